@@ -1,0 +1,84 @@
+"""Everything that clawhold itself says in a chat, in the platform's six languages."""
+
+import functools
+import tomllib
+from collections.abc import Sequence
+from importlib import resources
+
+from clawhold.commands.recognition import Command
+
+LANGUAGES = ("en", "es", "ja", "ko", "zh", "zh_Hant")
+
+
+def language_of(locale: str) -> str:
+    """Map a locale tag to one of `LANGUAGES`, as the platform does."""
+    tag = locale.strip().lower().replace("_", "-")
+    if tag.startswith(("zh-hant", "zh-tw", "zh-hk", "zh-mo")):
+        return "zh_Hant"
+    primary = tag.partition("-")[0]
+    return primary if primary in LANGUAGES else "en"
+
+
+@functools.cache
+def phrases(language: str) -> dict[str, str]:
+    """One language's phrases by `section.name`."""
+    file = resources.files(__package__) / "languages" / f"{language}.toml"
+    sections = tomllib.loads(file.read_text(encoding="utf-8"))
+    return {f"{title}.{name}": text for title in sections for name, text in sections[title].items()}
+
+
+class Phrasebook:
+    """The fixed replies for one locale, such as `es` or `zh-TW`."""
+
+    def __init__(self, locale: str = "") -> None:
+        self._phrases = phrases(language_of(locale))
+
+    def say(self, key: str, **values: object) -> str:
+        return self._phrases[key].format_map(values)
+
+    def stopped(self, waiting: int = 0, survivors: int = 0) -> str:
+        """The reply to a `/stop` that ended a turn, once its processes are gone."""
+        first = self.say("stop.survivors", count=survivors) if survivors else self.say("stop.done")
+        return f"{first} {self.waiting(waiting)}" if waiting else first
+
+    def nothing_running(self) -> str:
+        return self.say("stop.idle")
+
+    def cannot_stop(self) -> str:
+        return self.say("stop.impossible")
+
+    def new_conversation(self, group: str | None = None) -> str:
+        """The reply to `/new`. With a group's title: the confirmation for the owner chat."""
+        return self.say("new.done") if group is None else self.say("new.group", group=group)
+
+    def help(self, settings: Sequence[str] = ()) -> str:
+        """The reply to `/help`. `settings` are the lines about what a message can change."""
+        lines = [
+            f"- {', '.join(command.words)}: {self.say(f'help.{command.name.lower()}')}"
+            for command in Command
+        ]
+        if settings:
+            lines += ["", self.say("help.settings"), *(f"- {line}" for line in settings)]
+        return "\n".join(lines)
+
+    def status(self, *, running_for: float | None, waiting: int, resumes: bool, tier: str) -> str:
+        """The reply to `/status`. `running_for` is in seconds, and None if no turn runs."""
+        turn = self.say("status.idle")
+        if running_for is not None:
+            turn = self.say("status.running", time=self.duration(running_for))
+        session = self.say("status.resumes" if resumes else "status.fresh")
+        lines = [turn, self.waiting(waiting), session, self.say("status.tier", tier=tier)]
+        return "\n".join(f"- {line}" for line in lines)
+
+    def waiting(self, count: int) -> str:
+        return self.say("queue.one" if count == 1 else "queue.many", count=count)
+
+    def duration(self, seconds: float) -> str:
+        hours, rest = divmod(int(seconds), 3600)
+        minutes, seconds = divmod(rest, 60)
+        unit = "time.hours" if hours else "time.minutes" if minutes else "time.seconds"
+        return self.say(unit, hours=hours, minutes=minutes, seconds=seconds)
+
+    def means(self, key: str, text: str) -> bool:
+        """Whether `text` is one of the comma-separated words under `key`, such as `words.yes`."""
+        return text.casefold().strip(" .!¡。！") in self._phrases[key].split(",")

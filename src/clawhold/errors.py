@@ -1,0 +1,34 @@
+"""Errors, named by whose fault they are. Each message gives the cause and the fix."""
+
+
+class ClawholdError(Exception):
+    """The root of everything that clawhold raises on purpose."""
+
+
+class SetupError(ClawholdError):
+    """An option, file or program on this machine is wrong or missing."""
+
+
+class StoreError(ClawholdError):
+    """The state could not be read or written."""
+
+
+class UnreachableError(ClawholdError):
+    """The server gave no usable answer."""
+
+
+class RefusedError(ClawholdError):
+    """The server understood a request and said no."""
+
+    def __init__(self, message: str, code: int, data: object = None) -> None:
+        super().__init__(message)
+        self.code = code
+        self.data = data
+
+
+class PairingError(ClawholdError):
+    """A connect code could not be redeemed."""
+
+
+class PairingLostError(ClawholdError):
+    """This machine does not hold the agent. Trying again cannot help: a person must act."""

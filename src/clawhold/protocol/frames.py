@@ -1,0 +1,120 @@
+"""Socket frames: reading the envelope, and writing each kind that a client sends."""
+
+import itertools
+import time
+from collections.abc import Sequence
+
+import msgspec
+from ulid import ULID
+
+from clawhold._version import __version__
+from clawhold.lenient import Json, as_count, as_object, as_text, read_object
+
+LARGEST_FRAME = 8 * 2**20
+
+_traces = itertools.count(1)
+
+
+class Frame(msgspec.Struct, frozen=True):
+    """A frame's envelope. A field that is missing or malformed is empty."""
+
+    event: str
+    trace_id: str
+    emitted_at: int
+    chat_id: str
+    chat_type: str
+    sender_id: str
+    dseq: int
+    payload: Json
+
+
+def read_frame(data: bytes | str) -> Frame | None:
+    """Read one socket message. None means that it is no frame at all."""
+    fields = read_object(data)
+    if not fields:
+        return None
+    return Frame(
+        event=as_text(fields.get("event")) if "version" in fields else "",
+        trace_id=as_text(fields.get("trace_id")),
+        emitted_at=as_count(fields.get("emitted_at")),
+        chat_id=as_text(fields.get("chat_id")),
+        chat_type=as_text(fields.get("chat_type")),
+        sender_id=as_text(as_object(fields.get("sender")).get("id")),
+        dseq=as_count(fields.get("dseq")),
+        payload=as_object(fields.get("payload")),
+    )
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def new_message_id() -> str:
+    return f"msg-{ULID()}"
+
+
+def envelope(event: str, payload: Json, **fields: object) -> Json:
+    return {
+        "version": "2",
+        "event": event,
+        "trace_id": f"t-{next(_traces)}",
+        "emitted_at": now_ms(),
+        **fields,
+        "payload": payload,
+    }
+
+
+def connect(*, token: str, nonce: str, device_id: str, install_id: str, reliable: bool) -> Json:
+    capabilities = {
+        "multi_device": False,
+        "device_replay": True,
+        "chat_meta_events": True,
+        "notify_signals": True,
+        "permission_events": True,
+        "install_conflict": True,
+    }
+    if reliable:
+        capabilities["reliable_delivery_v2"] = True
+    payload = {
+        "token": token,
+        "nonce": nonce,
+        "device_id": device_id,
+        "install_id": install_id,
+        "client_version": __version__,
+        "protocol_version": 2,
+        "capabilities": capabilities,
+    }
+    return envelope("connect", payload)
+
+
+def ping() -> Json:
+    return envelope("ping", {})
+
+
+def pong(to: Frame) -> Json:
+    return envelope("pong", {}, trace_id=to.trace_id, emitted_at=to.emitted_at)
+
+
+def sync_ack(dseq: int, epoch: object) -> Json:
+    return envelope("message.sync_ack", {"dseq": dseq, "epoch": epoch})
+
+
+def text_fragment(text: str) -> Json:
+    return {"kind": "text", "text": text}
+
+
+def message(chat_id: str, message_id: str, fragments: Sequence[Json]) -> Json:
+    content = {"body": {"fragments": fragments}, "context": {"mentions": [], "reply": None}}
+    payload = {"message_id": message_id, "message_mode": "normal", "message": content}
+    return envelope("message.send", payload, chat_id=chat_id)
+
+
+def typing(chat_id: str, peer_id: str | None, is_typing: bool) -> Json:
+    """`peer_id` is the other person in a direct chat, and None in a group."""
+    to = {"id": peer_id, "type": "direct"} if peer_id else {"id": chat_id, "type": "group"}
+    return envelope("typing.update", {"is_typing": is_typing}, chat_id=chat_id, to=to)
+
+
+def reaction(chat_id: str, message_id: str, emoji: str) -> Json:
+    payload = {"target_message_id": message_id, "emoji": emoji, "removed": False}
+    return envelope("message.reaction", payload, chat_id=chat_id)
