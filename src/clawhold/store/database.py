@@ -1,0 +1,94 @@
+"""The SQLite file: opening it, migrating it, and transactions.
+
+Calls are synchronous. A commit in WAL mode is one write to the page cache, cheaper than a hop to
+a thread, and it means that nothing can come between a decision and its record.
+"""
+
+import contextlib
+import sqlite3
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from clawhold.errors import StoreError
+from clawhold.store.schema import MIGRATIONS
+
+_LOCK_PATIENCE = 3
+
+
+class Database:
+    def __init__(self, path: Path, migrations: Sequence[Sequence[str]] = MIGRATIONS) -> None:
+        self._path = path
+        try:
+            # SQLite gives its journals the mode of the main file. An existing file is not
+            # opened here: closing it would drop this process's locks on it.
+            with contextlib.suppress(FileExistsError):
+                path.touch(mode=0o600, exist_ok=False)
+            self._connection = sqlite3.connect(path, timeout=_LOCK_PATIENCE, isolation_level=None)
+        except (OSError, sqlite3.Error) as error:
+            raise self._explained(error) from error
+        try:
+            self.run("PRAGMA journal_mode = WAL")
+            self.run("PRAGMA synchronous = NORMAL")
+            self.run("PRAGMA secure_delete = ON")
+            self.run("PRAGMA cache_size = -512")
+            self._migrate(migrations)
+        except StoreError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def run(self, sql: str, *values: object) -> list[Any]:
+        """Run one statement and return its rows."""
+        try:
+            return self._connection.execute(sql, values).fetchall()
+        except sqlite3.Error as error:
+            raise self._explained(error) from error
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing. One inside another joins it. Never await inside one."""
+        if self._connection.in_transaction:
+            yield
+            return
+        self.run("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.run("COMMIT")
+        finally:
+            self._connection.rollback()
+
+    @contextlib.contextmanager
+    def flushed(self) -> Iterator[None]:
+        """A transaction that also survives a power cut, for what cannot be fetched again."""
+        self.run("PRAGMA synchronous = FULL")
+        try:
+            with self.transaction():
+                yield
+        finally:
+            self.run("PRAGMA synchronous = NORMAL")
+
+    def _version(self) -> int:
+        return int(self.run("PRAGMA user_version")[0][0])
+
+    def _migrate(self, migrations: Sequence[Sequence[str]]) -> None:
+        if self._version() > len(migrations):
+            raise StoreError(f"{self._path} was written by a newer clawhold. Upgrade clawhold.")
+        if self._version() < len(migrations):
+            with self.transaction():
+                for migration in migrations[self._version() :]:
+                    for statement in migration:
+                        self.run(statement)
+                self.run(f"PRAGMA user_version = {len(migrations)}")
+
+    def _explained(self, error: Exception) -> StoreError:
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            fix = "Close the program that has it open, then start clawhold again."
+        elif name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            fix = "Restore it from a backup, or move it away and pair again."
+        else:
+            fix = "Check that the disk is not full and the file is writable, then start again."
+        return StoreError(f"Cannot use the database {self._path}: {error}. {fix}")

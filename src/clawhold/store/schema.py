@@ -1,0 +1,39 @@
+"""The store's format. To change it, append a migration; never edit a released one."""
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        "CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID",
+        """CREATE TABLE handled (
+            message_id TEXT PRIMARY KEY,
+            sent_at INTEGER NOT NULL,
+            created_at INTEGER NOT NULL DEFAULT (strftime('%s'))
+        ) WITHOUT ROWID""",
+        """CREATE TABLE inbox (
+            seq INTEGER PRIMARY KEY,
+            message_id TEXT NOT NULL UNIQUE,
+            chat_id TEXT NOT NULL,
+            state TEXT NOT NULL,
+            job TEXT,
+            command TEXT,
+            message BLOB NOT NULL,
+            created_at INTEGER NOT NULL DEFAULT (strftime('%s'))
+        )""",
+        "CREATE INDEX inbox_by_chat ON inbox (chat_id, state)",
+        "CREATE TABLE sessions (chat_id TEXT PRIMARY KEY, session BLOB NOT NULL) WITHOUT ROWID",
+        """CREATE TABLE transcript (
+            seq INTEGER PRIMARY KEY,
+            chat_id TEXT NOT NULL,
+            entry TEXT NOT NULL,
+            created_at INTEGER NOT NULL DEFAULT (strftime('%s'))
+        )""",
+        "CREATE INDEX transcript_by_chat ON transcript (chat_id)",
+        """CREATE TABLE outbox (
+            seq INTEGER PRIMARY KEY,
+            message_id TEXT NOT NULL UNIQUE,
+            letter BLOB NOT NULL
+        )""",
+        "CREATE TABLE receipts (message_id TEXT PRIMARY KEY, chat_id TEXT NOT NULL)",
+        "CREATE TABLE guest_turns (sender_id TEXT NOT NULL, created_at REAL NOT NULL)",
+        "CREATE INDEX guest_turns_by_sender ON guest_turns (sender_id, created_at)",
+    ),
+)

@@ -1,0 +1,72 @@
+"""What each conversation carries from one turn to the next, until `/new`."""
+
+import enum
+
+import msgspec
+
+from clawhold.store.database import Database
+
+_TRANSCRIPT_ENTRIES = 40
+
+
+class Note(enum.StrEnum):
+    """Something that the next turn must be told about an earlier request."""
+
+    STOPPED = "stopped"
+    INTERRUPTED = "interrupted"
+
+
+class Session(msgspec.Struct, frozen=True, omit_defaults=True):
+    host: str = ""
+    id: str = ""
+    """The host's own name for the session. It means nothing to another host."""
+    briefing: str = ""
+    """A digest of the instructions that the session has been given."""
+    notes: frozenset[Note] = frozenset()
+    approved: frozenset[str] = frozenset()
+    """Digests of the actions that the owner approved for good."""
+    agent_streak: int = 0
+    agent_streak_at: float = 0
+
+    def id_for(self, host: str) -> str | None:
+        return self.id if self.host == host and self.id else None
+
+
+_decode = msgspec.json.Decoder(Session).decode
+
+
+class Sessions:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def get(self, chat_id: str) -> Session:
+        rows = self._db.run("SELECT session FROM sessions WHERE chat_id = ?", chat_id)
+        return _decode(rows[0][0]) if rows else Session()
+
+    def all(self) -> dict[str, Session]:
+        return {chat_id: _decode(row) for chat_id, row in self._db.run("SELECT * FROM sessions")}
+
+    def update(self, chat_id: str, **changes: object) -> None:
+        before = self.get(chat_id)
+        if (after := msgspec.structs.replace(before, **changes)) != before:
+            self._db.run("REPLACE INTO sessions VALUES (?, ?)", chat_id, msgspec.json.encode(after))
+
+    def add_note(self, chat_id: str, note: Note) -> None:
+        self.update(chat_id, notes=self.get(chat_id).notes | {note})
+
+    def drop(self, chat_id: str) -> None:
+        self._db.run("DELETE FROM sessions WHERE chat_id = ?", chat_id)
+        self._db.run("DELETE FROM transcript WHERE chat_id = ?", chat_id)
+
+    def transcript(self, chat_id: str) -> list[str]:
+        sql = "SELECT entry FROM transcript WHERE chat_id = ? ORDER BY seq"
+        return [entry for (entry,) in self._db.run(sql, chat_id)]
+
+    def extend_transcript(self, chat_id: str, entries: list[str]) -> None:
+        for entry in entries:
+            self._db.run("INSERT INTO transcript (chat_id, entry) VALUES (?, ?)", chat_id, entry)
+        self._db.run(
+            "DELETE FROM transcript WHERE seq IN (SELECT seq FROM transcript WHERE chat_id = ?"
+            " ORDER BY seq DESC LIMIT -1 OFFSET ?)",
+            *(chat_id, _TRANSCRIPT_ENTRIES),
+        )

@@ -1,0 +1,84 @@
+"""The store as a whole, and the few operations that cut across its tables."""
+
+import secrets
+from pathlib import Path
+
+from msgspec.json import Decoder
+
+from clawhold.protocol.directory import GroupSettings
+from clawhold.protocol.identity import Identity
+from clawhold.store.database import Database
+from clawhold.store.facts import Fact, Profile, Settings
+from clawhold.store.inbox import Inbox, State
+from clawhold.store.letters import Letters
+from clawhold.store.sessions import Sessions
+
+RETENTION = 30 * 86400
+_HOUR = 3600
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        db = self._db = Database(path)
+        self.transaction = db.transaction
+        self.close = db.close
+        self.inbox = Inbox(db)
+        self.sessions = Sessions(db)
+        self.letters = Letters(db)
+        self.identity: Fact[Identity | None] = Fact(db, "identity", Decoder(Identity).decode, None)
+        self.profile = Fact(db, "profile", Decoder(Profile).decode, Profile())
+        self.settings = Fact(db, "settings", Decoder(Settings).decode, Settings())
+        no_groups: dict[str, GroupSettings] = {}
+        self.groups = Fact(db, "groups", Decoder(dict[str, GroupSettings]).decode, no_groups)
+        self.greeted = Fact(db, "greeted", Decoder(bool).decode, False)
+        self.horizon = Fact(db, "horizon", Decoder(int).decode, 0)
+        """A message that the hub stamped before this is never run."""
+        self._install_id = Fact(db, "install_id", Decoder(str).decode, "")
+
+    def install_id(self) -> str:
+        """The REST device id. It is saved before its first use, for the tokens are bound to it."""
+        if not self._install_id.value:
+            with self._db.flushed():
+                self._install_id.set(f"clawhold-{secrets.token_hex(12)}")
+        return self._install_id.value
+
+    def save_identity(self, identity: Identity) -> None:
+        with self._db.flushed():
+            self.identity.set(identity)
+
+    def save_pairing(self, identity: Identity, profile: Profile) -> None:
+        """Start over from a pairing: nothing that was sent before it may run."""
+        before = self.identity.value
+        with self._db.flushed():
+            if before and before.user_id != identity.user_id:
+                for table in ("inbox", "sessions", "transcript", "outbox", "receipts"):
+                    self._db.run(f"DELETE FROM {table}")
+                self.greeted.set(False)
+                self.settings.set(Settings())
+                self.groups.set({})
+            self._db.run("DELETE FROM inbox WHERE state IN (?, ?)", State.HELD, State.WAITING)
+            self.identity.set(identity)
+            self.profile.set(profile)
+            self.horizon.set(identity.paired_at)
+
+    def guest_turns(self, sender_id: str, now: float) -> int:
+        """How many turns a sender has set off in the past hour."""
+        sql = "SELECT count(*) FROM guest_turns WHERE sender_id = ? AND created_at > ?"
+        return int(self._db.run(sql, sender_id, now - _HOUR)[0][0])
+
+    def count_guest_turn(self, sender_id: str, now: float) -> None:
+        self._db.run("INSERT INTO guest_turns VALUES (?, ?)", sender_id, now)
+
+    def prune(self, now: float) -> None:
+        """Forget old text and ids. The horizon moves past them, so a replay cannot run them."""
+        cutoff = int(now - RETENTION)
+        old = "FROM handled WHERE created_at < ?1 AND sent_at BETWEEN 1 AND ?1 * 1000"
+        with self.transaction():
+            [(newest,)] = self._db.run(f"SELECT max(sent_at) {old}", cutoff)
+            if newest and newest >= self.horizon.value:
+                self.horizon.set(newest + 1)
+            self._db.run(f"DELETE {old}", cutoff)
+            self._db.run("DELETE FROM transcript WHERE created_at < ?", cutoff)
+            sql = "DELETE FROM inbox WHERE state = ? AND created_at < ?"
+            self._db.run(sql, State.CONTEXT, cutoff)
+            self._db.run("DELETE FROM guest_turns WHERE created_at < ?", now - _HOUR)
