@@ -1,0 +1,1 @@
+"""The connection to ClawChat: REST, pairing, tokens and the socket."""

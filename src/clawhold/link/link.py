@@ -1,0 +1,147 @@
+"""Staying connected: one connection after another, for as long as the pairing lasts."""
+
+import asyncio
+import contextlib
+import logging
+import random
+import time
+from typing import Protocol
+
+import aiohttp
+
+from clawhold.errors import PairingLostError
+from clawhold.lenient import Json, as_text
+from clawhold.link.account import Account
+from clawhold.link.connection import Closed, Connection
+from clawhold.link.network import describe
+from clawhold.link.pace import Pace
+from clawhold.protocol import reconnecting
+from clawhold.protocol.frames import LARGEST_FRAME, Frame
+
+_SUPERSEDED = (
+    "Another installation has taken over this agent, so this one has stopped."
+    " To take it back, end the other one and start clawhold again."
+)
+_MEANINGS: dict[int | None, str] = {
+    reconnecting.REPLACED: "another program connected as this agent",
+    reconnecting.THROTTLED: "the hub is throttling connections",
+    reconnecting.FRAME_TOO_BIG: "a frame was over the 8 MiB limit",
+}
+
+
+class Listener(Protocol):
+    """Called in the reader, so none of these may wait."""
+
+    def on_connected(self) -> None: ...
+
+    def on_frame(self, frame: Frame) -> None: ...
+
+    def on_disconnected(self, code: int | None) -> None: ...
+
+
+class Link:
+    def __init__(
+        self,
+        session: aiohttp.ClientSession,
+        account: Account,
+        pace: Pace,
+        log: logging.Logger,
+        *,
+        reliable: bool,
+    ) -> None:
+        self.online = asyncio.Event()
+        self._session = session
+        self._account = account
+        self._pace = pace
+        self._log = log
+        self._wants_reliable = reliable
+        self._connection: Connection | None = None
+        self._is_leaving = False
+        self._connected_at: float | None = None
+        account.on_new_token = self._hang_up
+
+    @property
+    def is_reliable(self) -> bool:
+        return self._connection is not None and self._connection.is_reliable
+
+    def send(self, frame: Json) -> bool:
+        """Queue a frame on the open connection. False if there is none."""
+        if self._connection is None or self._connection.is_closing:
+            return False
+        self._connection.send(frame)
+        return True
+
+    def leave(self) -> None:
+        """Close politely. `run` returns when the open connection has ended."""
+        self._is_leaving = True
+        self._hang_up()
+
+    def _hang_up(self) -> None:
+        if self._connection:
+            self.online.clear()
+            self._connection.close()
+
+    async def run(self, listener: Listener) -> None:
+        backoff = reconnecting.Backoff(self._pace.first_backoff)
+        while not self._is_leaving:
+            token = await self._account.token()
+            self._connected_at = None
+            code, reason = await self._connect(listener)
+            if code == reconnecting.SUPERSEDED:
+                raise PairingLostError(_SUPERSEDED)
+            if code is None and reason == reconnecting.BAD_TOKEN:
+                await self._account.renew(token)
+            has_new_token = token != self._account.identity.access_token
+            if self._is_leaving or (has_new_token and code not in _MEANINGS):
+                continue
+            uptime = time.monotonic() - (self._connected_at or time.monotonic())
+            wait = backoff.after(code, reason, uptime=uptime, jitter=random.random())
+            why = _MEANINGS.get(code, reason or "the connection dropped")
+            closed = f" (close code {code})" if code else ""
+            self._log.warning("not connected: %s%s; trying again in %.1f s", why, closed, wait)
+            await asyncio.sleep(wait)
+
+    async def _connect(self, listener: Listener) -> Closed:
+        identity = self._account.identity
+        socket, closed = None, Closed(None, "")
+        try:
+            try:
+                async with asyncio.timeout(self._pace.handshake):
+                    socket = await self._session.ws_connect(
+                        identity.socket_url, max_msg_size=LARGEST_FRAME + 1, decode_text=False
+                    )
+                    connection = Connection(socket, self._pace)
+                    hello = await connection.shake_hands(identity, reliable=self._wants_reliable)
+            except (aiohttp.ClientError, OSError) as error:
+                why = f"cannot reach {identity.socket_url} ({describe(error)})"
+                return Closed(None, f"{why}; check the network and the server")
+            if isinstance(hello, Closed):
+                return hello
+            self._account.adopt_device_id(as_text(hello.payload.get("device_id")))
+            closed = await self._serve(connection, listener)
+            return closed
+        finally:
+            if socket:
+                is_silent = closed.code == reconnecting.HEARTBEAT_LOST
+                # A dead peer never answers a close, so there is no waiting for that.
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(0):
+                        await socket.close(code=reconnecting.HEARTBEAT_LOST if is_silent else 1000)
+
+    async def _serve(self, connection: Connection, listener: Listener) -> Closed:
+        delivery = ""
+        if self._wants_reliable:
+            delivery = "; reliable delivery " + (
+                "granted" if connection.is_reliable else "declined"
+            )
+        self._log.info("connected to %s%s", self._account.identity.server, delivery)
+        self._connection, self._connected_at = connection, time.monotonic()
+        self.online.set()
+        try:
+            listener.on_connected()
+            closed = await connection.serve(listener.on_frame)
+        finally:
+            self._connection = None
+            self.online.clear()
+        listener.on_disconnected(closed.code)
+        return closed

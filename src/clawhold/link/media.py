@@ -1,0 +1,110 @@
+"""Files in and out. A download's address is the sender's choice, so it is not trusted."""
+
+import asyncio
+import ipaddress
+import mimetypes
+import socket
+from pathlib import Path
+
+import aiohttp
+from aiohttp.abc import ResolveResult
+from yarl import URL
+
+from clawhold.errors import ClawholdError
+from clawhold.lenient import Json
+from clawhold.link.account import Account
+from clawhold.link.network import describe, open_session, proxy_for
+
+LARGEST_FILE = 100 * 2**20
+_TRANSFER_TIME = 300
+_MOST_REDIRECTS = 5
+_NOT_ALLOWED = "its address is neither public HTTPS nor the paired server"
+
+
+class DownloadError(ClawholdError):
+    """The message says why, in words that fit after "could not be downloaded:"."""
+
+
+def is_public(address: str) -> bool:
+    ip = ipaddress.ip_address(address)
+    if isinstance(ip, ipaddress.IPv6Address):
+        if ip.is_site_local or (ip.is_reserved and not ip.ipv4_mapped):
+            return False
+        ip = ip.ipv4_mapped or ip.sixtofour or ip
+    return ip.is_global and not ip.is_multicast
+
+
+class _Pinned(aiohttp.ThreadedResolver):
+    """Answers with the addresses that were checked, so a second look-up cannot swap them."""
+
+    def __init__(self, found: list[ResolveResult]) -> None:
+        super().__init__()
+        self._found = found
+
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+    ) -> list[ResolveResult]:
+        return self._found
+
+
+async def _admit(url: URL, server: str) -> _Pinned | None:
+    """Raise unless `url` may be fetched. Returns the resolver to fetch it with."""
+    home = URL(server)
+    if (url.scheme, url.host, url.port) == (home.scheme, home.host, home.port):
+        return None
+    if url.scheme != "https" or not url.raw_host:
+        raise DownloadError(_NOT_ALLOWED)
+    try:
+        resolver = aiohttp.ThreadedResolver()
+        found = await resolver.resolve(url.raw_host, url.port or 443, socket.AF_UNSPEC)
+    except socket.gaierror:
+        if proxy_for(str(url)):  # On such networks only the proxy may know public names.
+            return None
+        raise
+    if not all(is_public(entry["host"]) for entry in found):
+        raise DownloadError(_NOT_ALLOWED)
+    return _Pinned(found)
+
+
+async def download(address: str, target: Path, *, server: str, limit: int = LARGEST_FILE) -> None:
+    """Fetch without a token, checking every redirect. Leaves no file unless it succeeds."""
+    try:
+        async with asyncio.timeout(_TRANSFER_TIME):
+            await _follow(URL(address), target, server, limit)
+    except BaseException as error:
+        target.unlink(missing_ok=True)
+        if isinstance(error, aiohttp.ClientError | OSError | ValueError):
+            raise DownloadError(describe(error)) from error
+        raise
+
+
+async def _follow(url: URL, target: Path, server: str, limit: int) -> None:
+    for _ in range(_MOST_REDIRECTS + 1):
+        async with (
+            open_session(str(url), await _admit(url, server)) as session,
+            session.get(url, allow_redirects=False, raise_for_status=True) as response,
+        ):
+            if response.status >= 300:
+                url = url.join(URL(response.headers.get("Location", "")))
+                continue
+            target.touch(mode=0o600)
+            with target.open("wb") as file:
+                async for chunk in response.content.iter_chunked(2**16):
+                    if max(file.tell() + len(chunk), response.content_length or 0) > limit:
+                        raise DownloadError(f"it is larger than {limit // 2**20} MiB")
+                    file.write(chunk)
+            return
+    raise DownloadError("it redirects too often")
+
+
+async def upload(account: Account, name: str, content: bytes) -> Json:
+    """Upload a file and return the fragment that shows it in a message."""
+
+    def form() -> aiohttp.FormData:
+        mime = mimetypes.guess_type(name)[0] or "application/octet-stream"
+        data = aiohttp.FormData(quote_fields=False)
+        data.add_field("file", content, filename=name, content_type=mime)
+        return data
+
+    stored = await account.call("/media/upload", form, timeout=_TRANSFER_TIME)
+    return {key: stored[key] for key in ("kind", "url", "name", "mime", "size") if key in stored}

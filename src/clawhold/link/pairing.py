@@ -1,0 +1,172 @@
+"""Redeeming a connect code, with a plain message for each way that it fails."""
+
+import asyncio
+import contextlib
+import logging
+import re
+import sys
+import unicodedata
+
+import aiohttp
+from yarl import URL
+
+from clawhold._version import __version__
+from clawhold.errors import PairingError, RefusedError, SetupError, UnreachableError
+from clawhold.lenient import Json, as_count, as_object, as_text
+from clawhold.link.rest import Rest
+from clawhold.protocol.frames import now_ms, read_frame
+from clawhold.protocol.identity import Identity, claims
+
+log = logging.getLogger("clawhold")
+
+_NO_SUCH_AGENT = 16001
+_RATE_LIMITED = 16025
+_NEW_CODE = "Make a new one in the ClawChat app."
+_INVALID = f"That connect code is invalid: the server does not know it. {_NEW_CODE}"
+_EXPIRED = f"That connect code has expired. {_NEW_CODE}"
+_SPENT = (
+    "That connect code was already used on another device. To move that agent here, send the"
+    " reconnect prompt from its page in the ClawChat app, and pair with the new code in it."
+)
+_OTHER_OWNER = (
+    "That connect code is from another account than the agent saved here. To keep both, pair"
+    " under another name with --agent NAME."
+)
+_BY_STATUS = {"invalid": _INVALID, "expired": _EXPIRED}
+_BY_CODE = {
+    16008: _INVALID,
+    16023: _EXPIRED,
+    16024: _SPENT,
+    16014: _OTHER_OWNER,
+    _RATE_LIMITED: "The server is rate limiting pairing. The code is unused: try again in a while.",
+}
+
+
+def clean_code(pasted: str) -> str:
+    """Take a code out of the spaces, quotes and invisible marks that come along with a paste."""
+    found = re.fullmatch(r"\W*([A-Za-z0-9]{6,10})\W*", unicodedata.normalize("NFKC", pasted))
+    if not found:
+        raise PairingError(
+            "That is not a connect code: one has 6 to 10 letters and digits."
+            " Copy it again from the ClawChat app."
+        )
+    return found[1]
+
+
+def addresses(server: str, socket_url: str | None) -> tuple[str, str]:
+    """Check a server's address, and return it with that of its socket."""
+    base = _checked(server.strip().rstrip("/"), "http", "https")
+    socket = socket_url.strip() if socket_url else re.sub("^http", "ws", base) + "/ws"
+    return base, _checked(socket, "ws", "wss")
+
+
+def _checked(address: str, *schemes: str) -> str:
+    with contextlib.suppress(ValueError):
+        if URL(address).scheme in schemes and URL(address).host:
+            return str(URL(address))
+    raise SetupError(f"{address!r} is not a server address. Write it as {schemes[-1]}://HOST.")
+
+
+async def pair(
+    session: aiohttp.ClientSession,
+    code: str,
+    *,
+    server: str,
+    socket_url: str,
+    install_id: str,
+    before: Identity | None,
+) -> tuple[Identity, Json]:
+    """Redeem `code`, restoring the agent `before` if it still exists.
+
+    Returns the identity and what the server says about the agent.
+    """
+    rest = Rest(session, server, install_id)
+    request = {
+        "code": code,
+        "platform": "claudecode",
+        "plugin_version": __version__,
+        "lane": "self",
+        "os": "macos" if sys.platform == "darwin" else "linux",
+    }
+    if before and before.server == server:
+        request["user_id"] = before.user_id
+    await _check(rest, request)
+    data = await _redeem(rest, {**request, "type": "clawbot"})
+
+    agent = as_object(data.get("agent"))
+    token = as_text(data.get("access_token"))
+    identity = Identity(
+        server=server,
+        socket_url=socket_url,
+        install_id=install_id,
+        device_id=before.device_id if before else install_id,
+        agent_id=as_text(agent.get("id")),
+        user_id=as_text(agent.get("user_id")),
+        owner_id=as_text(agent.get("owner_id")),
+        owner_chat=as_text(as_object(data.get("conversation")).get("id")),
+        access_token="",
+        refresh_token="",
+        paired_at=await _moment_of_pairing(session, socket_url, token),
+    ).with_tokens(token, as_text(data.get("refresh_token")))
+    if not (token and identity.has_tokens and identity.owner_id and identity.owner_chat):
+        raise PairingError(f"The server's answer was incomplete. Is {server} a ClawChat server?")
+    return identity, agent
+
+
+async def _check(rest: Rest, request: Json) -> None:
+    """Ask first, which spends nothing. A server that cannot say is no reason to stop."""
+    try:
+        answer = await rest.call("/v1/agents/connect/check", request)
+    except (UnreachableError, RefusedError):
+        return
+    # A spent code goes on: if this device spent it and lost the response, it works again.
+    if problem := _BY_STATUS.get(as_text(answer.get("status"))):
+        raise PairingError(problem)
+    if answer.get("bound_agent") is True or answer.get("user_id_status") == "invalid":
+        request.pop("user_id", None)
+    elif answer.get("user_id_status") == "owner_mismatch":
+        raise PairingError(_OTHER_OWNER)
+
+
+async def _redeem(rest: Rest, request: Json) -> Json:
+    has_waited = False
+    while True:
+        try:
+            return await rest.call("/v1/agents/connect", request)
+        except RefusedError as refusal:
+            advice = as_object(refusal.data)
+            must_wait = refusal.code == _RATE_LIMITED or advice.get("next_action") == "wait_retry"
+            if refusal.code == _NO_SUCH_AGENT and "user_id" in request:
+                del request["user_id"]
+            elif must_wait and not has_waited:
+                seconds = min(120, as_count(advice.get("retry_after_seconds", 60)))
+                log.warning("The server asks for a pause. Trying once more in %d s.", seconds)
+                await asyncio.sleep(seconds)
+                has_waited = True
+            else:
+                raise PairingError(_explained(refusal)) from refusal
+
+
+def _explained(refusal: RefusedError) -> str:
+    advice = as_object(refusal.data)
+    fix = _NEW_CODE if advice.get("next_action") == "ask_owner_new_code" else ""
+    hint = as_text(advice.get("hint")) or str(refusal)
+    unknown = f"The server refused to pair (code {refusal.code}): {hint!r}. {fix}".strip()
+    return _BY_CODE.get(refusal.code, unknown)
+
+
+async def _moment_of_pairing(session: aiohttp.ClientSession, socket_url: str, token: str) -> int:
+    """The server's time now, in milliseconds.
+
+    The token says it to the second. That would let a message from just before the pairing run, so
+    the socket's challenge, which is stamped to the millisecond, narrows it down.
+    """
+    issued = as_count(claims(token).get("iat")) * 1000
+    stamp = 0
+    with contextlib.suppress(aiohttp.ClientError, OSError, TypeError):
+        async with asyncio.timeout(3), session.ws_connect(socket_url) as socket:
+            challenge = read_frame(await socket.receive_str())
+            stamp = challenge.emitted_at if challenge else 0
+    if not issued:
+        return stamp or now_ms()
+    return min(stamp, issued + 1000) if issued <= stamp < issued + 10_000 else issued
