@@ -1,0 +1,50 @@
+"""Any command: the prompt goes to its stdin, and its stdout is the reply."""
+
+import uuid
+from collections.abc import AsyncGenerator, Sequence
+from pathlib import Path
+
+from clawhold.hosts.host import Answer, Event, SessionOpened, Setup, Turn
+from clawhold.hosts.process import Process
+from clawhold.hosts.program import ProgramHost
+
+_SESSION = "{session}"
+_REPLY_KEPT = 2**19
+"""Bytes. More than the chat can show, so that an overlong reply is still seen to be one."""
+
+
+class CommandHost(ProgramHost):
+    def __init__(self, argv: Sequence[str], *, stoppable: bool = True, name: str = "") -> None:
+        super().__init__(argv)
+        self.name = name or Path(argv[0]).name
+        self.stoppable = stoppable
+        self.remembers = any(_SESSION in argument for argument in argv)
+
+    async def prepare(self, setup: Setup) -> Sequence[str]:
+        await super().prepare(setup)
+        warnings = []
+        if setup.guests:
+            warnings.append(
+                f"{self.name} is not confined: guests' messages reach it with all of your rights."
+                " It can tell their turns by CLAWHOLD_ROLE=guest."
+            )
+        if setup.permissions == "read-only":
+            warnings.append(f"{self.name} is only told of read-only, in CLAWHOLD_PERMISSIONS.")
+        return warnings
+
+    async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
+        argv = self.argv
+        if self.remembers:
+            session = turn.session or str(uuid.uuid4())
+            argv = [argument.replace(_SESSION, session) for argument in argv]
+            if not turn.session:
+                yield SessionOpened(session)
+        env = {**self.env, "CLAWHOLD_ROLE": turn.role, "CLAWHOLD_PERMISSIONS": turn.permissions}
+        async with Process(argv, cwd=turn.workdir, env=env, role=turn.role) as process:
+            process.stdin.write(f"{turn.full_prompt}\n".encode())
+            process.stdin.close()
+            reply = await process.output(_REPLY_KEPT)
+            if not await process.succeeded():
+                raise await process.failure()
+            yield Answer(reply)
+            await process.release()

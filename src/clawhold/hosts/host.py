@@ -1,0 +1,182 @@
+"""The Host protocol: a turn goes in, a few events and at most one answer come out."""
+
+import enum
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+from clawhold.errors import ClawholdError
+
+Role = Literal["owner", "guest"]
+Permissions = Literal["ask", "read-only", "full"]
+
+TOOL_SERVER = "clawhold"
+"""The name under which a host mounts `Turn.tools`."""
+
+
+@dataclass(frozen=True)
+class Action:
+    """Something that a host wants permission for."""
+
+    kind: Literal["run", "change", "use"]
+    detail: str
+    """Exactly what would run or change. Equal details are the same action."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A multiple-choice question from the model. Each option is a label and its description."""
+
+    question: str
+    options: Sequence[tuple[str, str]]
+    many: bool = False
+
+
+class Owner(Protocol):
+    """The person to ask. Inherit from this for one who refuses everything."""
+
+    async def approve(self, action: Action) -> bool:
+        return False
+
+    async def choose(self, choice: Choice) -> list[str]:
+        """Return the chosen labels, or none if the owner declined."""
+        return []
+
+
+class Nobody(Owner):
+    """Stands in for the owner where there is no one to ask."""
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    image_type: str | None = None
+    """The media type, if the file is an image that a model can look at."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    text: str
+    """The new message alone, as its sender wrote it."""
+    prompt: str
+    """That message with all that the model must know: notes, context, a transcript."""
+    instructions: str = ""
+    """The standing instructions, fit for a system prompt."""
+    conversation: str = ""
+    session: str | None = None
+    """What the host last announced with `SessionOpened`; None to start afresh."""
+    role: Role = "owner"
+    workdir: Path = field(default_factory=Path.cwd)
+    permissions: Permissions = "ask"
+    model: str | None = None
+    files: Sequence[File] = ()
+    tools: Sequence[str] = ()
+    """The command line of an MCP server to mount, if the host `mounts_tools`."""
+    owner: Owner = field(default_factory=Nobody)
+
+    @property
+    def full_prompt(self) -> str:
+        """Instructions and prompt together, for a host with no system prompt of its own."""
+        return f"{self.instructions}\n\n{self.prompt}".lstrip()
+
+
+@dataclass(frozen=True)
+class SessionOpened:
+    id: str
+
+
+@dataclass(frozen=True)
+class Working:
+    """A sign of life, with a few words on what is being done if the host knows."""
+
+    activity: str = ""
+
+
+@dataclass(frozen=True)
+class Retrying:
+    """The host cannot get an answer from its model and is trying again."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+
+
+Event = SessionOpened | Working | Retrying | Answer
+
+
+class Cause(enum.StrEnum):
+    LOGGED_OUT = "logged_out"
+    USAGE_LIMIT = "usage_limit"
+    MISSING = "missing"
+    CRASH = "crash"
+
+
+class HostError(ClawholdError):
+    """The turn failed. The message is the host's own, and is shown to the owner alone."""
+
+    def __init__(self, detail: str, cause: Cause = Cause.CRASH) -> None:
+        super().__init__(detail)
+        self.cause = cause
+
+
+class SessionLostError(HostError):
+    """`Turn.session` does not exist. Raise it only before any work: the turn is tried again."""
+
+
+class SurvivorsError(HostError):
+    """The turn was ended, but some of its processes could not be."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__(f"{count} of its processes could not be ended")
+        self.count = count
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a host is told once, before its first turn."""
+
+    workdir: Path
+    state: Path
+    """A private folder that is the host's to use."""
+    guests: bool = False
+    permissions: Permissions = "ask"
+
+
+class Host(Protocol):
+    """Inherit from this and write `run`. All else has a default."""
+
+    name: str = "The agent"
+    stoppable: bool = True
+    """False if cancelling `run` does not end the work, as when it was only submitted elsewhere."""
+    remembers: bool = True
+    """False to have a rolling transcript put into each prompt."""
+    keeps_instructions: bool = False
+    """True if a session holds on to its first instructions, so changes must come in the prompt."""
+    streams: bool = False
+    """True if long silence means that the host is stuck."""
+    mounts_tools: bool = False
+    takes_model: bool = False
+
+    def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
+        """Do one turn, as an async generator. Raise `HostError` if it fails.
+
+        A stop cancels the generator, which must not finish until its work has ended. The reply is
+        sent at `Answer`; what comes after that is clean-up, which only the next turn waits for.
+        """
+
+    async def prepare(self, setup: Setup) -> Sequence[str]:
+        """Raise `SetupError` if the host cannot work as set up. Return warnings for the log."""
+        return ()
+
+    async def forget(self, conversation: str) -> None:
+        """Let go of anything that is kept for a conversation."""
+        return
+
+    async def close(self) -> None:
+        return
+
+    def resume_command(self, session: str) -> Sequence[str]:
+        """The command line that goes on with a session at the desk, if there is one."""
+        return ()

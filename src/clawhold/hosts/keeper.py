@@ -1,0 +1,204 @@
+"""The keeper: a small process between the bridge and a host, from which nothing gets away.
+
+On Linux it is a subreaper: a descendant that loses its parent becomes the keeper's child, whatever
+session or environment it has taken. Killing its children until it has none ends them all.
+
+It takes orders as JSON lines on the socket that is its stdin:
+
+    {"argv", "cwd", "env", "litter"} and five pipe ends  →  {"pid"} or {"error"}, later {"exit"}
+    {"end": "stop"}     end the host and all that it started  →  {"survivors": N}
+    {"end": "release"}  end the host alone                    →  {"survivors": 0}
+
+A closed socket means that the bridge has died, and counts as a stop. A keeper that is left with no
+children says {"reusable": true} in its last answer and waits for the next order.
+"""
+
+import contextlib
+import ctypes
+import json
+import os
+import select
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+MARKER = "CLAWHOLD_TURN"
+GRACE = 0.5
+"""Seconds for a host to save its session after SIGTERM."""
+PATIENCE = 3
+"""Seconds after which a process that SIGKILL has not ended is a survivor."""
+
+_PR_SET_CHILD_SUBREAPER = 36
+_FAREWELLS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+
+class Keeper:
+    def __init__(self, bridge: socket.socket, *, is_subreaper: bool) -> None:
+        self._bridge = bridge
+        self._is_subreaper = is_subreaper
+        self._unread = b""
+        self._pipes: list[int] = []
+        self._host = 0
+        self._host_is_alive = False
+        self._is_dismissed = False
+        self._signals, wake = os.pipe()
+        os.set_blocking(wake, False)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        for number in (signal.SIGCHLD, *_FAREWELLS):
+            signal.signal(number, lambda *_: None)
+
+    def serve(self) -> None:
+        while (order := self._next_order()) and self._keep(order):
+            pass
+
+    def _keep(self, order: dict[str, Any]) -> bool:
+        """See one host through. Returns whether the keeper is free for another."""
+        litter = [path for path in order["litter"] if not os.path.lexists(path)]
+        outputs = self._start(order)
+        is_released = self._next_order().get("end") == "release"
+        self._signal_host(signal.SIGTERM)
+        self._wait_until(lambda: not self._host_is_alive, GRACE)
+        self._signal_host(signal.SIGKILL)
+        if is_released:
+            self._wait_until(lambda: not self._host_is_alive, PATIENCE)
+        survivors = 0 if is_released else self._sweep(order["env"][MARKER])
+        for path in litter:
+            with contextlib.suppress(OSError):
+                os.rmdir(path)  # noqa: PTH106 - importing pathlib would double the start-up
+        is_free = self._is_subreaper and not self._reap() and not self._is_dismissed
+        self._tell(survivors=survivors, reusable=is_free)
+        if is_released and not is_free:
+            self._drain(outputs)
+        for pipe in outputs:
+            os.close(pipe)
+        return is_free
+
+    def _start(self, order: dict[str, Any]) -> list[int]:
+        """Start the host. Returns the reading ends of its stdout and stderr."""
+        stdio, outputs, self._pipes = self._pipes[:3], self._pipes[3:], []
+        try:
+            os.chdir(order["cwd"])
+            self._host = os.posix_spawn(
+                order["argv"][0],
+                order["argv"],
+                order["env"],
+                file_actions=[(os.POSIX_SPAWN_DUP2, pipe, to) for to, pipe in enumerate(stdio)],
+                setsid=True,
+                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these; tools must not.
+            )
+        except (OSError, ValueError) as error:
+            self._host = 0
+            self._tell(error=str(error))
+        else:
+            self._host_is_alive = True
+            self._tell(pid=self._host)
+        os.chdir("/")
+        for pipe in stdio:
+            os.close(pipe)
+        return outputs
+
+    def _sweep(self, marker: str) -> int:
+        """Kill until nothing is left. Returns how many processes would not die."""
+        if not self._is_subreaper:
+            from clawhold.hosts.strays import kill_strays
+
+            return kill_strays(self._host, marker, parent=os.getpid())
+        deadline = time.monotonic() + PATIENCE
+        while self._reap():
+            children = _children()
+            if time.monotonic() > deadline:
+                return max(1, len(children))
+            for child in children:
+                # The whole group too: that is atomic, so it also catches what forks without pause.
+                with contextlib.suppress(OSError):
+                    os.killpg(os.getpgid(child), signal.SIGKILL)
+            self._sleep([], 0.01)
+        return 0
+
+    def _signal_host(self, number: int) -> None:
+        if self._host_is_alive:
+            with contextlib.suppress(OSError):
+                os.killpg(self._host, number)
+
+    def _reap(self) -> bool:
+        """Collect the children that have ended. Returns whether any is left."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == self._host and self._host_is_alive:
+                    self._host_is_alive = False
+                    self._tell(exit=os.waitstatus_to_exitcode(ended[1]))
+        except ChildProcessError:
+            return False
+        return True
+
+    def _drain(self, outputs: list[int]) -> None:
+        """Read what leftover processes still print, or their next log line would kill them."""
+        outputs = outputs.copy()
+        while outputs and not self._is_dismissed:
+            for pipe in self._sleep(outputs, None):
+                if not os.read(pipe, 2**16):
+                    outputs.remove(pipe)
+            self._reap()
+
+    def _next_order(self) -> dict[str, Any]:
+        """Wait for the bridge's next line. It is empty if the bridge is gone."""
+        while b"\n" not in self._unread and not self._is_dismissed:
+            if self._sleep([self._bridge.fileno()], None):
+                try:
+                    data, pipes, _, _ = socket.recv_fds(self._bridge, 2**16, 5)
+                except ConnectionError:
+                    data, pipes = b"", []
+                for pipe in pipes:
+                    os.set_inheritable(pipe, False)
+                self._pipes += pipes
+                self._unread += data
+                self._is_dismissed |= not data
+            self._reap()
+        line, newline, self._unread = self._unread.partition(b"\n")
+        return dict(json.loads(line)) if newline else {}
+
+    def _wait_until(self, is_done: Callable[[], bool], seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while not is_done() and (left := deadline - time.monotonic()) > 0:
+            self._sleep([], left)
+            self._reap()
+
+    def _sleep(self, watched: list[int], seconds: float | None) -> list[int]:
+        """Wait for a signal or for input. Returns those of `watched` that can be read."""
+        ready, _, _ = select.select([self._signals, *watched], [], [], seconds)
+        if self._signals in ready:
+            ready.remove(self._signals)
+            self._is_dismissed |= any(n in _FAREWELLS for n in os.read(self._signals, 2**16))
+        return ready
+
+    def _tell(self, **news: object) -> None:
+        with contextlib.suppress(OSError):
+            self._bridge.sendall(json.dumps(news).encode() + b"\n")
+
+
+def _children() -> list[int]:
+    with open(_children_file()) as listing:  # noqa: PTH123
+        return [int(pid) for pid in listing.read().split()]
+
+
+def _children_file() -> str:
+    return f"/proc/self/task/{os.getpid()}/children"
+
+
+def can_be_subreaper() -> bool:
+    return sys.platform == "linux" and os.access(_children_file(), os.R_OK)
+
+
+def main(niceness: str, method: str) -> None:
+    os.nice(int(niceness))
+    is_subreaper = method == "subreaper"
+    if is_subreaper:
+        is_subreaper = ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+    Keeper(socket.socket(fileno=0), is_subreaper=is_subreaper).serve()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,68 @@
+"""Keepers that stand ready, so that no turn waits for one to start. All agents share them."""
+
+import contextlib
+import select
+import socket
+import subprocess
+import sys
+import threading
+
+from clawhold.hosts.keeper import can_be_subreaper
+
+
+class KeeperLine:
+    """The bridge's end of one keeper."""
+
+    def __init__(self, niceness: int, method: str) -> None:
+        self.socket, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "clawhold.hosts.keeper", str(niceness), method],
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,  # Ctrl-C is for the bridge, which then stops each turn.
+            )
+
+    def is_gone(self) -> bool:
+        """An idle keeper says nothing, so anything to read is the end of its socket."""
+        poll = select.poll()
+        poll.register(self.socket, select.POLLIN)
+        return bool(poll.poll(0))
+
+    def dismiss(self, *, by_force: bool = False) -> None:
+        self.socket.close()
+        if by_force:
+            self._process.kill()
+        # It may live on for days, reading a dev server's output.
+        threading.Thread(target=self._process.wait, daemon=True).start()
+
+
+class Pool:
+    def __init__(self, *, size: int, niceness: int = 0, method: str | None = None) -> None:
+        self._size = size
+        self._niceness = niceness
+        self._method = method or ("subreaper" if can_be_subreaper() else "search")
+        self._idle: list[KeeperLine] = []
+
+    def stock(self) -> None:
+        """Start a keeper ahead of need."""
+        if not self._idle:
+            with contextlib.suppress(OSError):  # `take` will try again, and report it.
+                self._idle.append(KeeperLine(self._niceness, self._method))
+
+    def take(self) -> KeeperLine:
+        while self._idle:
+            if not (keeper := self._idle.pop()).is_gone():
+                return keeper
+            keeper.dismiss()
+        return KeeperLine(self._niceness, self._method)
+
+    def put_back(self, keeper: KeeperLine) -> None:
+        self._idle.append(keeper)
+        if len(self._idle) > self._size:
+            self._idle.pop(0).dismiss()
+
+
+# Guests have their own, so that they neither take the owner's keeper nor the processor from it.
+POOLS = {"owner": Pool(size=1), "guest": Pool(size=2, niceness=19)}

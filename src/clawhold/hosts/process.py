@@ -1,0 +1,207 @@
+"""A program running under a keeper. Leaving its `async with` ends all that it started."""
+
+import asyncio
+import contextlib
+import json
+import os
+import re
+import secrets
+import socket
+from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from clawhold.hosts import keeper
+from clawhold.hosts.host import Cause, HostError, Role, SurvivorsError
+from clawhold.hosts.pipes import Pipes
+from clawhold.hosts.pool import POOLS
+from clawhold.lenient import Json, read_object
+
+T = TypeVar("T")
+
+LONGEST_LINE = 32 * 2**20
+_RESTOCK_AFTER = 0.25
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+
+
+def environment() -> dict[str, str]:
+    """What a host inherits: everything but ClawChat's own variables, which may hold secrets."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("CLAWCHAT_")}
+
+
+class Process:
+    def __init__(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        role: Role = "owner",
+        litter: Sequence[Path] = (),
+    ) -> None:
+        """`argv[0]` is a path. `litter` are empty folders that the program may leave behind."""
+        self._marker = secrets.token_hex(8)
+        self._order = {
+            "argv": list(argv),
+            "cwd": str(cwd),
+            "env": {**env, "PWD": str(cwd), keeper.MARKER: self._marker},
+            "litter": [str(path) for path in litter],
+        }
+        self._pool = POOLS[role]
+        self._loop = asyncio.get_running_loop()
+        self._news: Json = {}
+        """All that the keeper has said."""
+        self._unread = b""
+        self._exited = asyncio.Event()
+        self._ended: asyncio.Future[int] = self._loop.create_future()
+        self._is_ending = False
+
+    async def __aenter__(self) -> Self:
+        self._keeper = self._pool.take()
+        self._pipes = Pipes(LONGEST_LINE)
+        self.stdin, self.stdout = self._pipes.stdin, self._pipes.stdout
+        self._loop.add_reader(self._keeper.socket, self._hear_keeper)
+        with self._pipes.lend() as ends:
+            self._tell_keeper(self._order, ends)
+        # A short turn hands its keeper back before another could have started.
+        self._timer = self._loop.call_later(_RESTOCK_AFTER, self._pool.stock)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._end("stop")
+
+    async def release(self, grace: float = 1) -> None:
+        """After a finished turn: see the program out, and leave what it started on purpose."""
+        self.stdin.close()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(grace):
+                await self._exited.wait()
+        await self._end("release")
+
+    def send(self, message: Json) -> None:
+        """Write a JSON line. This never waits, so a program that does not read stalls nothing."""
+        self.stdin.write(json.dumps(message).encode() + b"\n")
+
+    async def messages(self) -> AsyncIterator[Json]:
+        """Yield the JSON lines on stdout. Any other line comes as an empty object."""
+        while True:
+            try:
+                line = await self.stdout.readline()
+            except ValueError:
+                raise HostError("It wrote a line of more than 32 MiB.") from None
+            if not line:
+                return
+            yield read_object(line)
+
+    async def output(self, keep: int = LONGEST_LINE) -> str:
+        """Read stdout to its end and return its first `keep` bytes as text."""
+        kept, total = bytearray(), 0
+        while chunk := await self.stdout.read(2**16):
+            kept += chunk[: keep - len(kept)]
+            total += len(chunk)
+            if total > LONGEST_LINE:
+                raise HostError("It wrote more than 32 MiB.")
+        return _TERMINAL_CODES.sub("", kept.decode("utf-8-sig", errors="replace"))
+
+    @property
+    def is_running(self) -> bool:
+        return not self._exited.is_set()
+
+    async def succeeded(self) -> bool:
+        await self._exited.wait()
+        return self._news.get("exit") == 0
+
+    async def failure(self) -> HostError:
+        """Wait for the program's exit, and describe it as the failure of a turn."""
+        await self._exited.wait()
+        if "error" in self._news:
+            return HostError(self._news["error"], Cause.MISSING)
+        match self._news.get("exit"):
+            case None:
+                ending = "its keeper process was killed"
+            case code if code < 0:
+                ending = f"killed by signal {-code}"
+            case code:
+                ending = f"exit code {code}"
+        last_words = _TERMINAL_CODES.sub("", self._pipes.stderr_tail.decode(errors="replace"))
+        return HostError(f"{last_words.strip()}\n({ending})".strip())
+
+    async def while_alive(self, work: Awaitable[T]) -> T:
+        """Await `work`, but fail if the program exits first."""
+        task, exit_ = asyncio.ensure_future(work), asyncio.create_task(self._exited.wait())
+        try:
+            await asyncio.wait([task, exit_], return_when=asyncio.FIRST_COMPLETED)
+            if task.done():
+                return task.result()
+            raise await self.failure()
+        finally:
+            task.cancel()
+            exit_.cancel()
+
+    async def _end(self, how: str) -> None:
+        """Have the keeper end things, and wait for that even if cancelled meanwhile."""
+        if not self._is_ending:
+            self._is_ending = True
+            self._timer.cancel()
+            if not self._ended.done():
+                self._tell_keeper({"end": how})
+                overdue = keeper.GRACE + keeper.PATIENCE + 1
+                self._timer = self._loop.call_later(overdue, self._lose_keeper)
+        cancelled = None
+        while not self._ended.done():
+            try:
+                await asyncio.shield(self._ended)
+            except asyncio.CancelledError as error:
+                cancelled = error
+        self._timer.cancel()
+        self._pipes.close()
+        if survivors := self._ended.result():
+            raise SurvivorsError(survivors)
+        if cancelled:
+            raise cancelled
+
+    def _tell_keeper(self, order: Mapping[str, Any], ends: Sequence[int] = ()) -> None:
+        line = json.dumps(order).encode() + b"\n"
+        with contextlib.suppress(OSError):  # A dead keeper is noticed by the reader.
+            sent = socket.send_fds(self._keeper.socket, [line], ends) if ends else 0
+            if sent < len(line):
+                self._keeper.socket.sendall(line[sent:])
+
+    def _hear_keeper(self) -> None:
+        try:
+            data = self._keeper.socket.recv(2**12)
+        except ConnectionError:
+            data = b""
+        *lines, self._unread = (self._unread + data).split(b"\n")
+        for line in lines:
+            self._news |= read_object(line)
+        if "exit" in self._news or "error" in self._news:
+            self._see_exit()
+        if "survivors" in self._news:
+            self._loop.remove_reader(self._keeper.socket)
+            if self._news["reusable"]:
+                self._pool.put_back(self._keeper)
+            else:
+                self._keeper.dismiss()
+                self._loop.call_later(_RESTOCK_AFTER / 10, self._pool.stock)
+            self._ended.set_result(self._news["survivors"])
+        elif not data:
+            self._lose_keeper()
+
+    def _see_exit(self) -> None:
+        self._pipes.hang_up()
+        self._exited.set()
+
+    def _lose_keeper(self) -> None:
+        """The keeper was killed or frozen, so its work falls to the bridge."""
+        from clawhold.hosts.strays import kill_strays
+
+        if self._keeper.socket.fileno() < 0:
+            return
+        self._loop.remove_reader(self._keeper.socket)
+        self._keeper.dismiss(by_force=True)
+        sweep = self._loop.run_in_executor(
+            None, kill_strays, self._news.get("pid", 0), self._marker
+        )
+        sweep.add_done_callback(lambda _: self._see_exit())
+        sweep.add_done_callback(lambda _: self._ended.set_result(sweep.result()))

@@ -1,0 +1,63 @@
+"""What the hosts that are programs have in common."""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from clawhold.errors import SetupError
+from clawhold.hosts.host import Cause, Host, Setup
+from clawhold.hosts.pool import POOLS
+from clawhold.hosts.process import Process, environment
+
+_SIGNS = {
+    Cause.LOGGED_OUT: r"\b401\b|unauthori[sz]ed|authentication|not logged in|/login|api.key"
+    r"|missing environment variable",
+    Cause.USAGE_LIMIT: r"\b429\b|(rate|usage|spend).?limit|too many requests|billing|quota",
+}
+
+
+def cause_of(error_text: str) -> Cause:
+    """Tell from a model error's words what the owner has to do about it."""
+    causes = reversed(_SIGNS)  # A limit's text may well mention an API key.
+    return next((c for c in causes if re.search(_SIGNS[c], error_text, re.I)), Cause.CRASH)
+
+
+def locate(program: str, workdir: Path) -> str:
+    """The absolute path of a program, looked for as a shell would and then in the workdir."""
+    found = shutil.which(os.path.expanduser(program))  # noqa: PTH111 - Path would drop a "./"
+    if not found and "/" in program:
+        found = shutil.which(workdir / program)
+    if found:
+        return str(Path(found).absolute())
+    if Path(program).is_file():
+        raise SetupError(f"Cannot run {program!r}. Make it executable and give its path: ./NAME")
+    raise SetupError(f"The program {program!r} was not found. Install it, or give its full path.")
+
+
+class ProgramHost(Host):
+    version_arguments: ClassVar[Sequence[str]] = ()
+    login_arguments: ClassVar[Sequence[str]] = ()
+    """Arguments with which the program exits 0 only if it is logged in."""
+    variables: ClassVar[tuple[str, ...]] = ()
+    """Prefixes of the environment variables that the program reads."""
+
+    def __init__(self, argv: Sequence[str]) -> None:
+        self.argv = list(argv)
+        self.env = environment()
+
+    async def prepare(self, setup: Setup) -> Sequence[str]:
+        self.argv[0] = locate(self.argv[0], setup.workdir)
+        POOLS["owner"].stock()
+        return ()
+
+    async def ask_program(self, *arguments: str) -> tuple[bool, str]:
+        """Run the program outside any turn. Returns whether it succeeded, and what it said."""
+        async with Process([self.argv[0], *arguments], cwd=Path("/"), env=self.env) as process:
+            process.stdin.close()
+            said = await process.output()
+            if await process.succeeded():
+                return True, said
+            return False, str(await process.failure())

@@ -1,0 +1,44 @@
+"""Ending a turn's processes without a subreaper: on macOS, or when the keeper was killed.
+
+This finds the host's session, its descendants, and whatever carries the turn's marker. A process
+that left all three is out of reach, and the report says so.
+"""
+
+import contextlib
+import os
+import time
+
+import psutil
+
+from clawhold.hosts.keeper import MARKER, PATIENCE
+
+
+def kill_strays(host: int, marker: str, parent: int | None = None) -> int:
+    """Kill until none is found. Returns how many would not die."""
+    deadline = time.monotonic() + PATIENCE
+    strays: set[psutil.Process] = set()
+    while strays := set(filter(_is_alive, strays | _find(host, marker, parent))):
+        if time.monotonic() > deadline:
+            break
+        for stray in strays:
+            with contextlib.suppress(psutil.Error):
+                stray.kill()
+        time.sleep(0.005)
+    return len(strays)
+
+
+def _find(host: int, marker: str, parent: int | None) -> set[psutil.Process]:
+    found = set()
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            is_related = process.ppid() == parent or (host and os.getsid(process.pid) == host)
+            if is_related or process.environ().get(MARKER) == marker:
+                found |= {process, *process.children(recursive=True)}
+    return found
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
