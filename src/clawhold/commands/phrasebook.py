@@ -61,14 +61,22 @@ class Phrasebook:
             lines += ["", self.say("help.settings"), *(f"- {line}" for line in settings)]
         return "\n".join(lines)
 
-    def status(self, *, running_for: float | None, waiting: int, resumes: bool, tier: str) -> str:
+    def status(
+        self,
+        *,
+        running_for: float | None,
+        waiting: int,
+        resumes: bool,
+        tier: str,
+        settings: Sequence[str] = (),
+    ) -> str:
         """The reply to `/status`. `running_for` is in seconds, and None if no turn runs."""
         turn = self.say("status.idle")
         if running_for is not None:
             turn = self.say("status.running", time=self.duration(running_for))
         session = self.say("status.resumes" if resumes else "status.fresh")
         lines = [turn, self.waiting(waiting), session, self.say("status.tier", tier=tier)]
-        return "\n".join(f"- {line}" for line in lines)
+        return "\n".join(f"- {line}" for line in [*lines, *settings])
 
     def waiting(self, count: int) -> str:
         return self.say("queue.one" if count == 1 else "queue.many", count=count)
