@@ -26,6 +26,14 @@ class RefusedError(ClawholdError):
         self.data = data
 
 
+class NotRunningError(ClawholdError):
+    """No bridge is there to take a request."""
+
+
+class ToolError(ClawholdError):
+    """A request from the agent or the desk cannot be carried out."""
+
+
 class PairingError(ClawholdError):
     """A connect code could not be redeemed."""
 

@@ -46,8 +46,6 @@ class ClaudeHost(ProgramHost):
     name = "Claude Code"
     keeps_instructions = streams = mounts_tools = takes_model = True
     version_arguments = ("--version",)
-    login_arguments = ("auth", "status")
-    variables = ("ANTHROPIC_", "CLAUDE_", "AWS_", "CLOUD_ML_", "GOOGLE_")
 
     def __init__(self, program: str = "claude") -> None:
         super().__init__([program])
@@ -63,6 +61,13 @@ class ClaudeHost(ProgramHost):
                     " Update it, or run without --friends and --groups."
                 )
         return ()
+
+    async def login_problem(self) -> str | None:
+        is_logged_in, _ = await self.ask_program("auth", "status")
+        return None if is_logged_in else "Run: claude auth login"
+
+    def variables(self) -> Sequence[str]:
+        return "ANTHROPIC_", "CLAUDE_", "AWS_", "CLOUD_ML_", "GOOGLE_"
 
     def resume_command(self, session: str) -> Sequence[str]:
         return "claude", "--resume", session
@@ -109,7 +114,8 @@ class ClaudeHost(ProgramHost):
 
     def _write_guest_settings(self) -> Path:
         """A guest turn loads no settings, so those that choose the model and log in are copied."""
-        source = Path(self.env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "settings.json")
+        home = Path(self.env.get("HOME") or Path.home())
+        source = Path(self.env.get("CLAUDE_CONFIG_DIR") or home / ".claude", "settings.json")
         settings = read_object(source.read_text("utf-8-sig")) if source.is_file() else {}
         draft = self._guest_settings.with_suffix(".new")
         draft.touch(mode=0o600)

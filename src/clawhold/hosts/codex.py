@@ -7,7 +7,7 @@ from pathlib import Path
 
 from clawhold._version import __version__
 from clawhold.errors import SetupError
-from clawhold.hosts.codex_guests import GuestHome, offered_tools
+from clawhold.hosts.codex_guests import GuestHome, offered_tools, owners_config
 from clawhold.hosts.host import (
     TOOL_SERVER,
     Action,
@@ -40,8 +40,6 @@ class CodexHost(ProgramHost):
     name = "Codex"
     keeps_instructions = streams = mounts_tools = takes_model = True
     version_arguments = ("--version",)
-    login_arguments = ("login", "status")
-    variables = ("OPENAI_", "CODEX_", "AZURE_OPENAI_")
 
     def __init__(self, program: str = "codex") -> None:
         super().__init__([program])
@@ -74,6 +72,24 @@ class CodexHost(ProgramHost):
 
         if tools := await offered_tools(drill):
             raise HostError(f"it still offers {', '.join(tools)}.")
+
+    async def login_problem(self) -> str | None:
+        if provider := self._own_provider():
+            key = provider.get("env_key")
+            return f"Set {key}, which its provider needs." if key and key not in self.env else None
+        is_logged_in, _ = await self.ask_program("login", "status")
+        return None if is_logged_in else "Run: codex login"
+
+    def variables(self) -> Sequence[str]:
+        key = as_text(self._own_provider().get("env_key"))
+        return ["OPENAI_", "CODEX_", "AZURE_OPENAI_", *filter(None, [key])]
+
+    def _own_provider(self) -> Json:
+        """The configured provider, if it is one that does not use Codex's login."""
+        config = owners_config(self.env)
+        providers = as_object(config.get("model_providers"))
+        provider = as_object(providers.get(as_text(config.get("model_provider"))))
+        return {} if provider.get("requires_openai_auth") else provider
 
     def resume_command(self, session: str) -> Sequence[str]:
         return "codex", "resume", session

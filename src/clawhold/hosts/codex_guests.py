@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from clawhold.errors import SetupError
 from clawhold.hosts.host import HostError
 from clawhold.lenient import Json, as_object, as_objects, read_object
 
@@ -44,7 +45,6 @@ class GuestHome:
         self.home = home
         self._codex_home = home / ".codex"
         self._owners_env = owners_env
-        self._owners_home = Path(owners_env.get("CODEX_HOME") or Path.home() / ".codex").absolute()
 
     def environment(self) -> dict[str, str]:
         env = {k: v for k, v in self._owners_env.items() if not k.startswith(("XDG_", "CODEX_SQL"))}
@@ -59,7 +59,7 @@ class GuestHome:
         catalog_file = self._codex_home / "models.json"
         catalog_file.write_text(json.dumps({"models": [m | _TOOLLESS_MODEL for m in models]}))
 
-        owners = self._owners_config()
+        owners = owners_config(self._owners_env)
         if owners.get("cli_auth_credentials_store") == "keyring":
             raise HostError(
                 "its login is in the keyring, where a second home cannot use it. Set"
@@ -74,12 +74,20 @@ class GuestHome:
         # A link, not a copy: a refresh token works once, so both homes must see each new one.
         login = self._codex_home / "auth.json"
         login.unlink(missing_ok=True)
-        login.symlink_to(self._owners_home / "auth.json")
+        login.symlink_to(_codex_home(self._owners_env) / "auth.json")
 
-    def _owners_config(self) -> Json:
-        file = self._owners_home / "config.toml"
+
+def _codex_home(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home(), ".codex")).absolute()
+
+
+def owners_config(env: Mapping[str, str]) -> Json:
+    file = _codex_home(env) / "config.toml"
+    try:
         config = tomllib.loads(file.read_text("utf-8-sig")) if file.is_file() else {}
-        return config | as_object(as_object(config.get("profiles")).get(config.get("profile", "")))
+    except ValueError as error:
+        raise SetupError(f"Codex's {file} is not valid TOML: {error}.") from error
+    return config | as_object(as_object(config.get("profiles")).get(config.get("profile", "")))
 
 
 async def offered_tools(drill: Callable[[Json], Awaitable[None]]) -> list[str]:

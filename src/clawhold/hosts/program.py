@@ -17,6 +17,7 @@ _SIGNS = {
     r"|missing environment variable",
     Cause.USAGE_LIMIT: r"\b429\b|(rate|usage|spend).?limit|too many requests|billing|quota",
 }
+_SECRET_NAME = re.compile(r"(API_KEY|_TOKEN|_BASE_URL)$")
 
 
 def cause_of(error_text: str) -> Cause:
@@ -39,10 +40,6 @@ def locate(program: str, workdir: Path) -> str:
 
 class ProgramHost(Host):
     version_arguments: ClassVar[Sequence[str]] = ()
-    login_arguments: ClassVar[Sequence[str]] = ()
-    """Arguments with which the program exits 0 only if it is logged in."""
-    variables: ClassVar[tuple[str, ...]] = ()
-    """Prefixes of the environment variables that the program reads."""
 
     def __init__(self, argv: Sequence[str]) -> None:
         self.argv = list(argv)
@@ -52,6 +49,23 @@ class ProgramHost(Host):
         self.argv[0] = locate(self.argv[0], setup.workdir)
         POOLS["owner"].stock()
         return ()
+
+    async def version(self) -> str:
+        """Empty for a program of unknown make: it might take `--version` for a prompt."""
+        if not self.version_arguments:
+            return ""
+        has_run, said = await self.ask_program(*self.version_arguments)
+        if not has_run:
+            raise SetupError(f"{self.argv[0]} does not start: {said}. Install it again.")
+        return said.strip()
+
+    async def login_problem(self) -> str | None:
+        """How to log in, if the program says that it is not."""
+        return None
+
+    def variables(self) -> Sequence[str]:
+        """Prefixes of the environment variables that the program may need."""
+        return [name for name in self.env if _SECRET_NAME.search(name)]
 
     async def ask_program(self, *arguments: str) -> tuple[bool, str]:
         """Run the program outside any turn. Returns whether it succeeded, and what it said."""

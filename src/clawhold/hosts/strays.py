@@ -17,7 +17,7 @@ def kill_strays(host: int, marker: str, parent: int | None = None) -> int:
     """Kill until none is found. Returns how many would not die."""
     deadline = time.monotonic() + PATIENCE
     strays: set[psutil.Process] = set()
-    while strays := set(filter(_is_alive, strays | _find(host, marker, parent))):
+    while strays := set(filter(is_alive, strays | _find(host, marker, parent))):
         if time.monotonic() > deadline:
             break
         for stray in strays:
@@ -37,7 +37,7 @@ def _find(host: int, marker: str, parent: int | None) -> set[psutil.Process]:
     return found
 
 
-def _is_alive(process: psutil.Process) -> bool:
+def is_alive(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:

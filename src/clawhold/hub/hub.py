@@ -196,6 +196,18 @@ class Hub(World):
                 await self.changed()
         return result
 
+    async def sync(self, timeout: float = 20) -> None:
+        """Wait until each client has read all that was sent to it, by a ping that follows it."""
+        for peer in list(self.gateway.peers):
+            ping, known = self.frame("ping", {}), len(self.frames)
+            peer.send(ping)
+            async with asyncio.timeout(timeout):
+                while all(
+                    frame.get("trace_id") != ping["trace_id"] for frame in self.frames[known:]
+                ):
+                    known = len(self.frames)
+                    await self.changed()
+
     async def reply(self, chat: Chat | None = None, timeout: float = 20) -> Sent:
         """Wait for the agent's next message in a chat that this method has not returned yet."""
         chat_id = (chat or self.agent.chat).id

@@ -18,6 +18,8 @@ from clawhold.link.pace import Pace
 from clawhold.protocol import reconnecting
 from clawhold.protocol.frames import LARGEST_FRAME, Frame
 
+_LARGEST_READ = 8 * LARGEST_FRAME
+"""A frame over the limit is still read: its sender is told, and it cannot block a replay."""
 _SUPERSEDED = (
     "Another installation has taken over this agent, so this one has stopped."
     " To take it back, end the other one and start clawhold again."
@@ -35,8 +37,6 @@ class Listener(Protocol):
     def on_connected(self) -> None: ...
 
     def on_frame(self, frame: Frame) -> None: ...
-
-    def on_disconnected(self, code: int | None) -> None: ...
 
 
 class Link:
@@ -59,6 +59,10 @@ class Link:
         self._is_leaving = False
         self._connected_at: float | None = None
         account.on_new_token = self._hang_up
+
+    @property
+    def is_open(self) -> bool:
+        return self._connection is not None
 
     @property
     def is_reliable(self) -> bool:
@@ -108,7 +112,7 @@ class Link:
             try:
                 async with asyncio.timeout(self._pace.handshake):
                     socket = await self._session.ws_connect(
-                        identity.socket_url, max_msg_size=LARGEST_FRAME + 1, decode_text=False
+                        identity.socket_url, max_msg_size=_LARGEST_READ, decode_text=False
                     )
                     connection = Connection(socket, self._pace)
                     hello = await connection.shake_hands(identity, reliable=self._wants_reliable)
@@ -139,9 +143,7 @@ class Link:
         self.online.set()
         try:
             listener.on_connected()
-            closed = await connection.serve(listener.on_frame)
+            return await connection.serve(listener.on_frame)
         finally:
             self._connection = None
             self.online.clear()
-        listener.on_disconnected(closed.code)
-        return closed

@@ -113,6 +113,14 @@ async def pair(
     return identity, agent
 
 
+async def ask_about_owner(session: aiohttp.ClientSession, identity: Identity) -> Json | None:
+    """So that even a command in the very first replay is answered in the owner's language."""
+    rest = Rest(session, identity.server, identity.install_id)
+    with contextlib.suppress(UnreachableError, RefusedError):
+        return await rest.call("/v1/agents/me/owner", token=identity.access_token, timeout=5)
+    return None
+
+
 async def _check(rest: Rest, request: Json) -> None:
     """Ask first, which spends nothing. A server that cannot say is no reason to stop."""
     try:

@@ -26,6 +26,7 @@ class Frame(msgspec.Struct, frozen=True):
     sender_id: str
     dseq: int
     payload: Json
+    size: int = 0
 
 
 def read_frame(data: bytes | str) -> Frame | None:
@@ -42,6 +43,7 @@ def read_frame(data: bytes | str) -> Frame | None:
         sender_id=as_text(as_object(fields.get("sender")).get("id")),
         dseq=as_count(fields.get("dseq")),
         payload=as_object(fields.get("payload")),
+        size=len(data),
     )
 
 

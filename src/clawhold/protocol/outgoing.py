@@ -30,6 +30,13 @@ def code_block(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text}\n{fence}"
 
 
+def code_span(text: str, length: int = 100) -> str:
+    """Show someone else's words on one line, where they cannot render as Markdown."""
+    line = " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * length]).split())
+    line = line if len(line) <= length else line[: length - 1] + "…"
+    return "`" + line.replace("`", "'") + "`"
+
+
 class _Fence(NamedTuple):
     """A fenced code block, with offsets into the whole text."""
 

@@ -6,7 +6,7 @@ a thread, and it means that nothing can come between a decision and its record.
 
 import contextlib
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ _LOCK_PATIENCE = 3
 class Database:
     def __init__(self, path: Path, migrations: Sequence[Sequence[str]] = MIGRATIONS) -> None:
         self._path = path
+        self._committed: list[Callable[[], object]] = []
         try:
             # SQLite gives its journals the mode of the main file. An existing file is not
             # opened here: closing it would drop this process's locks on it.
@@ -59,6 +60,16 @@ class Database:
             self.run("COMMIT")
         finally:
             self._connection.rollback()
+            actions, self._committed = self._committed, []
+        for action in actions:
+            action()
+
+    def after_commit(self, action: Callable[[], object]) -> None:
+        """Do something that cannot be rolled back, once the open transaction is safe."""
+        if self._connection.in_transaction:
+            self._committed.append(action)
+        else:
+            action()
 
     @contextlib.contextmanager
     def flushed(self) -> Iterator[None]:

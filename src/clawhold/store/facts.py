@@ -5,6 +5,8 @@ from typing import Generic, TypeVar
 
 import msgspec
 
+from clawhold.lenient import Json, as_text
+from clawhold.protocol.directory import unwrap
 from clawhold.store.database import Database
 
 T = TypeVar("T")
@@ -32,8 +34,23 @@ class Profile(msgspec.Struct, frozen=True):
 
     name: str = ""
     behavior: str = ""
-    owner_name: str = ""
     locale: str = ""
+
+    def updated(self, agent: Json | None, owner: Json | None) -> "Profile":
+        """Take in the server's answers. For one that failed, the saved values stay."""
+        name, behavior, locale = self.name, self.behavior, self.locale
+        if agent := unwrap(agent or {}, "agent"):
+            name, behavior = as_text(agent.get("nickname")), as_text(agent.get("behavior"))
+        if owner:
+            locale = as_text(unwrap(owner, "user").get("locale"))
+        return Profile(name, behavior, locale)
+
+
+class LastRun(msgspec.Struct, frozen=True):
+    """What the report must know about how the bridge was last started."""
+
+    is_stoppable: bool = True
+    is_reliable: bool = False
 
 
 class Settings(msgspec.Struct, frozen=True):

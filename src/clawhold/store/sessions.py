@@ -20,6 +20,7 @@ class Session(msgspec.Struct, frozen=True, omit_defaults=True):
     host: str = ""
     id: str = ""
     """The host's own name for the session. It means nothing to another host."""
+    resume_command: str = ""
     briefing: str = ""
     """A digest of the instructions that the session has been given."""
     notes: frozenset[Note] = frozenset()

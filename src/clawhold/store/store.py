@@ -8,7 +8,7 @@ from msgspec.json import Decoder
 from clawhold.protocol.directory import GroupSettings
 from clawhold.protocol.identity import Identity
 from clawhold.store.database import Database
-from clawhold.store.facts import Fact, Profile, Settings
+from clawhold.store.facts import Fact, LastRun, Profile, Settings
 from clawhold.store.inbox import Inbox, State
 from clawhold.store.letters import Letters
 from clawhold.store.sessions import Sessions
@@ -21,6 +21,7 @@ class Store:
     def __init__(self, path: Path) -> None:
         db = self._db = Database(path)
         self.transaction = db.transaction
+        self.after_commit = db.after_commit
         self.close = db.close
         self.inbox = Inbox(db)
         self.sessions = Sessions(db)
@@ -30,6 +31,7 @@ class Store:
         self.settings = Fact(db, "settings", Decoder(Settings).decode, Settings())
         no_groups: dict[str, GroupSettings] = {}
         self.groups = Fact(db, "groups", Decoder(dict[str, GroupSettings]).decode, no_groups)
+        self.last_run = Fact(db, "last_run", Decoder(LastRun).decode, LastRun())
         self.greeted = Fact(db, "greeted", Decoder(bool).decode, False)
         self.horizon = Fact(db, "horizon", Decoder(int).decode, 0)
         """A message that the hub stamped before this is never run."""

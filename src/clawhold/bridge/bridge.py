@@ -1,0 +1,139 @@
+"""One agent at work: each frame to its handler, from the first connect to a clean shutdown."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Awaitable
+from typing import NoReturn
+
+from clawhold.bridge import attachments
+from clawhold.bridge.chats import Chats
+from clawhold.bridge.intake import Intake
+from clawhold.bridge.services import Services
+from clawhold.errors import StoreError
+from clawhold.lenient import as_text
+from clawhold.protocol import frames
+from clawhold.protocol.frames import Frame
+
+_DAY = 86400
+_CHECK_MARK = "✅"
+
+
+class Bridge:
+    def __init__(self, services: Services) -> None:
+        self.services = services
+        self.chats = Chats(services)
+        self._intake = Intake(services, self.chats)
+        self._cannot_store = False
+        services.outbox.on_receipt = lambda: services.tasks.spawn(self._pay_receipts())
+
+    async def run(self) -> NoReturn:
+        """Hold the connection until cancelled, or until something fails that no retry can mend."""
+        services, tasks = self.services, self.services.tasks
+        connection = tasks.spawn(services.link.run(self))
+        try:
+            tasks.spawn(services.account.keep_fresh())
+            self._prune()
+            self.chats.recover()
+            await tasks.until_crash()
+        finally:
+            await self._shut_down(connection)
+
+    def on_connected(self) -> None:
+        services = self.services
+        services.replay.hold()
+        services.outbox.on_connected()
+        # Changes to these are never replayed.
+        services.lookups.drop_cache()
+        services.lookups.profile.start()
+        if services.options.groups:
+            services.lookups.groups.start()
+            services.tasks.spawn(self._pay_receipts())
+        if not services.store.greeted.value:
+            services.tasks.spawn(self._greet())
+
+    def on_frame(self, frame: Frame) -> None:
+        try:
+            if not self._cannot_store:
+                self._dispatch(frame)
+        except StoreError as error:
+            self._cannot_store = True
+            self._intake.apologise(frame)
+            self.services.link.leave()  # At once, so that this frame is never acknowledged.
+            self.services.tasks.crash(error)
+
+    def _dispatch(self, frame: Frame) -> None:
+        services = self.services
+        match frame.event:
+            case "message.ack":
+                services.outbox.on_ack(frame)
+            case "message.error":
+                services.outbox.on_error(frame, services.me.owner_chat)
+            case "message.recall":
+                self._intake.recall(frame)
+            case "replay.done":
+                services.replay.release()
+            case "chat.metadata.invalidated":
+                services.lookups.drop_cache()
+                # A group's members can cause these at will, and every turn waits for a refetch.
+                scope = frame.payload.get("scope")
+                if frame.chat_id == services.me.owner_chat or not scope or "behavior" in str(scope):
+                    services.lookups.profile.start()
+            case "notify.signal":
+                self._on_signal(frame.payload.get("type"), as_text(frame.payload.get("entity_id")))
+            case _:
+                self._intake.take(frame)
+
+    def _on_signal(self, kind: object, entity_id: str) -> None:
+        """Each of these is harmless when repeated, so signals need no handled set."""
+        services = self.services
+        if kind == "agent.config.changed" and services.options.groups:
+            services.lookups.groups.start()
+        elif kind == "conversation.dissolved" and entity_id != services.me.owner_chat:
+            services.log.info("%r was dissolved", entity_id)
+            self.chats.dissolve(entity_id)
+        elif kind in ("user.profile_updated", "conversation.member_added"):
+            services.lookups.drop_cache()
+
+    async def _greet(self) -> None:
+        services, store = self.services, self.services.store
+        await services.lookups.profile.fresh()
+        # The outbox repeats it under one id until the ack, so there is exactly one.
+        with store.transaction():
+            if not store.greeted.value:
+                store.greeted.set(True)
+                services.outbox.post(services.me.owner_chat, services.phrases.say("greeting.first"))
+
+    async def _pay_receipts(self) -> None:
+        """React to each group `/new` whose confirmation the hub has accepted."""
+        services = self.services
+        await services.lookups.groups.fresh()
+        for receipt in services.store.letters.receipts():
+            reaction = frames.reaction(receipt.chat_id, receipt.message_id, _CHECK_MARK)
+            is_muted = services.lookups.group_settings(receipt.chat_id).muted
+            if is_muted or services.link.send(reaction):
+                services.store.letters.remove_receipt(receipt)
+
+    def _prune(self) -> None:
+        self.services.store.prune(time.time())
+        attachments.prune(self.services.folder / "attachments")
+        self.services.tasks.later(_DAY, self._prune)
+
+    async def _shut_down(self, connection: asyncio.Task[None]) -> None:
+        """What does not fit into these few seconds is in the store, for the next start."""
+        services = self.services
+        try:
+            await _at_most(2.5, self.chats.shut_down())
+            if services.link.online.is_set():
+                await _at_most(0.7, services.outbox.is_empty.wait())
+            services.link.leave()
+            if services.link.is_open:
+                await asyncio.wait([connection], timeout=0.7)
+        finally:
+            await services.tasks.close()
+
+
+async def _at_most(seconds: float, work: Awaitable[object]) -> None:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await work

@@ -1,0 +1,138 @@
+"""All of an agent's conversations: admitting work to them, and picking it up after a restart."""
+
+import asyncio
+
+from clawhold.bridge.batching import Batcher
+from clawhold.bridge.conversation import Conversation
+from clawhold.bridge.guests import charge_senders
+from clawhold.bridge.job import Job
+from clawhold.bridge.outcomes import Outcomes
+from clawhold.bridge.services import Services
+from clawhold.commands.recognition import Command
+from clawhold.protocol.messages import Message
+from clawhold.store.inbox import State
+from clawhold.store.letters import Manner
+
+
+class Chats:
+    def __init__(self, services: Services) -> None:
+        self.busy: dict[str, Conversation] = {}
+        """An idle conversation is only a row in the store."""
+        self._services = services
+        self._store = services.store
+        self._batchers: dict[str, Batcher] = {}
+        self._refused: set[tuple[str, str]] = set()
+        """Guests who were told no, and are not told again until something of theirs gets in."""
+
+    def conversation(self, chat_id: str) -> Conversation:
+        idle = Conversation(self._services, chat_id, lambda: self.busy.pop(chat_id))
+        return self.busy.get(chat_id, idle)
+
+    def waiting(self, chat_id: str) -> int:
+        batcher = self._batchers.get(chat_id)
+        return self.conversation(chat_id).waiting + (batcher.held if batcher else 0)
+
+    def accept(self, message: Message, command: Command | None = None) -> None:
+        """Record a message and send it on its way, in the caller's transaction."""
+        if message.in_group:
+            self._store.inbox.add(message, State.HELD, command)
+            self._store.after_commit(lambda: self._hold(message, command))
+        else:
+            self._store.inbox.add(message, State.WAITING, command)
+            self._submit(Job([message], command))
+
+    def revise(self, message_id: str, new: Message | None) -> None:
+        """Replace or remove a message, unless it has reached a host."""
+        entry = self._store.inbox.find(message_id)
+        if not entry or entry.state in (State.RUNNING, State.STOPPING):
+            return
+        if new:
+            self._store.inbox.replace(new)
+        else:
+            self._store.inbox.remove([entry.message])
+        self.conversation(entry.message.chat_id).revise(message_id, new)
+        if batcher := self._batchers.get(entry.message.chat_id):
+            batcher.revise(message_id, new)
+
+    def dissolve(self, chat_id: str) -> None:
+        if batcher := self._batchers.pop(chat_id, None):
+            batcher.task.cancel()
+        self.conversation(chat_id).dissolve()
+        with self._store.transaction():
+            self._store.inbox.clear(chat_id)
+            self._store.sessions.drop(chat_id)
+            self._services.outbox.abandon(chat_id)
+
+    def recover(self) -> None:
+        """Queue what waited when the bridge last went down, and close what was running."""
+        jobs: dict[str, tuple[State, Job]] = {}
+        for entry in self._store.inbox.unfinished():
+            key = entry.job or entry.message.id
+            if key in jobs:
+                jobs[key][1].messages.append(entry.message)
+            else:
+                jobs[key] = entry.state, Job([entry.message], entry.command)
+        for state, job in jobs.values():
+            if state is State.RUNNING:
+                Outcomes(self._services, job).interrupted()
+            elif state is State.STOPPING:
+                behind = [j for s, j in jobs.values() if s is State.WAITING]
+                waiting = sum(len(j.messages) for j in behind if j.chat_id == job.chat_id)
+                Outcomes(self._services, job).stopped(waiting)
+            elif not self._is_welcome(job):
+                Outcomes(self._services, job).passed_over("its kind of chat is switched off")
+            elif state is State.HELD:
+                self._hold(job.messages[0], job.command)
+            else:
+                self._enqueue(job)
+
+    async def shut_down(self) -> None:
+        self._services.is_closing = True
+        for conversation in self.busy.values():
+            conversation.shut_down()
+        if workers := [chat.worker for chat in self.busy.values() if chat.worker]:
+            await asyncio.wait(workers)
+
+    def _is_welcome(self, job: Job) -> bool:
+        options = self._services.options
+        is_owners = job.messages[0].is_owner_chat(self._services.me)
+        return is_owners or (options.groups if job.in_group else options.friends)
+
+    def _hold(self, message: Message, command: Command | None) -> None:
+        chat_id = message.chat_id
+        if chat_id not in self._batchers:
+            self._batchers[chat_id] = Batcher(
+                self._services, chat_id, self._submit, lambda: self._batchers.pop(chat_id)
+            )
+        self._batchers[chat_id].take(message, command)
+
+    def _submit(self, job: Job) -> None:
+        services, limits = self._services, self._services.limits
+        is_guests = job.chat_id != services.me.owner_chat
+        with self._store.transaction():
+            if self.conversation(job.chat_id).waiting + len(job.messages) > limits.waiting:
+                self._refuse(job, "queue.full", limits.waiting)
+                return
+            if is_guests and not job.command and not charge_senders(services, job):
+                self._refuse(job, "guest.hourly_cap", limits.guest_turns_an_hour)
+                return
+            if job.in_group:
+                self._store.inbox.move(job.messages, State.WAITING)
+            self._refused.discard((job.chat_id, job.messages[-1].sender_id))
+            # Only once it is stored: else a failed commit and a replay could run it twice.
+            self._store.after_commit(lambda: self._enqueue(job))
+
+    def _refuse(self, job: Job, phrase: str, count: int) -> None:
+        services, me = self._services, self._services.me
+        self._store.inbox.remove(job.messages)
+        services.log.warning("%s: refused a message (%s)", services.label(job.chat_id), phrase)
+        refusal = services.phrases.say(phrase, count=count)
+        guest = job.chat_id, job.messages[-1].sender_id
+        if job.chat_id == me.owner_chat or job.command:
+            services.outbox.post(me.owner_chat, refusal, Manner.AT_ONCE)
+        elif job.expects_reply(me) and guest not in self._refused:
+            self._refused.add(guest)
+            services.outbox.post(job.chat_id, refusal, Manner.AT_ONCE)
+
+    def _enqueue(self, job: Job) -> None:
+        self.busy.setdefault(job.chat_id, self.conversation(job.chat_id)).enqueue(job)

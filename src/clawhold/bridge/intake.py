@@ -1,0 +1,99 @@
+"""An inbound message's first steps: filter, record, recognise. Nothing here waits."""
+
+from clawhold.bridge.chats import Chats
+from clawhold.bridge.job import Stop
+from clawhold.bridge.services import Services
+from clawhold.commands.recognition import Command, Verdict, recognise
+from clawhold.lenient import as_text
+from clawhold.protocol import frames
+from clawhold.protocol.frames import Frame
+from clawhold.protocol.messages import Dropped, Message, filter_frame
+from clawhold.store.letters import Manner
+
+_SWITCHED_OFF = {
+    Dropped.FRIENDS_OFF: "dropped a message from a friend; to answer friends, run with --friends",
+    Dropped.GROUPS_OFF: "dropped a message in a group; to answer in groups, run with --groups",
+}
+
+
+class Intake:
+    def __init__(self, services: Services, chats: Chats) -> None:
+        self._services = services
+        self._store = services.store
+        self._chats = chats
+        self._hints = dict(_SWITCHED_OFF)
+
+    def take(self, frame: Frame) -> None:
+        services, options = self._services, self._services.options
+        message = filter_frame(frame, services.me, friends=options.friends, groups=options.groups)
+        if isinstance(message, Dropped):
+            if hint := self._hints.pop(message, None):
+                services.log.warning(hint)
+            return
+        if 0 < message.sent_at < self._store.horizon.value:
+            return
+        services.outbox.saw_life(message.chat_id)
+        with self._store.transaction():
+            if not self._store.inbox.mark_handled(message.id, message.sent_at):
+                self._take_again(message)
+            elif frame.size > frames.LARGEST_FRAME:
+                if not message.in_group:
+                    self._reply(message, services.phrases.say("queue.too_big"))
+            else:
+                self._route(message)
+
+    def recall(self, frame: Frame) -> None:
+        if target := as_text(frame.payload.get("target_message_id")):
+            with self._store.transaction():
+                # A tombstone, for the recall may come before its message.
+                self._store.inbox.mark_handled(target, frame.emitted_at)
+                self._chats.revise(target, None)
+
+    def apologise(self, frame: Frame) -> None:
+        """Tell the owner of a message that could not be stored, and that will not come again."""
+        services = self._services
+        if isinstance(filter_frame(frame, services.me), Message) and not services.link.is_reliable:
+            notice = [frames.text_fragment(services.phrases.say("turn.not_stored"))]
+            services.link.send(frames.message(frame.chat_id, frames.new_message_id(), notice))
+
+    def _take_again(self, message: Message) -> None:
+        entry = self._store.inbox.find(message.id)
+        if not entry or not entry.message.provisional or message.provisional:
+            return
+        first = entry.message
+        is_same_voice = (first.chat_id, first.sender_id) == (message.chat_id, message.sender_id)
+        if is_same_voice and recognise(message, self._services.me) is Verdict.ORDINARY:
+            self._chats.revise(message.id, message)
+
+    def _route(self, message: Message) -> None:
+        services, phrases = self._services, self._services.phrases
+        conversation, kind = self._chats.conversation(message.chat_id), "message"
+        verdict = recognise(message, services.me)
+        if isinstance(verdict, Command):
+            kind = verdict.words[0]
+        services.log.info("%s: received %s", services.label(message.chat_id), kind)
+        match verdict:
+            case Command.STOP:
+                # A stop that has something to end replies for itself, once that is gone.
+                result = conversation.stop()
+                if result.done() and result.result() is Stop.IDLE:
+                    self._reply(message, phrases.nothing_running())
+                elif result.done() and result.result() is Stop.IMPOSSIBLE:
+                    self._reply(message, phrases.cannot_stop())
+            case Command.STATUS:
+                status = phrases.status(
+                    running_for=conversation.running_for,
+                    waiting=conversation.waiting,
+                    resumes=conversation.will_resume,
+                    tier=services.tier,
+                    settings=services.settings.status_lines(phrases),
+                )
+                self._reply(message, status)
+            case Command():
+                self._chats.accept(message, verdict)
+            case Verdict.ORDINARY:
+                if not (message.is_owner_chat(services.me) and conversation.take_answer(message)):
+                    self._chats.accept(message)
+
+    def _reply(self, message: Message, text: str) -> None:
+        self._services.outbox.post(message.chat_id, text, Manner.AT_ONCE)

@@ -1,0 +1,53 @@
+"""What the person at the computer chooses, and the limits that are not theirs to choose."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from clawhold.hosts.host import Permissions
+
+Verbosity = Literal["off", "brief", "full"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    workdir: Path = field(default_factory=Path.cwd)
+    permissions: Permissions = "ask"
+    turn_timeout: float = 4 * 3600
+    friends: bool = False
+    groups: bool = False
+    reliable_delivery: bool = False
+    language: str = ""
+    """A tag such as `es`. Empty means the owner's."""
+    model: str = ""
+    progress: Verbosity = "brief"
+    projects: Mapping[str, Path] = field(default_factory=dict)
+    """Folders that the owner may move the agent to by message."""
+    transcribe: Sequence[str] = ()
+    """A command that prints the words in the audio file `{file}`."""
+
+    @property
+    def has_guests(self) -> bool:
+        return self.friends or self.groups
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Times are in seconds. Tests scale these down."""
+
+    waiting: int = 200
+    reply_parts: int = 20
+    guest_slots: int = 2
+    guest_turns_an_hour: int = 30
+    agent_turns_in_a_row: int = 3
+    agent_pause: float = 600
+    """The quiet after which another agent may set off turns again."""
+    batch: int = 50
+    longest_batching: float = 30
+    silence: float = 20 * 60
+    question: float = 600
+    first_progress: float = 30
+    retry_notice: float = 10
+    winding_up: float = 8
+    """For a host to finish once it has answered or been cancelled."""

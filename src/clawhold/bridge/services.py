@@ -1,0 +1,60 @@
+"""What all of one agent's conversations share."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from clawhold.bridge.lookups import Latch, Lookups
+from clawhold.bridge.options import Limits, Options
+from clawhold.bridge.outbox import Outbox
+from clawhold.bridge.settings import ChatSettings
+from clawhold.bridge.tasks import Tasks
+from clawhold.commands.phrasebook import Phrasebook
+from clawhold.hosts.host import Host
+from clawhold.link.account import Account
+from clawhold.link.link import Link
+from clawhold.link.pace import Pace
+from clawhold.protocol.messages import Me
+from clawhold.store.store import Store
+
+
+@dataclass(kw_only=True)
+class Services:
+    host: Host
+    store: Store
+    account: Account
+    link: Link
+    options: Options
+    limits: Limits
+    pace: Pace
+    log: logging.Logger
+    folder: Path
+    """The agent's own state."""
+    private: Sequence[Path]
+    """Folders from which no file may be sent."""
+    tier: str
+
+    def __post_init__(self) -> None:
+        self.tasks = Tasks()
+        self.outbox = Outbox(self.store, self.link, self.tasks, self.pace, self.log)
+        self.lookups = Lookups(self.account, self.store, self.tasks, self.pace, self.log)
+        self.settings = ChatSettings(self.store, self.options, self.host)
+        self.replay = Latch(self.tasks, self.pace.fetch_within)
+        """No turn starts during a replay, whose next frame may be the `/stop` for it."""
+        self.guest_slots = asyncio.Semaphore(self.limits.guest_slots)
+        self.is_closing = False
+
+    @property
+    def me(self) -> Me:
+        identity, name = self.account.identity, self.store.profile.value.name
+        return Me(identity.user_id, identity.owner_id, identity.owner_chat, name)
+
+    @property
+    def phrases(self) -> Phrasebook:
+        return Phrasebook(self.settings.locale)
+
+    def label(self, chat_id: str) -> str:
+        """A chat's name in the log."""
+        return "owner chat" if chat_id == self.account.identity.owner_chat else chat_id

@@ -1,0 +1,117 @@
+"""The few settings that the owner can change by message. They outlast `/new` and a restart."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import get_args
+
+from msgspec.structs import replace
+
+from clawhold.bridge.options import Options, Verbosity
+from clawhold.commands.phrasebook import Phrasebook
+from clawhold.errors import ToolError
+from clawhold.hosts.host import Host
+from clawhold.store.store import Store
+
+DEFAULT = "default"
+LANGUAGE_TAG = re.compile(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,3}")
+_MODEL_NAME = re.compile(r"[A-Za-z0-9][\w.:/@\[\]-]{0,99}", re.ASCII)
+_PROJECTS_SHOWN = 120
+"""Characters, so that `/help` fits a phone."""
+
+
+class ChatSettings:
+    def __init__(self, store: Store, options: Options, host: Host) -> None:
+        self._store = store
+        self._options = options
+        self._host = host
+
+    @property
+    def model(self) -> str:
+        return self._set("model") or self._options.model
+
+    @property
+    def workdir(self) -> Path:
+        return self._options.projects.get(self._set("project"), self._options.workdir)
+
+    @property
+    def progress(self) -> str:
+        return self._set("progress") or self._options.progress
+
+    @property
+    def locale(self) -> str:
+        return self._set("language") or self._options.language or self._store.profile.value.locale
+
+    def choices(self) -> dict[str, list[str]]:
+        """What can be changed with this host, and the values to pick from where there is a list."""
+        if not self._host.mounts_tools:
+            return {}
+        choices: dict[str, list[str]] = {"model": []} if self._host.takes_model else {}
+        if self._options.projects:
+            choices["project"] = list(self._options.projects)
+        return choices | {"progress": list(get_args(Verbosity)), "language": []}
+
+    def current(self) -> dict[str, str]:
+        values = {"model": self.model, "project": self._set("project")}
+        values |= {"progress": self.progress, "language": self.locale}
+        return {name: values[name] for name in self.choices()}
+
+    def change(self, changes: Mapping[str, str]) -> None:
+        """Make all of the changes or none."""
+        checked = {name: self._checked(name, value.strip()) for name, value in changes.items()}
+        settings = replace(self._store.settings.value, **checked)
+        if settings.model != self._store.settings.value.model:
+            settings = replace(settings, model_is_proven=False)
+        self._store.settings.set(settings)
+
+    def model_worked(self, model: str) -> None:
+        if self._is_on_trial(model):
+            self._store.settings.set(replace(self._store.settings.value, model_is_proven=True))
+
+    def model_failed(self, model: str) -> bool:
+        """Give up a model that has never answered: without one, no message could change it back."""
+        if is_given_up := self._is_on_trial(model):
+            self._store.settings.set(replace(self._store.settings.value, model=""))
+        return is_given_up
+
+    def help_lines(self, phrases: Phrasebook) -> list[str]:
+        lines = []
+        for name, values in self.choices().items():
+            listed = ", ".join(values)
+            if len(listed) > _PROJECTS_SHOWN:
+                listed = listed[:_PROJECTS_SHOWN].rpartition(", ")[0] + ", …"
+            lines.append(phrases.say(f"setting.{name}") + (f" ({listed})" if listed else ""))
+        return lines
+
+    def status_lines(self, phrases: Phrasebook) -> list[str]:
+        return [
+            f"{phrases.say(f'setting.{name}')}: {value or phrases.say('setting.default')}"
+            for name, value in self.current().items()
+        ]
+
+    def _set(self, name: str) -> str:
+        """A saved value, unless the host or the config has since ruled it out."""
+        value: str = getattr(self._store.settings.value, name)
+        allowed = self.choices().get(name) if value else None
+        return value if allowed is not None and (not allowed or value in allowed) else ""
+
+    def _is_on_trial(self, model: str) -> bool:
+        is_set = bool(model) and model == self._set("model")
+        return is_set and not self._store.settings.value.model_is_proven
+
+    def _checked(self, name: str, value: str) -> str:
+        choices = self.choices()
+        if name not in choices:
+            raise ToolError(f"{name} cannot be changed from chat. These can: {', '.join(choices)}.")
+        for choice in choices[name]:
+            if choice.casefold() == value.casefold():
+                return choice
+        if value.casefold() == DEFAULT:
+            return ""
+        if choices[name]:
+            raise ToolError(f"{name} must be one of: {', '.join([*choices[name], DEFAULT])}.")
+        if name == "language" and not LANGUAGE_TAG.fullmatch(value):
+            raise ToolError("language must be a tag such as es or zh-TW.")
+        if name == "model" and not _MODEL_NAME.fullmatch(value):
+            raise ToolError("model must be a model's name, without spaces.")
+        return value

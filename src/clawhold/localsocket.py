@@ -1,0 +1,89 @@
+"""One JSON request and its answer, over a Unix socket that only this user can open."""
+
+import asyncio
+import contextlib
+import json
+import socket
+import tempfile
+from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
+
+from clawhold.errors import ClawholdError, NotRunningError
+from clawhold.lenient import Json, read_object
+
+_LONGEST_ADDRESS = 100
+_LONGEST_LINE = 16 * 2**20
+
+
+@contextlib.contextmanager
+def _address(path: Path) -> Iterator[str]:
+    """A socket's address is limited to about 100 bytes, so a deep one is reached by a link."""
+    if len(bytes(path)) <= _LONGEST_ADDRESS:
+        yield str(path)
+        return
+    with tempfile.TemporaryDirectory(dir="/tmp") as near:
+        Path(near, "to").symlink_to(path.parent)
+        yield f"{near}/to/{path.name}"
+
+
+class Server:
+    """Its folder must be private. A `ClawholdError` in `answer` is raised at the other end."""
+
+    def __init__(self, path: Path, answer: Callable[[Json], Awaitable[Json]]) -> None:
+        self.path = path
+        self._answer = answer
+        self._listener: socket.socket | None = None
+        self._calls: set[asyncio.Task[None]] = set()
+
+    def open(self) -> None:
+        self.path.unlink(missing_ok=True)
+        self._listener = socket.socket(socket.AF_UNIX)
+        self._listener.setblocking(False)
+        with _address(self.path) as address:
+            self._listener.bind(address)
+        self.path.chmod(0o600)
+        self._listener.listen()
+        asyncio.get_running_loop().add_reader(self._listener, self._accept, self._listener)
+
+    def close(self) -> None:
+        """Stop listening, and cancel the calls that are under way."""
+        if self._listener:
+            asyncio.get_running_loop().remove_reader(self._listener)
+            self._listener.close()
+            self._listener = None
+            self.path.unlink(missing_ok=True)
+        for call in self._calls:
+            call.cancel()
+
+    def _accept(self, listener: socket.socket) -> None:
+        with contextlib.suppress(OSError):
+            connection, _ = listener.accept()
+            call = asyncio.create_task(self._serve(connection))
+            self._calls.add(call)
+            call.add_done_callback(self._calls.discard)
+
+    async def _serve(self, connection: socket.socket) -> None:
+        reader, writer = await asyncio.open_unix_connection(sock=connection, limit=_LONGEST_LINE)
+        with contextlib.closing(writer), contextlib.suppress(ConnectionError):
+            try:
+                answer = await self._answer(read_object(await reader.readline()))
+            except (ClawholdError, OSError, ValueError) as error:
+                answer = {"error": str(error)}
+            writer.write(json.dumps(answer).encode() + b"\n")
+            await writer.drain()
+
+
+async def request(path: Path, question: Json) -> Json:
+    try:
+        with _address(path) as address:
+            reader, writer = await asyncio.open_unix_connection(address, limit=_LONGEST_LINE)
+        with contextlib.closing(writer):
+            writer.write(json.dumps(question).encode() + b"\n")
+            line = await reader.readline()
+    except OSError:
+        line = b""
+    if not line:
+        raise NotRunningError("The bridge is not running. Start it with: clawhold run")
+    if "error" in (answer := read_object(line)):
+        raise ClawholdError(answer["error"])
+    return answer
