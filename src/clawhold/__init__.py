@@ -1,0 +1,102 @@
+"""An unofficial bridge from ClawChat to Claude Code, Codex or any command, and a library.
+
+Each name is imported on first use, so a client with its own socket never loads aiohttp.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from clawhold._version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from clawhold.bridge.options import Options
+    from clawhold.commands.phrasebook import Phrasebook
+    from clawhold.commands.recognition import Command, Verdict, recognise
+    from clawhold.daemon.agent import Agent
+    from clawhold.errors import ClawholdError, PairingLostError
+    from clawhold.hosts.claude import ClaudeHost
+    from clawhold.hosts.codex import CodexHost
+    from clawhold.hosts.command import CommandHost
+    from clawhold.hosts.function import FunctionHost
+    from clawhold.hosts.host import (
+        Action,
+        Answer,
+        Cause,
+        Choice,
+        Event,
+        Host,
+        HostError,
+        Retrying,
+        SessionLostError,
+        SessionOpened,
+        Setup,
+        Turn,
+        Working,
+    )
+    from clawhold.hub.hub import Hub
+    from clawhold.protocol.frames import Frame, read_frame
+    from clawhold.protocol.messages import Dropped, Me, Message, filter_frame
+    from clawhold.protocol.outgoing import is_silence, split_markdown
+
+__all__ = [
+    "Action",
+    "Agent",
+    "Answer",
+    "Cause",
+    "Choice",
+    "ClaudeHost",
+    "ClawholdError",
+    "CodexHost",
+    "Command",
+    "CommandHost",
+    "Dropped",
+    "Event",
+    "Frame",
+    "FunctionHost",
+    "Host",
+    "HostError",
+    "Hub",
+    "Me",
+    "Message",
+    "Options",
+    "PairingLostError",
+    "Phrasebook",
+    "Retrying",
+    "SessionLostError",
+    "SessionOpened",
+    "Setup",
+    "Turn",
+    "Verdict",
+    "Working",
+    "filter_frame",
+    "is_silence",
+    "read_frame",
+    "recognise",
+    "split_markdown",
+]
+
+_MODULES = {
+    "bridge.options": "Options",
+    "commands.phrasebook": "Phrasebook",
+    "commands.recognition": "Command Verdict recognise",
+    "daemon.agent": "Agent",
+    "errors": "ClawholdError PairingLostError",
+    "hosts.claude": "ClaudeHost",
+    "hosts.codex": "CodexHost",
+    "hosts.command": "CommandHost",
+    "hosts.function": "FunctionHost",
+    "hosts.host": "Action Answer Cause Choice Event Host HostError Retrying SessionLostError"
+    " SessionOpened Setup Turn Working",
+    "hub.hub": "Hub",
+    "protocol.frames": "Frame read_frame",
+    "protocol.messages": "Dropped Me Message filter_frame",
+    "protocol.outgoing": "is_silence split_markdown",
+}
+
+if not TYPE_CHECKING:  # A type checker that saw this would accept any misspelt name.
+
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names.split():
+                return getattr(importlib.import_module(f"clawhold.{module}"), name)
+        raise AttributeError(f"module 'clawhold' has no attribute {name!r}")

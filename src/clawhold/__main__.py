@@ -1,0 +1,3 @@
+from clawhold.cli.main import main
+
+main()

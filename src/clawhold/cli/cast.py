@@ -1,0 +1,69 @@
+"""The people whom a typed line can speak for: the owner, a friend, and both in a group."""
+
+import functools
+import re
+import shlex
+from pathlib import Path
+
+from clawhold.errors import SetupError
+from clawhold.hub.hub import Hub, Part
+from clawhold.hub.world import Chat
+
+HELP = """\
+Type a message, or /stop, /new, /status or /help. Besides:
+  :attach FILE [TEXT]   send a file
+  :friend TEXT          write as the friend Sam (needs --friends)
+  :group TEXT           write in a group with Sam; @Claw mentions the agent (needs --groups)
+  :group-friend TEXT    write in that group as Sam
+  :quit                 leave, as does Ctrl-D"""
+
+_BATCH_DELAY = 2
+
+
+class Cast:
+    def __init__(self, hub: Hub, *, friends: bool, groups: bool) -> None:
+        self._hub = hub
+        self._is_on = {"--friends": friends, "--groups": groups}
+
+    @functools.cached_property
+    def _friend_chat(self) -> Chat:
+        return self._hub.add_friend("Sam")
+
+    @functools.cached_property
+    def _group(self) -> Chat:
+        group = self._hub.add_group("Book club", self._friend_chat.members[0])
+        self._hub.configure(group, batch_delay=_BATCH_DELAY)
+        return group
+
+    def speak(self, line: str) -> str:
+        """Send a typed line, and return its message's id."""
+        word, _, text = line.strip().partition(" ")
+        match word:
+            case ":attach":
+                return self._attach(text)
+            case ":friend":
+                self._require("--friends")
+                return self._hub.say(text, chat=self._friend_chat)
+            case ":group" | ":group-friend":
+                self._require("--groups")
+                sender = self._hub.owner if word == ":group" else self._friend_chat.members[0]
+                return self._hub.say(*self._with_mentions(text), chat=self._group, sender=sender)
+        return self._hub.say(line)
+
+    def _require(self, flag: str) -> None:
+        if not self._is_on[flag]:
+            raise SetupError(f"The agent would drop that. Start again with {flag}.")
+
+    def _attach(self, typed: str) -> str:
+        words = shlex.shlex(typed, posix=True)
+        words.whitespace_split, words.commenters = True, ""
+        try:
+            file = Path(words.get_token() or "").expanduser()
+            fragment = self._hub.attachment(file.name, file.read_bytes())
+        except (OSError, ValueError) as error:
+            raise SetupError(f"Cannot attach that: {error}. Type :attach FILE [TEXT]") from error
+        return self._hub.say(str(words.instream.readline()), fragment)
+
+    def _with_mentions(self, text: str) -> list[Part]:
+        members = {f"@{user.name}".casefold(): user for user in self._group.members}
+        return [members.get(part.casefold(), part) for part in re.split(r"(@\w+)", text) if part]

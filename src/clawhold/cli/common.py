@@ -1,0 +1,108 @@
+"""What several commands share: their options, and running until a signal."""
+
+import contextlib
+import functools
+import os
+import signal
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Any
+
+import click
+
+from clawhold.errors import PairingLostError
+
+Flags = dict[str, Any]
+"""Those of `run`'s options that were given, by their config key."""
+
+agent_option = click.option(
+    "--agent", "name", default="default", metavar="NAME", help="Which of several agents."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+_RUN_OPTIONS = {
+    "host": click.option(
+        "--host",
+        type=click.Choice(["claude", "codex", "acp", "command"]),
+        help="What answers. acp and command take their program after --.",
+    ),
+    "workdir": click.option(
+        "--workdir",
+        type=click.Path(path_type=Path),
+        metavar="DIR",
+        help="Where turns run. [default: this folder]",
+    ),
+    "permissions": click.option(
+        "--permissions",
+        type=click.Choice(["ask", "read-only", "full"]),
+        help="What the host may do without asking in the chat. [default: ask]",
+    ),
+    "turn_timeout": click.option(
+        "--turn-timeout", type=float, metavar="SECONDS", help="[default: 4 hours]"
+    ),
+    "friends": click.option("--friends/--no-friends", default=None, help="Answer friends."),
+    "groups": click.option("--groups/--no-groups", default=None, help="Answer in groups."),
+    "reliable_delivery": click.option(
+        "--reliable-delivery/--no-reliable-delivery",
+        default=None,
+        help="Ask the hub to resend until a message is stored.",
+    ),
+    "language": click.option("--language", metavar="TAG", help="[default: the owner's]"),
+    "model": click.option("--model", metavar="NAME", help="[default: the host's]"),
+    "progress": click.option(
+        "--progress",
+        type=click.Choice(["off", "brief", "full"]),
+        help="Lines about a long turn's work. [default: brief]",
+    ),
+    "unstoppable": click.option(
+        "--unstoppable",
+        is_flag=True,
+        default=None,
+        help="The command only submits work elsewhere, so /stop cannot end it.",
+    ),
+    "command": click.argument("command", nargs=-1, metavar="[-- ARGV...]"),
+}
+
+
+def run_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command `run`'s options, which it receives together as `flags`."""
+
+    @functools.wraps(command)
+    def gathered(**given: Any) -> None:
+        flags = {name: given.pop(name) for name in _RUN_OPTIONS}
+        if flags["workdir"]:
+            flags["workdir"] = flags["workdir"].expanduser().absolute()
+        command(flags={k: v for k, v in flags.items() if v not in (None, ())}, **given)
+
+    return functools.reduce(lambda f, option: option(f), reversed(_RUN_OPTIONS.values()), gathered)
+
+
+def exit_code(error: BaseException) -> int:
+    if isinstance(error, PairingLostError):
+        from clawhold.daemon.service import EXIT_PAIRING_LOST
+
+        return 0 if os.environ.get("CLAWHOLD_LOST_PAIRING_EXIT") == "0" else EXIT_PAIRING_LOST
+    return 1
+
+
+def until_signalled(work: Coroutine[Any, Any, None]) -> None:
+    """Run `work`. The first SIGTERM, SIGHUP or Ctrl-C cancels it, and that is a success."""
+    import asyncio
+
+    async def supervise() -> None:
+        task = asyncio.create_task(work)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+                loop = asyncio.get_running_loop()
+                loop.add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+        with contextlib.suppress(asyncio.CancelledError):
+            await task
+
+    asyncio.run(supervise())
+
+
+def plain(text: object) -> str:
+    """Text from elsewhere, without the codes that would steer a terminal."""
+    return "".join(
+        c if c in "\n\t" or not (c < " " or "\x7f" <= c <= "\x9f") else "\ufffd" for c in str(text)
+    )

@@ -1,0 +1,50 @@
+"""The `clawhold` command."""
+
+import sys
+
+import click
+
+from clawhold._version import __version__
+from clawhold.cli import check, desk, inspecting, running, service
+from clawhold.cli.common import exit_code
+from clawhold.errors import ClawholdError
+
+
+class _InGivenOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that completes clawhold's commands in a shell."""
+    from click.shell_completion import shell_complete
+
+    shell_complete(clawhold, {}, "clawhold", "_CLAWHOLD_COMPLETE", f"{shell}_source")
+
+
+@click.group(
+    cls=_InGivenOrder,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    commands=[
+        *(running.try_it, running.pair, running.run),
+        *(inspecting.status, inspecting.report, inspecting.doctor),
+        *(desk.stop, desk.send, desk.ask, desk.attach),
+        *(service.service, running.hub, check.check, completion),
+    ],
+)
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def clawhold() -> None:
+    """Hold a ClawChat agent's connection, and answer with Claude Code, Codex or any command.
+
+    Start with `clawhold try`, which needs no account.
+    """
+
+
+def main() -> None:
+    try:
+        clawhold(prog_name="clawhold")
+    except (ClawholdError, OSError) as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(exit_code(error))

@@ -1,0 +1,68 @@
+"""`try`, `pair`, `run` and `hub`."""
+
+import signal
+import sys
+
+import click
+
+from clawhold.cli.common import Flags, agent_option, plain, run_options, until_signalled
+
+
+@click.command("try")
+@agent_option
+@run_options
+def try_it(name: str, flags: Flags) -> None:
+    """Chat with an agent in this terminal, with no account.
+
+    Starts a local hub and a bridge on scratch state. Without --host, a demo tool answers.
+    """
+    from clawhold.cli.trial import try_out
+
+    until_signalled(try_out(name, flags))
+
+
+@click.command()
+@click.argument("code")
+@click.option("--server", metavar="URL", help="[default: CLAWCHAT_BASE_URL, or ClawChat itself]")
+@click.option("--repair", is_flag=True, help="Pair again although the agent is paired.")
+@agent_option
+def pair(code: str, server: str | None, repair: bool, name: str) -> None:
+    """Redeem a connect code from the ClawChat app."""
+    import asyncio
+
+    from clawhold import Agent
+
+    agent = Agent(name)
+    nickname = asyncio.run(agent.pair(code, server=server, repair=repair))
+    click.echo(f"Paired as {plain(nickname) or name}. Start it with: clawhold run{agent.home.flag}")
+
+
+@click.command()
+@agent_option
+@click.option("--all", "everyone", is_flag=True, help="Run every paired agent in this process.")
+@run_options
+def run(name: str, everyone: bool, flags: Flags) -> None:
+    """Hold the connection and answer, until Ctrl-C.
+
+    Each option is also a key in config.toml. The default host is the first of claude and codex
+    on PATH.
+    """
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Until the loop takes the signal over.
+    import logging
+
+    from clawhold.daemon import fleet
+
+    who = "%(name)s " if everyone else ""
+    logging.basicConfig(format=f"%(asctime)s {who}%(levelname)s %(message)s", datefmt="%F %T")
+    logging.getLogger("clawhold").setLevel(logging.INFO)
+    until_signalled(fleet.run_all(flags) if everyone else fleet.run_one(name, flags))
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="[default: any free one]")
+@agent_option
+def hub(port: int, name: str) -> None:
+    """Run a local ClawChat, and chat with whatever client pairs with it."""
+    from clawhold.cli.trial import serve_hub
+
+    until_signalled(serve_hub(port, name))

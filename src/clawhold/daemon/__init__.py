@@ -1,0 +1,1 @@
+"""An agent on this machine: its folders, config, lock, control socket and service."""

@@ -1,0 +1,218 @@
+"""An agent on this machine. This is the library's main class, and what the command line uses."""
+
+import asyncio
+import contextlib
+import dataclasses
+import logging
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NoReturn
+
+from clawhold import localsocket
+from clawhold.bridge.bridge import Bridge
+from clawhold.bridge.options import Limits, Options
+from clawhold.bridge.services import Services
+from clawhold.bridge.settings import LANGUAGE_TAG
+from clawhold.daemon.control import Control
+from clawhold.daemon.home import DEFAULT_AGENT, Home
+from clawhold.daemon.status import describe
+from clawhold.errors import NotRunningError, PairingError, PairingLostError, SetupError
+from clawhold.hosts.function import FunctionHost, Respond
+from clawhold.hosts.host import Host, Setup
+from clawhold.hosts.program import locate
+from clawhold.lenient import Json
+from clawhold.link import pairing
+from clawhold.link.account import REVOKED, Account
+from clawhold.link.link import Link
+from clawhold.link.network import open_session
+from clawhold.link.pace import Pace
+from clawhold.protocol.identity import DEFAULT_SERVER, Identity
+from clawhold.store.facts import LastRun, Profile
+from clawhold.store.store import Store
+from clawhold.tools.nursery import NURSERY
+
+
+class Agent:
+    """One identity, with its state in `home`: by default `CLAWHOLD_HOME` or the usual folders."""
+
+    def __init__(self, name: str = DEFAULT_AGENT, home: Path | None = None) -> None:
+        self.name = name
+        self.home = Home(name, home)
+        self.pace = Pace()
+        self.limits = Limits()
+        self._log = logging.getLogger(f"clawhold.{name}")
+
+    @property
+    def is_paired(self) -> bool:
+        with self.stored() as store:
+            return bool(store and store.identity.value and store.identity.value.has_tokens)
+
+    @contextlib.contextmanager
+    def stored(self) -> Iterator[Store | None]:
+        """The agent's state for reading, if it has any. This works while a bridge holds it."""
+        if self.home.database.exists():
+            with contextlib.closing(Store(self.home.database)) as store:
+                yield store
+        else:
+            yield None
+
+    async def pair(self, code: str, *, server: str | None = None, repair: bool = False) -> str:
+        """Redeem a connect code and save the identity. Returns the agent's name in the chat.
+
+        Without `server`, `CLAWCHAT_BASE_URL` and `CLAWCHAT_WEBSOCKET_URL` say where it is.
+        """
+        code = pairing.clean_code(code)
+        with self.home.held(), contextlib.closing(Store(self.home.database)) as store:
+            before = store.identity.value
+            if before and before.has_tokens and not repair:
+                raise PairingError(
+                    f"The agent {self.name!r} is already paired. To pair it again, add --repair."
+                    " For a second agent, add --agent NAME."
+                )
+            server, socket_url = _addresses(server, before)
+            async with open_session(server) as session:
+                identity, described = await pairing.pair(
+                    session,
+                    code,
+                    server=server,
+                    socket_url=socket_url,
+                    install_id=store.install_id(),
+                    before=before,
+                )
+                # Saved before anything else is awaited: the code is spent.
+                store.save_pairing(identity, Profile().updated(described, None))
+                owner = await pairing.ask_about_owner(session, identity)
+                store.profile.set(store.profile.value.updated(None, owner))
+            return store.profile.value.name
+
+    async def run(self, host: Host | Respond, options: Options | None = None) -> NoReturn:
+        """Hold the connection and answer with `host`, until cancelled.
+
+        `host` is a `Host`, or an async function from a `Turn` to its reply.
+        """
+        host = FunctionHost(host) if callable(host) else host
+        options = checked(options or Options())
+        if not self.home.database.exists():
+            raise self._not_paired()
+        async with contextlib.AsyncExitStack() as stack:
+            stack.enter_context(self.home.held())
+            store = stack.enter_context(contextlib.closing(Store(self.home.database)))
+            if not (identity := store.identity.value):
+                raise self._not_paired()
+            if not identity.has_tokens:
+                raise PairingLostError(REVOKED + self.home.flag)
+            stack.push_async_callback(host.close)
+            await self._prepare(host, options)
+            store.last_run.set(LastRun(host.stoppable, options.reliable_delivery))
+
+            session = await stack.enter_async_context(open_session(identity.server))
+            account = Account(session, identity, store.save_identity, self.pace, self._log)
+            link = Link(session, account, self.pace, self._log, reliable=options.reliable_delivery)
+            services = Services(
+                host=host,
+                store=store,
+                account=account,
+                link=link,
+                options=options,
+                limits=self.limits,
+                pace=self.pace,
+                log=self._log,
+                folder=self.home.folder,
+                private=(self.home.agents, *self.home.configs),
+                tier=tier(is_stoppable=host.stoppable),
+            )
+            bridge = Bridge(services)
+            control = localsocket.Server(self.home.control, Control(bridge).answer)
+            control.open()
+            stack.callback(control.close)
+            await bridge.run()
+        raise AssertionError("unreachable")
+
+    async def status(self) -> Json:
+        """The agent's state, as `clawhold status --json` prints it."""
+        try:
+            return {"name": self.name, **await self._tell("status")}
+        except NotRunningError:
+            with self.stored() as store:
+                return {"name": self.name, **describe(store)}
+
+    async def ask(self, text: str) -> None:
+        """Queue a turn in the owner chat, as if the owner had written `text`."""
+        await self._tell("ask", text=text)
+
+    async def send(self, text: str = "", file: Path | None = None) -> bool:
+        """Send the owner a message. False if the hub has not confirmed it yet: it stays queued."""
+        answer = await self._tell("send", text=text, file=str(file.absolute()) if file else "")
+        return bool(answer["confirmed"])
+
+    async def stop(self, chat_id: str = "") -> bool:
+        """End a chat's turn, and return once its processes are gone. False if none was running."""
+        return bool((await self._tell("stop", chat=chat_id))["stopped"])
+
+    async def attach(self, session_id: str) -> None:
+        """Have the owner chat go on with a session that was begun at the computer."""
+        await self._tell("attach", session=session_id)
+
+    async def _tell(self, order: str, **details: object) -> Json:
+        try:
+            return await localsocket.request(self.home.control, {"order": order, **details})
+        except NotRunningError:
+            raise NotRunningError(
+                f"The agent {self.name!r} is not running. Start it: clawhold run{self.home.flag}"
+            ) from None
+
+    async def _prepare(self, host: Host, options: Options) -> None:
+        setup = Setup(options.workdir, self.home.folder, options.has_guests, options.permissions)
+        tools = NURSERY.start() if host.mounts_tools else asyncio.sleep(0)
+        warnings, _ = await asyncio.gather(host.prepare(setup), tools)
+        self._log.info(
+            "host: %s, in %s, permissions: %s", host.name, options.workdir, options.permissions
+        )
+        for warning in warnings:
+            self._log.warning("%s", warning)
+
+    def _not_paired(self) -> PairingLostError:
+        others = [name for name in self.home.all_names() if name != self.name]
+        return PairingLostError(
+            f"The agent {self.name!r} is not paired. Make a connect code in the ClawChat app, then:"
+            f" clawhold pair CODE{self.home.flag}"
+            + (f"\nOr pick another with --agent: {', '.join(others)}" if others else "")
+        )
+
+
+def tier(*, is_stoppable: bool) -> str:
+    """The tiers above L1 are not public, so no more is ever claimed."""
+    return "L1" if is_stoppable else "L0"
+
+
+def checked(options: Options) -> Options:
+    """The options with absolute paths, or an error that says what is wrong with them."""
+    folders = {"The workdir": options.workdir}
+    folders |= {f"The project {name!r}": path for name, path in options.projects.items()}
+    for what, path in folders.items():
+        if not Path(path).is_dir():
+            raise SetupError(f"{what} is not a folder: {path}. Create it, or name another.")
+    if not options.turn_timeout > 0:
+        raise SetupError("The turn timeout is a number of seconds above 0.")
+    if options.language and not LANGUAGE_TAG.fullmatch(options.language):
+        raise SetupError(f"{options.language!r} is no language tag. Use one such as es or zh-TW.")
+    workdir = Path(options.workdir).resolve()
+    transcribe = list(options.transcribe)
+    return dataclasses.replace(
+        options,
+        workdir=workdir,
+        projects={name: Path(path).resolve() for name, path in options.projects.items()},
+        transcribe=transcribe and [locate(transcribe[0], workdir), *transcribe[1:]],
+    )
+
+
+def _addresses(server: str | None, before: Identity | None) -> tuple[str, str]:
+    """The flag wins, then the environment, then the server that the agent was paired with."""
+    socket_url = os.environ.get("CLAWCHAT_WEBSOCKET_URL")
+    from_environment = os.environ.get("CLAWCHAT_BASE_URL", "")
+    if server and server.rstrip("/") != from_environment.rstrip("/"):
+        socket_url = None  # It belongs to another server, which must not get this one's token.
+    if not (server := server or from_environment) and before:
+        server, socket_url = before.server, socket_url or before.socket_url
+    return pairing.addresses(server or DEFAULT_SERVER, socket_url)

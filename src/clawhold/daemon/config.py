@@ -1,0 +1,108 @@
+"""`config.toml` and the flags that override it, and the host that they name."""
+
+import dataclasses
+import difflib
+import shlex
+import shutil
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import msgspec
+
+from clawhold.bridge.options import Options
+from clawhold.daemon.home import Home
+from clawhold.errors import SetupError
+from clawhold.hosts.claude import ClaudeHost
+from clawhold.hosts.codex import CodexHost
+from clawhold.hosts.command import CommandHost
+from clawhold.hosts.program import ProgramHost
+
+_CODING_AGENTS = {"claude": ClaudeHost, "codex": CodexHost}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(Options):
+    host: Literal["claude", "codex", "acp", "command"] | None = None
+    command: Sequence[str] = ()
+    unstoppable: bool = False
+
+    def host_kind(self) -> str:
+        if self.host:
+            return self.host
+        if self.command:
+            raise SetupError("Say what kind of program that is: add --host command or --host acp.")
+        if found := next(filter(shutil.which, _CODING_AGENTS), None):
+            return found
+        raise SetupError(
+            "Neither claude nor codex is on PATH. Install one of them, or name another program:"
+            " --host command -- PROGRAM"
+        )
+
+    def make_host(self) -> ProgramHost:
+        kind = self.host_kind()
+        if self.unstoppable and kind != "command":
+            raise SetupError("Only --host command can be declared unstoppable.")
+        if kind in _CODING_AGENTS:
+            if len(self.command) > 1:
+                raise SetupError(f"--host {kind} takes only the program's path, and no arguments.")
+            return _CODING_AGENTS[kind](*self.command)
+        if not self.command:
+            raise SetupError(f"--host {kind} needs a program: --host {kind} -- PROGRAM [ARGUMENTS]")
+        if kind == "command":
+            return CommandHost(self.command, stoppable=not self.unstoppable)
+        from clawhold.hosts.acp import AcpHost  # Takes a second, and 30 MiB.
+
+        return AcpHost(self.command)
+
+
+_TYPES: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(Config)}
+
+
+def load_config(home: Home, flags: Mapping[str, Any]) -> Config:
+    values: dict[str, Any] = {}
+    for layer in (*map(read_file, home.configs), flags):
+        if "host" in layer and values.get("host", layer["host"]) != layer["host"]:
+            # These two describe the host that is being overridden.
+            values = {k: v for k, v in values.items() if k not in ("command", "unstoppable")}
+        values |= layer
+    return Config(**values)
+
+
+def read_file(file: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(file.read_text("utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except UnicodeError:
+        raise SetupError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise SetupError(f"Cannot read {file}: {error.strerror}.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise SetupError(
+            f"{file} is not valid TOML: {error}. Text needs straight quotes around it, and single"
+            " ones if it holds a backslash."
+        ) from error
+    return dict(_read_entry(file, key, value) for key, value in table.items())
+
+
+def _read_entry(file: Path, key: str, value: object) -> tuple[str, Any]:
+    name = key.replace("-", "_")
+    if name not in _TYPES:
+        likely = difflib.get_close_matches(name.lower(), _TYPES, n=1)
+        hint = f"Did you mean {likely[0]!r}?" if likely else f"The keys are: {', '.join(_TYPES)}."
+        raise SetupError(f"{file} has an unknown key {key!r}. {hint}")
+
+    def folder(_: type, written: str) -> Path:
+        return file.parent / Path(written).expanduser()
+
+    kind = _TYPES[name]
+    try:
+        if isinstance(value, str) and kind == Sequence[str]:
+            value = shlex.split(value)
+        return name, msgspec.convert(value, kind, strict=False, dec_hook=folder)
+    except (ValueError, RuntimeError) as error:
+        literal = next((t for t in (kind, *get_args(kind)) if get_origin(t) is Literal), None)
+        fix = f"Use one of: {', '.join(get_args(literal))}" if literal else error
+        raise SetupError(f"{file} has a wrong value for {key}: {value!r}. {fix}.") from error

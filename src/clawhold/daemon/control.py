@@ -1,0 +1,109 @@
+"""What a running bridge does for `clawhold status`, `stop`, `send`, `ask` and `attach`."""
+
+import asyncio
+import re
+from pathlib import Path
+
+from clawhold.bridge.bridge import Bridge
+from clawhold.bridge.job import Stop
+from clawhold.bridge.toolbox import upload_file
+from clawhold.bridge.turn import desk_command
+from clawhold.daemon.status import describe
+from clawhold.errors import ToolError
+from clawhold.lenient import Json
+from clawhold.protocol import frames
+from clawhold.protocol.messages import Message, Text
+from clawhold.protocol.outgoing import split_markdown
+
+_SESSION_ID = re.compile(r"[A-Za-z0-9][\w.:-]{0,199}", re.ASCII)
+
+
+class Control:
+    def __init__(self, bridge: Bridge) -> None:
+        self._services = bridge.services
+        self._chats = bridge.chats
+        self._owner_chat = bridge.services.me.owner_chat
+
+    async def answer(self, request: Json) -> Json:
+        match request:
+            case {"order": "status"}:
+                return self._status()
+            case {"order": "stop", "chat": str(chat_id)}:
+                return {"stopped": await self._stop(chat_id or self._owner_chat)}
+            case {"order": "send", "text": str(text), "file": str(file)}:
+                return {"confirmed": await self._send(text, file)}
+            case {"order": "ask", "text": str(text)}:
+                self._ask(text)
+            case {"order": "attach", "session": str(session_id)}:
+                await self._attach(session_id.strip())
+            case _:
+                raise ToolError("The running bridge does not know that request. Restart it.")
+        return {}
+
+    def _status(self) -> Json:
+        services = self._services
+        status = describe(services.store)
+        for entry in status["conversations"]:
+            chat = self._chats.conversation(entry["chat_id"])
+            entry |= {"running_for": chat.running_for, "asking_owner": chat.is_asking}
+            entry["waiting"] = self._chats.waiting(entry["chat_id"])
+        connected = services.link.online.is_set()
+        return status | {"running": True, "connected": connected, "host": services.host.name}
+
+    async def _stop(self, chat_id: str) -> bool:
+        if not chat_id.startswith("cnv_"):
+            raise ToolError(f"{chat_id!r} is not a chat's id. `clawhold status` lists them.")
+        result = await asyncio.shield(self._chats.conversation(chat_id).stop())
+        if result is Stop.IMPOSSIBLE:
+            raise ToolError("This turn cannot be stopped from here: its host is unstoppable.")
+        if result is Stop.SURVIVORS:
+            raise ToolError("The turn was ended, but some of its processes may still be running.")
+        return result is Stop.DONE
+
+    async def _send(self, text: str, file: str) -> bool:
+        services = self._services
+        fragments = [frames.text_fragment(part) for part in split_markdown(text)]
+        if len(fragments) > services.limits.reply_parts:
+            raise ToolError("That text is too long for the chat. Send it with --file.")
+        if file:
+            fragments.append(await upload_file(services, Path(file)))
+        if not fragments:
+            raise ToolError("There is nothing to send. Give a text, or a file with --file.")
+        acceptance = services.outbox.post(self._owner_chat, fragments)
+        await asyncio.wait([acceptance], timeout=services.pace.fetch_within)
+        if acceptance.done() and acceptance.result() is None:
+            raise ToolError("The hub refused the message. The bridge's log says why.")
+        return acceptance.done()
+
+    def _ask(self, text: str) -> None:
+        """Past the intake: a script's text is never a command, nor the answer to an approval."""
+        services = self._services
+        if not text.strip():
+            raise ToolError("There is nothing to ask. Give a text.")
+        if self._chats.waiting(self._owner_chat) >= services.limits.waiting:
+            raise ToolError("The owner chat's queue is full. Try again later.")
+        sender = services.me.owner_id
+        with services.store.transaction():
+            self._chats.accept(
+                Message(frames.new_message_id(), self._owner_chat, sender, (Text(text),))
+            )
+
+    async def _attach(self, session_id: str) -> None:
+        services, host = self._services, self._services.host
+        if not host.remembers:
+            raise ToolError(
+                f"{host.name} keeps no sessions. Put {{session}} into its command line."
+            )
+        if not _SESSION_ID.fullmatch(session_id):
+            raise ToolError(f"{session_id!r} is not a session id. Copy it from {host.name}.")
+        if self._chats.conversation(self._owner_chat).current:
+            raise ToolError("A turn is running in the owner chat. Wait for it, or: clawhold stop")
+        with services.store.transaction():
+            services.store.sessions.drop(self._owner_chat)
+            services.store.sessions.update(
+                self._owner_chat,
+                host=host.name,
+                id=session_id,
+                resume_command=desk_command(services, session_id),
+            )
+        await host.forget(self._owner_chat)
