@@ -1,0 +1,23 @@
+"""How a scenario is declared."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from clawhold.check.stage import Stage
+
+Play = Callable[[Stage], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Scenario:
+    play: Play
+    rules: tuple[str, ...]
+    """The rules that it judges. If the client stalls, the first that is still open fails."""
+    needs: str
+    """A rule that must have passed for the scenario to mean anything."""
+    has_guests: bool
+    """It talks to a friend or a group, whom the client may stop answering at any time."""
+
+
+def scenario(*rules: str, needs: str = "", has_guests: bool = False) -> Callable[[Play], Scenario]:
+    return lambda play: Scenario(play, rules, needs, has_guests)
