@@ -1,0 +1,57 @@
+"""What the reader gets: the table, the failures, the manual page, and how replies are compared."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from clawhold.check import wording
+from clawhold.check.rules import RULES
+from clawhold.check.scenarios import SCENARIOS
+from clawhold.cli.check import check
+
+
+def test_a_failure_shows_what_was_sent_expected_and_seen(
+    sample_client: Callable[..., list[str]],
+) -> None:
+    result = CliRunner(env={"COLUMNS": "200"}).invoke(check, sample_client("S5-empty", "markup"))
+    assert result.exit_code == 1
+    lines = [" ".join(line.split()) for line in result.stdout.splitlines()]
+    assert [line[:2] for line in lines if re.match(r"\w\d (pass|fail|skip) ", line)] == list(RULES)
+    start = lines.index("S5 failed: /help lists the commands")
+    assert lines[start + 1 : start + 4] == [
+        'sent "/help"',
+        "expected a list that has /stop and /new",
+        r'seen "[/red] :smile: \u001b[2J\x9b Ask me anything." and no turn',
+    ]
+    assert "28 passed, 1 failed, 5 skipped. Tier reached: L0" in lines
+
+
+def test_every_rule_is_judged_by_a_scenario_and_documented() -> None:
+    assert {rule for scenario in SCENARIOS for rule in scenario.rules} == set(RULES)
+    page = (Path(__file__).parents[2] / "docs" / "check.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| ([A-Z]\d)( °)? \|", page, re.MULTILINE)
+    assert [(rule, not mark) for rule, mark in rows] == [
+        (rule, RULES[rule].is_required) for rule in RULES
+    ]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_same"),
+    [
+        ("[12:00:09] Stopped.", "[12:00:10] stopped!", True),
+        ("已停止（任务a1b2）", "已停止（任务77ff）", True),
+        ("Stopped.", "Nothing is running.", False),
+        ("Turns stopped: 1.", "Turns stopped: 0.", False),
+        ("🛑", "💤", False),
+    ],
+)
+def test_replies_are_compared_without_ids_and_clocks(one: str, other: str, is_same: bool) -> None:
+    assert bool(wording.repeats([one], [other])) == is_same
+
+
+def test_denying_a_start_from_scratch_is_no_claim() -> None:
+    assert wording.says_from_scratch("We start From Scratch.")
+    assert not wording.says_from_scratch("A new conversation, but not from scratch.")
