@@ -1,0 +1,168 @@
+"""The agent's tools and settings, called through a real MCP client."""
+
+import asyncio
+import contextlib
+
+import psutil
+import pytest
+from mcp import ClientSession, StdioServerParameters, stdio_client
+
+from clawhold import HostError
+from clawhold.commands.phrasebook import LANGUAGES
+from clawhold.tools.nursery import NURSERY
+from tests.kit.processes import eventually
+from tests.kit.puppet import Puppet
+
+
+@pytest.fixture
+async def host(rig):
+    (website := rig.workdir.with_name("website")).mkdir()
+    host = Puppet(mounts_tools=True, takes_model=True)
+    return await rig.start(host, projects={"website": website})
+
+
+@contextlib.asynccontextmanager
+async def mounted(played):
+    """Yields a function that calls a tool and returns its text, marked if it is an error."""
+    server = StdioServerParameters(command=played.turn.tools[0], args=played.turn.tools[1:])
+    async with stdio_client(server) as streams, ClientSession(*streams) as session:
+        await session.initialize()
+
+        async def call(tool, **arguments):
+            result = await session.call_tool(tool, arguments)
+            return ("error: " if result.is_error else "") + result.content[0].text
+
+        yield call
+
+
+async def change(rig, **settings):
+    played = await rig.begin("please")
+    async with mounted(played) as call:
+        result = await call("settings", **settings)
+    played.answer()
+    await rig.hub.reply()
+    return result
+
+
+async def test_messages_files_and_reactions_come_before_the_answer(rig, hub, host):
+    (rig.workdir / "fix é.patch").write_text("+1")
+    asked = hub.say("work")
+    played = await host.next()
+    async with mounted(played) as call:
+        assert await call("send_message", text="halfway") == "Sent."
+        assert await call("send_file", path="fix é.patch") == "Sent."
+        await call("react", emoji="👍")
+    played.answer()
+    interim, file, answer = [await hub.reply() for _ in range(3)]
+    assert (interim.text, file.fragments[0]["name"], answer.text) == ("halfway", "fix é.patch", "done")
+    assert hub.media[file.fragments[0]["url"]] == b"+1"
+    assert [(r.message_id, r.emoji) for r in hub.reactions] == [(asked, "👍")]
+
+
+async def test_no_file_from_outside_the_workdir_or_from_the_state_is_sent(rig, hub, host):
+    (outside := rig.workdir.with_name("secret")).write_text("secret")
+    (rig.workdir / "link").symlink_to(outside)
+    (rig.workdir / "empty").touch()
+    async with mounted(await rig.begin("work")) as call:
+        for path in (str(outside), "../secret", "link", "a\0b"):
+            assert "Only files inside" in await call("send_file", path=path)
+        assert "is not a file" in await call("send_file", path="missing")
+        assert "is empty" in await call("send_file", path="empty")
+
+    await rig.restart(workdir=rig.workdir.parent)
+    async with mounted(await rig.begin("work")) as call:
+        assert "own state" in await call("send_file", path=str(rig.agent.home.database))
+    assert hub.media == {}
+
+
+async def test_a_send_that_the_hub_refuses_is_not_called_sent(rig, hub, host):
+    async with mounted(await rig.begin("work")) as call:
+        hub.switches.send_errors.append({"code": "agent_muted"})
+        assert (await call("send_message", text="hello")).startswith("error:")
+
+
+@pytest.mark.parametrize("ending", ["answer", "stop"])
+async def test_t3_the_tools_are_dead_once_the_turn_is_over(rig, hub, host, ending):
+    played = await rig.begin("work")
+    async with mounted(played) as call:
+        if ending == "stop":
+            hub.say("/stop")
+        else:
+            played.answer()
+        await hub.reply()
+        assert "The turn is over" in await call("send_message", text="too late")
+    await rig.assert_quiet()
+
+
+async def test_the_server_dies_with_its_relay_and_a_dead_nursery_is_replaced(rig, hub, host):
+    played = await rig.begin("work")
+    relay = await asyncio.create_subprocess_exec(*played.turn.tools, stdin=asyncio.subprocess.PIPE)
+    nursery = psutil.Process(NURSERY._process.pid)
+    await eventually(nursery.children)
+    relay.kill()
+    await eventually(lambda: not nursery.children())
+    await relay.communicate()
+
+    nursery.kill()
+    await eventually(lambda: nursery.status() == psutil.STATUS_ZOMBIE)
+    await hub.ask("/stop")
+    assert "The settings are now" in await change(rig)
+
+
+async def test_settings_apply_show_in_status_and_outlast_new_and_a_restart(rig, hub, host):
+    await change(rig, model="opus", project="Website", progress="off")
+    await hub.ask("/new")
+    await rig.restart()
+    turn = (await rig.exchange("hi")).turn
+    assert (turn.model, turn.workdir.name) == ("opus", "website")
+    assert (await hub.ask("/status")).endswith(
+        "- model: opus\n- project: website\n- progress: off\n- language: default"
+    )
+    await change(rig, language="es", model="default", project="default")
+    assert await hub.ask("/stop") == "No hay nada en curso."
+    turn = (await rig.exchange("hi")).turn
+    assert (turn.model, turn.workdir) == (None, rig.workdir)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"project": "/etc"}, {"progress": "loud"}, {"model": "--dangerous"}, {"language": "Spanish"}],
+)
+async def test_a_wrong_value_changes_nothing(rig, hub, host, wrong):
+    before = await change(rig)
+    assert (await change(rig, **{"progress": "full", **wrong})).startswith("error:")
+    assert await change(rig) == before
+
+
+async def test_permissions_cannot_be_changed_from_chat(rig, host):
+    await change(rig, permissions="full")
+    assert (await rig.exchange("hi")).turn.permissions == "ask"
+
+
+async def test_a_model_that_never_worked_is_given_up_and_one_that_did_is_kept(rig, hub, host):
+    await change(rig, model="typo")
+    (await rig.begin("hi")).emit(HostError("no such model"))
+    assert "went back" in (await hub.reply()).text
+    assert (await rig.exchange("hi")).turn.model is None
+
+    await change(rig, model="opus")
+    await rig.exchange("hi")
+    (await rig.begin("hi")).emit(HostError("overloaded"))
+    await hub.reply()
+    assert (await rig.exchange("hi")).turn.model == "opus"
+
+
+async def test_s5_help_lists_exactly_what_this_host_allows(rig, hub, host):
+    assert (await hub.ask("/help")).endswith(
+        "change:\n- model\n- project (website)\n- progress (off, brief, full)\n- language"
+    )
+    await rig.restart(Puppet(mounts_tools=True), projects={})
+    assert (await hub.ask("/help")).endswith("change:\n- progress (off, brief, full)\n- language")
+    assert "cannot be changed" in await change(rig, model="opus")
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+async def test_s5_help_fits_a_phone_with_many_projects(rig, hub, host, language):
+    projects = {f"project-number-{number}": rig.workdir for number in range(100)}
+    await rig.restart(projects=projects, language=language)
+    assert len(await hub.ask("/help")) <= 600

@@ -1,0 +1,118 @@
+"""Hosts that flood, stall, fork or leave things behind."""
+
+import sys
+
+import psutil
+import pytest
+
+from clawhold import ClaudeHost, CommandHost
+from clawhold.daemon.drill import survivors_of_a_stop
+from clawhold.hosts.acp import AcpHost
+from clawhold.hosts.pool import POOLS, Pool
+from tests.kit.processes import eventually, shell_host
+
+
+@pytest.fixture
+async def shell(rig):
+    await rig.start(shell_host())
+
+
+@pytest.mark.parametrize(
+    ("line", "reply"),
+    [
+        ("head -c 9000000 /dev/zero >&2; echo fine", "fine"),
+        (r"printf 'caf\351 \033[31mred\033[0m'", "caf\ufffd red"),
+        ("true", "The turn ended without a reply."),
+        ("echo half an answer; echo why >&2; exit 3", "sh failed before it could answer.\n```\nwhy\n(exit code 3)\n```"),
+        ("kill -9 $$", "sh failed before it could answer.\n```\n(killed by signal 9)\n```"),
+        ("yes", "sh failed before it could answer.\n```\nIt wrote more than 32 MiB.\n```"),
+    ],
+)
+async def test_odd_output_gets_one_true_reply(rig, hub, shell, line, reply):
+    assert await hub.ask(line) == reply
+    assert await hub.ask("echo next") == "next"
+
+
+async def test_a_20_mb_line_is_cut_with_a_notice(hub, shell):
+    hub.say("head -c 20000000 /dev/zero | tr '\\0' x")
+    parts = [(await hub.reply()).text for _ in range(20)]
+    assert parts[:19] == ["x" * 4000] * 19
+    assert "was cut" in parts[19]
+
+
+@pytest.mark.parametrize(("size", "reply"), [(20_000_000, "fine"), (40_000_000, "32 MiB")])
+async def test_a_json_host_may_write_junk_and_huge_lines(rig, hub, tmp_path, size, reply):
+    (program := tmp_path / "claude").write_text(
+        f"#!{sys.executable}\nimport sys\n"
+        f"sys.stdout.buffer.write(b'\\xff junk\\n[]\\n' + b'x' * {size} + b'\\n')\n"
+        """print('{"type":"result","result":"fine"}')"""
+    )
+    program.chmod(0o700)
+    await rig.start(ClaudeHost(str(program)))
+    assert reply in await hub.ask("hello")
+
+
+async def test_a_host_that_never_reads_its_prompt_answers_and_can_be_stopped(rig, hub, sleepers):
+    await rig.start(CommandHost(["echo", "fine"]))
+    assert await hub.ask("x" * 900_000) == "fine"
+    await rig.restart(CommandHost(sleepers.sleep.split()))
+    hub.say("x" * 900_000)
+    await sleepers.until(1)
+    assert await hub.ask("/stop") == "Stopped."
+    assert sleepers.alive() == []
+
+
+async def test_t2_a_host_that_forks_without_pause_is_ended(hub, shell, sleepers):
+    hub.say(f"trap '' TERM; for i in $(seq 600); do (setsid {sleepers.sleep} &); done; sleep 600")
+    await eventually(lambda: len(sleepers.alive()) > 10)
+    assert await hub.ask("/stop") == "Stopped."
+    assert sleepers.alive() == []
+
+
+async def test_what_a_finished_turn_left_stays_and_may_go_on_printing(rig, hub, shell, sleepers):
+    server = f"until [ -e go ]; do sleep 0.01; done; head -c 999999 /dev/zero && {sleepers.sleep}"
+    assert await hub.ask(f"({server}) & echo started") == "started"
+    hub.say("touch go; sleep 600")
+    await sleepers.until(1)
+    assert await hub.ask("/stop") == "Stopped."
+    await rig.stop()
+    assert len(sleepers.alive()) == 1
+
+
+async def test_a_stop_ends_nothing_of_another_conversation(rig, hub, sleepers):
+    await rig.start(CommandHost(sleepers.sleep.split()), friends=True)
+    hub.say("mine")
+    hub.say("theirs", chat=hub.add_friend("Sam"))
+    await sleepers.until(2)
+    await hub.ask("/stop")
+    assert [process.environ()["CLAWHOLD_ROLE"] for process in sleepers.alive()] == ["guest"]
+
+
+async def test_if_the_keeper_is_killed_the_turn_fails_and_is_still_swept(hub, shell, sleepers):
+    hub.say(f"setsid {sleepers.sleep} & {sleepers.sleep}")
+    await sleepers.until(2)
+    ancestors = sleepers.alive()[0].parents()
+    next(p for p in ancestors if "clawhold.hosts.keeper" in p.cmdline()).kill()
+    assert "keeper process was killed" in (await hub.reply()).text
+    assert sleepers.alive() == []
+    assert await hub.ask("echo next") == "next"
+
+
+async def test_p1_the_drill_finds_the_gap_of_a_keeper_that_is_no_subreaper(monkeypatch):
+    assert await survivors_of_a_stop() == []
+    monkeypatch.setitem(POOLS, "owner", Pool(size=1, method="search"))
+    assert await survivors_of_a_stop() == ["an orphan that also cleared its environment"]
+
+
+async def test_turns_leak_no_file_descriptors(hub, shell):
+    await hub.ask("echo warm")
+    before = psutil.Process().num_fds()
+    for _ in range(30):
+        await hub.ask("echo again")
+    assert psutil.Process().num_fds() < before + 10
+
+
+@pytest.mark.parametrize("line", ["echo broken >&2; exit 1", "exec >&-; sleep 600"])
+async def test_an_acp_agent_that_hangs_up_is_a_failure(rig, hub, line):
+    await rig.start(AcpHost(["sh", "-c", line]))
+    assert (await hub.ask("hello")).startswith("sh failed before it could answer.")

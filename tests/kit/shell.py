@@ -1,0 +1,75 @@
+"""The `clawhold` command, run as a user would run it."""
+
+import asyncio
+import contextlib
+import json
+import os
+import sys
+from dataclasses import dataclass
+
+CLAWHOLD = [sys.executable, "-m", "clawhold"]
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+class Shell:
+    def __init__(self, hub, folder):
+        self.hub = hub
+        self.home = folder / "home"
+        self.cwd = folder / "work"
+        self.cwd.mkdir(exist_ok=True)
+        self.log = folder / "bridge.log"
+        self.env = {
+            "PATH": os.defpath,
+            "HOME": str(folder / "user"),
+            "CLAWHOLD_HOME": str(self.home),
+            "CLAWCHAT_BASE_URL": hub.url,
+        }
+        self._started = []
+
+    async def spawn(self, *argv, **streams):
+        argv = map(str, argv)
+        process = await asyncio.create_subprocess_exec(*argv, cwd=self.cwd, env=self.env, **streams)
+        self._started = [*(p for p in self._started if p.returncode is None), process]
+        return process
+
+    async def execute(self, *argv, stdin=b""):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
+        process = await self.spawn(*argv, **pipes)
+        out, err = await asyncio.wait_for(process.communicate(stdin), 90)
+        return Result(process.returncode, out.decode(), err.decode())
+
+    async def __call__(self, *arguments, stdin=b""):
+        result = await self.execute(*CLAWHOLD, *arguments, stdin=stdin)
+        assert "Traceback" not in result.err, result.err
+        return result
+
+    async def pair(self, *arguments):
+        result = await self("pair", self.hub.new_code(), *arguments)
+        assert result.code == 0, result.err
+
+    async def start(self, *argv, connections=1):
+        """Start a client, and wait until it has connected."""
+        wanted = self.hub.gateway.connections + connections
+        with self.log.open("a") as log:
+            process = await self.spawn(*argv, stdin=asyncio.subprocess.DEVNULL, stderr=log)
+        await self.hub.until(lambda: self.hub.gateway.connections >= wanted, 90)
+        return process
+
+    async def run(self, *arguments, connections=1):
+        return await self.start(*CLAWHOLD, "run", *arguments, connections=connections)
+
+    async def close(self):
+        for process in self._started:
+            with contextlib.suppress(ProcessLookupError):
+                process.kill()
+            await process.wait()
