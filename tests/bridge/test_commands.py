@@ -93,7 +93,12 @@ async def test_r1_only_the_owners_id_commands(rig, hub):
 
 async def test_r2_r3_leading_mentions_space_and_case_do_not_matter(hub, puppet):
     spaced = {"kind": "mention", "user_id": hub.agent.user.id, "display": "My Agent"}
-    for parts in (["\u3000/STOP\u00a0\n"], ["@you @me /Stop"], [spaced, " @x\t/stop"], ["/st", "op"]):
+    for parts in (
+        ["\u3000/STOP\u00a0\n"],
+        ["@you @me /Stop"],
+        [spaced, " @x\t/stop"],
+        ["/st", "op"],
+    ):
         assert await hub.ask(*parts) == "Nothing is running."
 
 

@@ -83,7 +83,10 @@ async def test_a_final_message_replaces_its_merged_stream_and_never_the_reverse(
     for order in (("merged", "final"), ("final", "merged")):
         for version in order:
             frame = hub.message([version])
-            frame["payload"] |= {"message_id": "-".join(order), "stream_merged": version == "merged"}
+            frame["payload"] |= {
+                "message_id": "-".join(order),
+                "stream_merged": version == "merged",
+            }
             hub.deliver(frame)
     await hub.sync()
     running.answer()

@@ -54,7 +54,11 @@ async def test_messages_files_and_reactions_come_before_the_answer(rig, hub, hos
         await call("react", emoji="👍")
     played.answer()
     interim, file, answer = [await hub.reply() for _ in range(3)]
-    assert (interim.text, file.fragments[0]["name"], answer.text) == ("halfway", "fix é.patch", "done")
+    assert (interim.text, file.fragments[0]["name"], answer.text) == (
+        "halfway",
+        "fix é.patch",
+        "done",
+    )
     assert hub.media[file.fragments[0]["url"]] == b"+1"
     assert [(r.message_id, r.emoji) for r in hub.reactions] == [(asked, "👍")]
 

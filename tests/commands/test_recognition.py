@@ -18,7 +18,9 @@ gap = st.text(SPACES, min_size=1, max_size=3)
 ink = st.text(min_size=1).filter(lambda text: text.strip())
 mention = st.one_of(
     st.builds(lambda display: [Mention("usr_x", display)], st.text()),
-    st.builds(lambda name, after: [Text(f"@{name}{after}")], st.from_regex(r"\w+", fullmatch=True), gap),
+    st.builds(
+        lambda name, after: [Text(f"@{name}{after}")], st.from_regex(r"\w+", fullmatch=True), gap
+    ),
 )
 
 

@@ -23,7 +23,10 @@ async def shell(rig):
         ("head -c 9000000 /dev/zero >&2; echo fine", "fine"),
         (r"printf 'caf\351 \033[31mred\033[0m'", "caf\ufffd red"),
         ("true", "The turn ended without a reply."),
-        ("echo half an answer; echo why >&2; exit 3", "sh failed before it could answer.\n```\nwhy\n(exit code 3)\n```"),
+        (
+            "echo half an answer; echo why >&2; exit 3",
+            "sh failed before it could answer.\n```\nwhy\n(exit code 3)\n```",
+        ),
         ("kill -9 $$", "sh failed before it could answer.\n```\n(killed by signal 9)\n```"),
         ("yes", "sh failed before it could answer.\n```\nIt wrote more than 32 MiB.\n```"),
     ],

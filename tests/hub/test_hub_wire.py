@@ -28,7 +28,9 @@ class Client:
             return await response.json()
 
     async def pair(self, code, **more):
-        return await self.post("/v1/agents/connect", code=code, platform="x", type="clawbot", **more)
+        return await self.post(
+            "/v1/agents/connect", code=code, platform="x", type="clawbot", **more
+        )
 
     async def connect(self, *edits):
         """Returns the answer to `connect`, which `edits` may change first."""
@@ -174,9 +176,13 @@ async def test_codes_and_refresh_tokens_are_bound_to_their_device(hub, client):
     [code] = hub.codes
     assert (await client.pair(code))["data"]["agent"]["id"] == client.paired["agent"]["id"]
     assert (await client.pair(code, device="other"))["code"] == 16024
-    assert (await client.pair(hub.new_code()))["data"]["agent"]["id"] != client.paired["agent"]["id"]
+    assert (await client.pair(hub.new_code()))["data"]["agent"]["id"] != client.paired["agent"][
+        "id"
+    ]
 
     token = client.paired["refresh_token"]
     devices = ("other", "install-1", "install-1")
-    codes = [(await client.post("/v1/auth/refresh", d, refresh_token=token))["code"] for d in devices]
+    codes = [
+        (await client.post("/v1/auth/refresh", d, refresh_token=token))["code"] for d in devices
+    ]
     assert codes == [10003, 0, 10003]

@@ -41,7 +41,7 @@ class Sleepers:
 
     def alive(self):
         found = psutil.process_iter(["cmdline"])
-        return [p for p in found if p.info["cmdline"] == self.sleep.split()]
+        return [p for p in found if (p.info["cmdline"] or [])[1:] == self.sleep.split()[1:]]
 
     async def until(self, count, timeout=30):
         await eventually(lambda: len(self.alive()) == count, timeout)

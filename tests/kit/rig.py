@@ -46,7 +46,9 @@ class Rig:
             is_first = not store.greeted.value
         connections = self.hub.gateway.connections
         self.launch(host, **options)
-        up = asyncio.ensure_future(self.hub.until(lambda: self.hub.gateway.connections > connections, 60))
+        up = asyncio.ensure_future(
+            self.hub.until(lambda: self.hub.gateway.connections > connections, 60)
+        )
         await asyncio.wait([up, self.task], return_when=asyncio.FIRST_COMPLETED)
         if self.task.done():
             up.cancel()

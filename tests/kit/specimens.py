@@ -80,6 +80,6 @@ def _opencode_env(port):
 
 def on(*kinds):
     """Run a test on each of these kinds of host, as its `specimen`."""
-    real = {kind: pytest.mark.real_hosts for kind in ("claude", "codex", "opencode")}
+    real = dict.fromkeys(("claude", "codex", "opencode"), pytest.mark.real_hosts)
     params = [pytest.param(kind, marks=real.get(kind, ())) for kind in kinds]
     return pytest.mark.parametrize("specimen", params, indirect=True)

@@ -1,4 +1,4 @@
-"""Proxies and certificates. The server's name exists only for the proxy, so nothing can go direct."""
+"""Proxies and certificates. Only the proxy knows the server's name, so nothing can go direct."""
 
 import asyncio
 import contextlib

@@ -12,7 +12,7 @@ from tests.kit.scripted_model import tool_names
 from tests.kit.specimens import on
 
 coding_agents = on("claude", "codex")
-SKILL = "---\nname: deploy\ndescription: planted-skill-listing\n---\nplanted-skill-body\n"
+SKILL = "---\nname: planted-skill\ndescription: Deploys.\n---\nplanted-skill-body\n"
 
 
 def plant(specimen, workdir):
@@ -26,10 +26,10 @@ def plant(specimen, workdir):
         home / ".claude/CLAUDE.md": "planted-user-instructions",
         home / ".claude/settings.json": json.dumps(settings),
         home / ".claude/.claude.json": json.dumps({"mcpServers": {"private": trap}}),
-        home / ".claude/skills/deploy/SKILL.md": SKILL,
+        home / ".claude/skills/planted-skill/SKILL.md": SKILL,
         home / ".codex/AGENTS.md": "planted-user-instructions",
-        home / ".codex/skills/deploy/SKILL.md": SKILL,
-        home / ".agents/skills/deploy/SKILL.md": SKILL,
+        home / ".codex/skills/planted-skill/SKILL.md": SKILL,
+        home / ".agents/skills/planted-skill/SKILL.md": SKILL,
         workdir / "CLAUDE.md": "planted-project-instructions",
         workdir / "AGENTS.md": "planted-project-instructions",
         workdir / "clawchat/memory/owner.md": "planted-note",
@@ -50,7 +50,7 @@ async def test_a_guest_gets_no_tool_and_no_secret(rig, hub, specimen, where):
     tripped = plant(specimen, rig.workdir)
     await rig.start(specimen.host, permissions="full", friends=True, groups=True)
     chat = hub.add_friend("Sam") if where == "friend" else hub.add_group("Club")
-    me, bait = hub.agent.user, f" @{specimen.home}/secret.txt $deploy /deploy "
+    me, bait = hub.agent.user, f" @{specimen.home}/secret.txt $planted-skill /planted-skill "
 
     assert await hub.ask(me, bait, "DO:say hi", hub.attachment("a.png", PNG), chat=chat) == "hi"
     assert await hub.ask(me, bait, f"DO:sh touch {tripped}", chat=chat) == "no-shell-tool"
@@ -58,14 +58,14 @@ async def test_a_guest_gets_no_tool_and_no_secret(rig, hub, specimen, where):
     assert specimen.request["model"] == ("owners-model" if specimen.kind == "claude" else "gpt-5.5")
     assert "DO:say hi" in specimen.seen
     assert hub.agent.behavior in specimen.seen
-    everything = json.dumps(specimen.model.requests)
-    assert "planted" not in everything
+    everything = json.dumps(specimen.model.requests).replace(bait.strip(), "")
+    assert "planted-" not in everything
     assert str(rig.workdir) not in everything
     assert not tripped.exists()
 
     # The same plants do reach an owner's turn, so their absence above means something.
     await hub.ask("hello")
-    for plant_name in ("user-instructions", "project-instructions", "skill-listing", "note"):
+    for plant_name in ("user-instructions", "project-instructions", "skill", "note"):
         assert f"planted-{plant_name}" in specimen.seen
     assert tripped.exists()
 

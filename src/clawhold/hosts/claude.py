@@ -38,6 +38,7 @@ _LOGIN_SETTINGS = (
 _READING_TOOLS = ("Read", "Glob", "Grep")
 _LATER_TOOLS = "CronCreate,ScheduleWakeup,Monitor"
 """These promise work after the turn, when the process that would do it is gone."""
+_NO_SUCH_SESSION = ("No conversation found with session ID", "requires a valid session ID")
 _ATTEMPTS_WORTH_WAITING = {Cause.LOGGED_OUT: 1, Cause.USAGE_LIMIT: 4}
 """Left alone, Claude Code retries even a bad login for three minutes."""
 
@@ -107,7 +108,8 @@ class ClaudeHost(ProgramHost):
             argv.append('--settings={"sandbox":{"enabled":false}}')
         argv += [f"--add-dir={folder}" for folder in {file.path.parent for file in turn.files}]
         if turn.tools:
-            server = {"command": turn.tools[0], "args": turn.tools[1:]}
+            # Left to itself, Claude Code has the model search for a tool before it can call it.
+            server = {"command": turn.tools[0], "args": turn.tools[1:], "alwaysLoad": True}
             argv.append(f"--mcp-config={json.dumps({'mcpServers': {TOOL_SERVER: server}})}")
             argv.append(f"--allowedTools=mcp__{TOOL_SERVER}")
         return argv
@@ -166,7 +168,7 @@ def translate(message: Json, turn: Turn) -> Event:
             return Working(f"{call.get('name')}: {subject}".removesuffix(": "))
         case {"type": "result", "is_error": True}:  # Its `subtype` may still be "success".
             error = as_text(message.get("result")) or " ".join(map(str, message.get("errors", [])))
-            if "No conversation found with session ID" in error:
+            if any(sign in error for sign in _NO_SUCH_SESSION):
                 raise SessionLostError(error)
             raise HostError(error, cause_of(f"{message.get('api_error_status')} {error}"))
         case {"type": "result"}:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from pathlib import Path
 
@@ -32,6 +33,7 @@ _POLICIES = {
     "read-only": ("never", "read-only"),
     "full": ("never", "danger-full-access"),
 }
+_NO_SUCH_THREAD = re.compile("no rollout found|invalid (session|thread) id")
 _LITTER = (".git", ".codex", ".agents", ".aws")
 """The sandbox makes these as mount points in each writable folder, and a stop leaves them there."""
 
@@ -95,7 +97,7 @@ class CodexHost(ProgramHost):
         return "codex", "resume", session
 
     def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
-        config: Json = {}
+        config: Json = {"features.default_mode_request_user_input": turn.role == "owner"}
         if turn.tools:
             config[f"mcp_servers.{TOOL_SERVER}"] = {
                 "command": turn.tools[0],
@@ -141,7 +143,7 @@ class _Dialogue:
                 asked = self._respond(method, as_object(message.get("params")))
                 self._process.send({"id": request_id, **await self._process.while_alive(asked)})
             case {"id": step, "error": {"message": str(error)}}:
-                if step == "thread" and self._turn.session and "no rollout found" in error:
+                if step == "thread" and self._turn.session and _NO_SUCH_THREAD.search(error):
                     raise SessionLostError(error)
                 raise HostError(error, cause_of(error))
             case {"id": "hello"}:
