@@ -64,7 +64,7 @@ class BridgeMachine(RuleBasedStateMachine):
         self.run = self.runner.run
         self.hub = self.run(Hub().__aenter__())
         self.rig = Rig(self.hub, Path(self.folder.name))
-        self.rig.tune(ack_within=0.02, stall_after=0.01)
+        self.rig.tune(ack_within=0.02, stall_after=0.01, first_backoff=0)
         self.run(self.rig.pair())
         self.run(self.rig.start(reliable_delivery=True))
 
