@@ -1,0 +1,47 @@
+# Each target creates what it needs. ARGS goes to its program: make try ARGS="--host claude"
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+HOSTS := tests/real_hosts/node_modules/.installed
+# The real hosts get a network with only loopback. Where there is no `unshare`, pass OFFLINE=
+OFFLINE ?= $(BIN)/python scripts/offline.py
+
+.PHONY: try test test-hosts lint soak bench picture
+
+try: .venv/.runtime
+	@$(BIN)/clawhold try $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/pytest -q -n 2 $(ARGS)
+
+test-hosts: .venv/.dev $(HOSTS)
+	$(OFFLINE) $(BIN)/pytest -q -m real_hosts $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict src
+	$(BIN)/lint-imports
+
+soak: .venv/.dev
+	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+bench: .venv/.dev $(HOSTS)
+	$(OFFLINE) $(BIN)/python -m benchmarks $(ARGS)
+
+picture: .venv/.dev
+	$(BIN)/python scripts/picture.py docs/try.svg
+
+.venv/.runtime: pyproject.toml constraints.txt
+	@echo "Installing clawhold into .venv" >&2
+	@$(PYTHON) -m venv .venv </dev/null
+	@$(INSTALL) -e . </dev/null >&2
+	@touch $@
+
+.venv/.dev: .venv/.runtime
+	$(INSTALL) -e '.[dev]'
+	@touch $@
+
+$(HOSTS): tests/real_hosts/package.json
+	cd tests/real_hosts && npm install --no-package-lock --no-audit --no-fund
+	@touch $@
