@@ -1,9 +1,11 @@
+import asyncio
 import stat
 
 import pytest
 
 from clawhold.errors import PairingError, SetupError, UnreachableError
 from clawhold.hub.world import User
+from tests.kit.processes import eventually
 
 
 def refusal(code, **data):
@@ -37,6 +39,9 @@ async def test_each_bad_code_has_its_own_plain_message(unpaired, hub):
         ([refusal(16025, retry_after_seconds=0)] * 2, "rate limiting"),
         ([refusal(16014)], "another account"),
         ([refusal(16999, hint="Ask support", next_action="novel")], "16999.*Ask support"),
+        ([refusal(16998, next_action="reconnect")], "16998.*reconnect prompt"),
+        ([refusal(16025, next_action="novel", retry_after_seconds=0)], "rate limiting"),
+        ([refusal(400)] * 2, "code 400"),
         ([{"code": 0, "data": {}}], "incomplete"),
     ],
 )
@@ -50,6 +55,23 @@ async def test_a_rate_limit_is_waited_out_once(unpaired, hub):
     hub.switches.pairing_errors.append(refusal(16025, retry_after_seconds=0))
     await unpaired.pair()
     assert unpaired.agent.is_paired
+
+
+async def test_a_rate_limit_that_names_no_time_means_a_minute(unpaired, hub, caplog):
+    hub.switches.pairing_errors.append(refusal(16025, retry_after_seconds=None))
+    pairing = asyncio.create_task(unpaired.pair())
+    await eventually(lambda: "Trying once more" in caplog.text)
+    pairing.cancel()
+    await asyncio.wait([pairing])
+    assert "in 60 s" in caplog.text
+
+
+@pytest.mark.parametrize("answer", [refusal(400), {"code": 16997, "msg": "Unknown platform"}])
+async def test_a_refused_platform_label_gives_way_to_openclaw(unpaired, hub, answer):
+    hub.switches.pairing_errors.append(answer)
+    await unpaired.pair()
+    labels = [body["platform"] for path, body in hub.requests if path == "/v1/agents/connect"]
+    assert labels == ["claudecode", "openclaw"]
 
 
 async def test_a_wrong_server_is_named(unpaired, hub):

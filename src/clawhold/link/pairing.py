@@ -19,20 +19,24 @@ from clawhold.protocol.identity import Identity, claims
 
 log = logging.getLogger("clawhold")
 
+_BAD_REQUEST = 400
 _NO_SUCH_AGENT = 16001
 _RATE_LIMITED = 16025
+_SAFE_PLATFORM = "openclaw"
 _NEW_CODE = "Make a new one in the ClawChat app."
 _INVALID = f"That connect code is invalid: the server does not know it. {_NEW_CODE}"
 _EXPIRED = f"That connect code has expired. {_NEW_CODE}"
-_SPENT = (
-    "That connect code was already used on another device. To move that agent here, send the"
-    " reconnect prompt from its page in the ClawChat app, and pair with the new code in it."
+_RECONNECT = (
+    "To move that agent here, send the reconnect prompt from its page in the ClawChat app,"
+    " and pair with the new code in it."
 )
+_SPENT = f"That connect code was already used on another device. {_RECONNECT}"
 _OTHER_OWNER = (
     "That connect code is from another account than the agent saved here. To keep both, pair"
     " under another name with --agent NAME."
 )
 _BY_STATUS = {"invalid": _INVALID, "expired": _EXPIRED}
+_BY_ACTION = {"ask_owner_new_code": _NEW_CODE, "reconnect": _RECONNECT}
 _BY_CODE = {
     16008: _INVALID,
     16023: _EXPIRED,
@@ -143,11 +147,17 @@ async def _redeem(rest: Rest, request: Json) -> Json:
             return await rest.call("/v1/agents/connect", request)
         except RefusedError as refusal:
             advice = as_object(refusal.data)
-            must_wait = refusal.code == _RATE_LIMITED or advice.get("next_action") == "wait_retry"
+            action = as_text(advice.get("next_action"))
+            must_wait = action == "wait_retry" if action else refusal.code == _RATE_LIMITED
+            # No code is published for a refused label. A refusal spends nothing, so a try is safe.
+            blames_label = refusal.code == _BAD_REQUEST or "platform" in str(refusal).lower()
             if refusal.code == _NO_SUCH_AGENT and "user_id" in request:
                 del request["user_id"]
+            elif blames_label and not action and request["platform"] != _SAFE_PLATFORM:
+                request["platform"] = _SAFE_PLATFORM
             elif must_wait and not has_waited:
-                seconds = min(120, as_count(advice.get("retry_after_seconds", 60)))
+                asked = advice.get("retry_after_seconds")
+                seconds = min(120, as_count(asked)) if isinstance(asked, int | float) else 60
                 log.warning("The server asks for a pause. Trying once more in %d s.", seconds)
                 await asyncio.sleep(seconds)
                 has_waited = True
@@ -157,7 +167,7 @@ async def _redeem(rest: Rest, request: Json) -> Json:
 
 def _explained(refusal: RefusedError) -> str:
     advice = as_object(refusal.data)
-    fix = _NEW_CODE if advice.get("next_action") == "ask_owner_new_code" else ""
+    fix = _BY_ACTION.get(as_text(advice.get("next_action")), "")
     hint = as_text(advice.get("hint")) or str(refusal)
     unknown = f"The server refused to pair (code {refusal.code}): {hint!r}. {fix}".strip()
     return _BY_CODE.get(refusal.code, unknown)
