@@ -1,72 +1,13 @@
 """The hub against frames written out by hand, with none of the client's code."""
 
+import contextlib
 import json
 from unittest.mock import ANY
 
 import aiohttp
 import pytest
 
-CONNECT = """{"version":"2","event":"connect","trace_id":"c-1","emitted_at":1,"payload":{
- "token":"TOKEN","nonce":"NONCE","device_id":"dev-1","client_version":"0.1.0","protocol_version":2,
- "capabilities":{"multi_device":false,"device_replay":true}}}"""
-SEND = """{"version":"2","event":"message.send","trace_id":"s-1","emitted_at":1,"chat_id":"CHAT",
- "payload":{"message_id":"msg-1","message_mode":"normal","message":{
-  "body":{"fragments":[{"kind":"text","text":"h\\u0000i","odd":1}]},
-  "context":{"mentions":[],"reply":null}}}}"""
-PING = '{"version":"2","event":"ping","trace_id":"p-1","emitted_at":42,"payload":{}}'
-RELIABLE = ('"device_replay"', '"reliable_delivery_v2":true,"device_replay"')
-
-
-class Client:
-    def __init__(self, hub, session):
-        self.hub = hub
-        self.session = session
-
-    async def post(self, path, device="install-1", **body):
-        headers = {"X-Device-Id": device}
-        async with self.session.post(self.hub.url + path, json=body, headers=headers) as response:
-            return await response.json()
-
-    async def pair(self, code, **more):
-        return await self.post(
-            "/v1/agents/connect", code=code, platform="x", type="clawbot", **more
-        )
-
-    async def connect(self, *edits):
-        """Returns the answer to `connect`, which `edits` may change first."""
-        self.socket = await self.session.ws_connect(self.hub.socket_url)
-        challenge = await self.socket.receive_json()
-        assert (challenge["event"], challenge["trace_id"]) == ("connect.challenge", "challenge")
-        text = CONNECT
-        for old, new in (*edits, ("TOKEN", self.token), ("NONCE", challenge["payload"]["nonce"])):
-            text = text.replace(old, new)
-        await self.socket.send_str(text)
-        return await self.socket.receive_json()
-
-    async def answers_to(self, *texts):
-        """Every frame up to the pong for a ping that follows `texts`."""
-        for text in (*texts, PING):
-            await self.socket.send_str(text.replace("CHAT", self.hub.agent.chat.id))
-        frames = []
-        while (frame := await self.socket.receive_json())["event"] != "pong":
-            frames.append(frame)
-        assert (frame["trace_id"], frame["emitted_at"]) == ("p-1", 42)
-        return frames
-
-    async def replayed(self, *edits):
-        await self.connect(*edits)
-        frames = await self.answers_to()
-        assert frames[-1]["event"] == "replay.done"
-        return [f["payload"]["message_id"] for f in frames[:-1]]
-
-
-@pytest.fixture
-async def client(hub):
-    async with aiohttp.ClientSession() as session:
-        client = Client(hub, session)
-        client.paired = (await client.pair(hub.new_code()))["data"]
-        client.token = client.paired["access_token"]
-        yield client
+from tests.hub.wire import META_EVENTS, PING, RELIABLE, SEND, Client
 
 
 async def test_a_message_each_way(hub, client):
@@ -85,9 +26,11 @@ async def test_a_message_each_way(hub, client):
         "sender": {"id": client.paired["agent"]["owner_id"], "type": "direct", "nick_name": ""},
         "payload": {"message_id": ANY, "message_mode": "", "message": ANY},
     }
-    assert message["payload"]["message"] == {"streaming": ANY} | json.loads(
+    assert message["payload"]["message"] == json.loads(
         """{"body":{"fragments":[{"kind":"text","text":"lunch?"}]},
-            "context":{"mentions":null,"reply":null}}"""
+            "context":{"mentions":null,"reply":null},
+            "streaming":{"status":"static","sequence":0,"mutation_policy":"sealed",
+                         "started_at":null,"completed_at":null}}"""
     )
     assert (ack["event"], ack["trace_id"]) == (again["event"], "s-1") == ("message.ack", "s-1")
     assert ack["payload"] == {"message_id": "msg-1", "accepted_at": ANY}
@@ -186,3 +129,119 @@ async def test_codes_and_refresh_tokens_are_bound_to_their_device(hub, client):
         (await client.post("/v1/auth/refresh", d, refresh_token=token))["code"] for d in devices
     ]
     assert codes == [10003, 0, 10003]
+
+
+async def test_another_agent_gets_a_send_without_what_the_client_may_not_set(hub, client):
+    speaker = hub.agent.user
+    listener = await Client(hub, client.session).join()
+    group = hub.add_group("Both", speaker)
+    await client.replayed()
+    await listener.replayed()
+    send = json.loads(SEND.replace("CHAT", group.id))
+    send |= {"sender": {"id": hub.owner.id}, "chat_type": "direct"}
+    send["payload"] |= {"metadata": {"kind": "permission_result"}, "plan": {}}
+    del send["payload"]["message_mode"], send["payload"]["message"]["context"]["mentions"]
+    answers = await client.answers_to(json.dumps(send), json.dumps(send).replace("u0000", "u0061"))
+    assert [frame["event"] for frame in answers] == ["message.ack"] * 2
+
+    first, second = await listener.answers_to()
+    assert (first["sender"]["id"], first["chat_type"]) == (speaker.id, "group")
+    assert first["payload"] == {
+        "message_id": "msg-1",
+        "message_mode": "",
+        "message": {
+            "body": {"fragments": [{"kind": "text", "text": "hi"}]},
+            "context": {"mentions": None, "reply": None},
+            "streaming": ANY,
+        },
+    }
+    assert second["payload"]["message"]["body"]["fragments"][0]["text"] == "hai"
+    await listener.connect(("dev-1", "dev-2"))
+    assert (await listener.answers_to())[:-1] == [second]
+
+
+async def test_only_members_hear_of_a_chat_or_type_in_it(hub, client):
+    group = hub.add_group("Club")
+    outsider = await Client(hub, client.session).join()
+    await client.replayed(META_EVENTS)
+    await outsider.replayed(META_EVENTS)
+    hub.invalidate(group, "title")
+    hub.configure(group, muted=True)
+    assert (
+        await outsider.answers_to(
+            SEND.replace("message.send", "typing.update").replace("CHAT", group.id)
+        )
+        == []
+    )
+    assert hub.typing == {}
+    hub.say("muted, yet delivered", chat=group)
+    hub.dissolve(group)
+    assert [f["payload"].get("type", f["event"]) for f in await client.answers_to()] == [
+        "chat.metadata.invalidated",
+        "agent.config.changed",
+        "message.send",
+        "conversation.dissolved",
+    ]
+
+
+async def test_a_plan_comes_from_the_agents_own_id(hub, client):
+    await client.replayed()
+    hub.fire_plan("water the plants")
+    [frame] = await client.answers_to()
+    assert frame["sender"]["id"] == client.paired["agent"]["user_id"]
+    assert frame["payload"]["plan"]
+
+
+async def test_a_removed_reaction_is_not_taken_for_a_new_one(hub, client):
+    await client.replayed()
+    react = """{"version":"2","event":"message.reaction","chat_id":"CHAT",
+     "payload":{"target_message_id":"msg-9","emoji":"✅","removed":false}}"""
+    ack, _ = await client.answers_to(react, react.replace("false", "true"))
+    assert ack["payload"]["message_id"] == f"rxn:msg-9:{hub.agent.user.id}"
+    assert [reaction.removed for reaction in hub.reactions] == [False, True]
+
+
+async def test_a_sync_mark_is_numbered_and_a_recall_is_not(hub, client):
+    await client.replayed(RELIABLE)
+    hub.recall("msg-9")
+    hub.deliver(hub.frame("sync.mark", {"covers_seq": 7}))
+    assert [frame.get("dseq") for frame in await client.answers_to()] == [None, 2]
+
+
+async def test_before_authentication_a_big_frame_or_silence_closes_the_socket(hub, client):
+    async def close_code(*texts):
+        async with client.session.ws_connect(hub.socket_url) as socket:
+            await socket.receive_json()
+            for text in texts:
+                await socket.send_str(text)
+            assert (await socket.receive()).type is aiohttp.WSMsgType.CLOSE
+            return socket.close_code
+
+    assert await close_code(" " * (64 * 1024 + 1)) == 1009
+    hub.switches.connect_within = 0
+    assert await close_code() == 1000
+
+
+async def test_pongs_keep_a_socket_open_and_other_frames_do_not(hub, client):
+    hub.switches.ping_every, hub.switches.pong_within = 0.02, 1
+    await client.connect(autoping=False)
+    pings = 0
+    async for message in client.socket:
+        if message.type is aiohttp.WSMsgType.PING:
+            pings += 1
+            await client.socket.pong()
+        if pings == 60:  # More than `pong_within` has passed.
+            break
+    assert hub.is_connected
+    with contextlib.suppress(ConnectionError):
+        async for message in client.socket:
+            if message.type is aiohttp.WSMsgType.PING:
+                await client.socket.send_str(PING)
+    await hub.until(lambda: not hub.is_connected)
+
+
+async def test_a_token_that_expires_fails_only_the_next_handshake(hub, client):
+    await client.replayed()
+    hub.switches.clock_offset = 86401
+    assert [frame["event"] for frame in await client.answers_to(SEND)] == ["message.ack"]
+    assert (await client.connect())["payload"] == {"reason": "authentication failed"}

@@ -1,27 +1,20 @@
-"""The hub's socket: the handshake, and the answer to each frame that a client sends."""
+"""The hub's socket: the handshake, who is connected, and what the platform sends to them."""
 
 import asyncio
 import json
-import re
 import secrets
+from collections.abc import Collection
 
 from aiohttp import WSMsgType, web
 from ulid import ULID
 
 from clawhold.hub.peer import Peer
-from clawhold.hub.world import AgentAccount, Reaction, Sent, World
-from clawhold.lenient import Json, as_object, as_objects, as_text, read_object
+from clawhold.hub.uplink import Uplink
+from clawhold.hub.world import AgentAccount, Chat, User, World
+from clawhold.lenient import Json, as_object, read_object
 
-_CHAT_ID = re.compile(r"cnv_[0-9A-HJKMNP-TV-Z]{26}", re.IGNORECASE)
-_FRAGMENT_FIELDS = (
-    *("kind", "text", "user_id", "display", "url", "name", "mime", "size"),
-    *("width", "height", "duration"),
-)
-
-
-class _Rejected(Exception):
-    def __init__(self, code: str, **more: object) -> None:
-        self.payload = {"code": code, **more}
+_LARGEST_FRAME = 8 * 2**20
+_LARGEST_CONNECT = 64 * 2**10
 
 
 class Gateway:
@@ -31,8 +24,8 @@ class Gateway:
         """How many handshakes have succeeded."""
         self.throttle_ms = 0
         """If set, the next handshake is refused with close 4002 and this wait."""
-        self._world = world
-        self._by_id: dict[str, Sent] = {}
+        self.world = world
+        self._uplink = Uplink(world, self.peers)
 
     def deliver(self, agent: AgentAccount, frame: Json | str, *, live: bool = True) -> None:
         agent.inbox.append(frame)
@@ -40,9 +33,25 @@ class Gateway:
             if peer.agent is agent and live:
                 peer.send(frame, len(agent.inbox))
 
+    def signal(self, users: Collection[User], kind: str, entity_id: str = "") -> None:
+        """Notify those of `users` who are agents."""
+        world = self.world
+        for agent in world.agents_among(users):
+            payload = {"type": kind, "entity_id": entity_id, "version": world.stamp()}
+            payload |= {"event_id": str(ULID()), "message_id": f"notify:{kind}:{entity_id}"}
+            is_live = not world.switches.full_buffer
+            self.deliver(agent, world.frame("notify.signal", payload), live=is_live)
+
+    def invalidate(self, chat: Chat, *scope: str) -> None:
+        frame = self.world.frame("chat.metadata.invalidated", {"scope": scope}, chat_id=chat.id)
+        for peer in self.peers:
+            if peer.agent.user in chat.members and peer.capabilities.get("chat_meta_events"):
+                peer.send(frame)
+
     async def handle(self, request: web.Request) -> web.WebSocketResponse:
+        # aiohttp's own heartbeat gives up after 45 s, and takes any frame for a pong.
         socket = web.WebSocketResponse(
-            max_msg_size=8 * 2**20, heartbeat=30, timeout=1, compress=False
+            max_msg_size=_LARGEST_FRAME, autoping=False, timeout=1, compress=False
         )
         await socket.prepare(request)
         try:
@@ -51,28 +60,47 @@ class Gateway:
             peer = None
         if not peer:
             return socket
-        writer = asyncio.create_task(peer.write())
+        tasks = [asyncio.create_task(job) for job in (peer.write(), peer.beat())]
         try:
-            async for message in socket:
-                if message.type is WSMsgType.TEXT and not peer.is_silenced:
-                    self._take(peer, read_object(message.data))
-                    self._world.announce_change()
+            await self._listen(peer, socket)
+        except (TimeoutError, ConnectionError):
+            peer.drop()
         finally:
-            writer.cancel()
+            for task in tasks:
+                task.cancel()
             if peer in self.peers:
                 self.peers.remove(peer)
-            self._world.announce_change()
+            self.world.announce_change()
         return socket
+
+    async def _listen(self, peer: Peer, socket: web.WebSocketResponse) -> None:
+        switches, loop = self.world.switches, asyncio.get_running_loop()
+        async with asyncio.timeout(switches.pong_within) as deadline:
+            async for message in socket:
+                if peer.is_silenced:
+                    continue
+                if message.type is WSMsgType.TEXT:
+                    self._uplink.take(peer, read_object(message.data))
+                    self.world.announce_change()
+                elif message.type is WSMsgType.PING:
+                    await socket.pong(message.data)
+                elif message.type is WSMsgType.PONG:
+                    deadline.reschedule(loop.time() + switches.pong_within)
 
     async def _shake_hands(
         self, request: web.Request, socket: web.WebSocketResponse
     ) -> Peer | None:
-        world, nonce = self._world, secrets.token_hex(16)
+        world, nonce = self.world, secrets.token_hex(16)
         await socket.send_json(
             world.frame("connect.challenge", {"nonce": nonce}, trace_id="challenge")
         )
-        message = await asyncio.wait_for(socket.receive(), world.switches.connect_within)
+        async with asyncio.timeout(world.switches.connect_within):
+            while (message := await socket.receive()).type is WSMsgType.PING:
+                await socket.pong(message.data)
         if message.type is not WSMsgType.TEXT:
+            return None
+        if len(message.data.encode()) > _LARGEST_CONNECT:
+            await socket.close(code=1009)
             return None
         frame = read_object(message.data)
         hello, trace = as_object(frame.get("payload")), frame.get("trace_id")
@@ -112,7 +140,7 @@ class Gateway:
             return "invalid connect payload"
         if hello.get("nonce") != nonce:
             return "nonce mismatch"
-        return "remote auth service unavailable" if self._world.switches.auth_outage else None
+        return "remote auth service unavailable" if self.world.switches.auth_outage else None
 
     def _evict_rivals_of(self, peer: Peer, hello: Json) -> None:
         for rival in [other for other in self.peers if other.agent is peer.agent]:
@@ -124,79 +152,3 @@ class Gateway:
             else:
                 continue
             self.peers.remove(rival)
-
-    def _take(self, peer: Peer, frame: Json) -> None:
-        self._world.frames.append(frame)
-        payload, chat_id = as_object(frame.get("payload")), as_text(frame.get("chat_id"))
-        try:
-            match frame.get("event"):
-                case "ping":
-                    self._answer(peer, frame, "pong", {}, emitted_at=frame.get("emitted_at"))
-                case "message.sync_ack":
-                    peer.take_ack(payload)
-                case "typing.update" if chat_id:
-                    self._world.typing[chat_id] = payload.get("is_typing") is True
-                case "message.reaction" if chat_id and self._admits(peer, frame):
-                    self._answer(peer, frame, "message.ack", self._react(peer, chat_id, payload))
-                case "message.send" | "message.reply" if chat_id and self._admits(peer, frame):
-                    ack = self._accept(chat_id, payload)
-                    if self._world.switches.lose_acks:
-                        self._world.switches.lose_acks -= 1
-                    else:
-                        self._answer(peer, frame, "message.ack", ack)
-        except _Rejected as rejected:
-            about = {"message_id": payload.get("message_id"), "rejected_at": self._world.stamp()}
-            self._answer(peer, frame, "message.error", about | rejected.payload)
-
-    def _answer(self, peer: Peer, asked: Json, event: str, payload: Json, **fields: object) -> None:
-        if not self._world.switches.full_buffer:
-            peer.send(self._world.frame(event, payload, trace_id=asked.get("trace_id"), **fields))
-
-    def _admits(self, peer: Peer, frame: Json) -> bool:
-        if frame.get("version") != "2":
-            raise _Rejected("unsupported_version")
-        chat = self._world.chats.get(frame["chat_id"])
-        if chat and peer.agent.user in chat.members:
-            return True
-        if self._world.switches.refuse_silently:
-            return False
-        if not _CHAT_ID.fullmatch(frame["chat_id"]):
-            raise _Rejected("bad_request")
-        raise _Rejected("not_member" if chat else "chat_not_found")
-
-    def _react(self, peer: Peer, chat_id: str, payload: Json) -> Json:
-        target, emoji = as_text(payload.get("target_message_id")), as_text(payload.get("emoji"))
-        if not target or not 0 < len(emoji.encode()) <= 64:
-            raise _Rejected("bad_request")
-        self._world.reactions.append(Reaction(chat_id, target, emoji))
-        return {
-            "message_id": f"rxn:{target}:{peer.agent.user.id}",
-            "accepted_at": self._world.stamp(),
-        }
-
-    def _accept(self, chat_id: str, payload: Json) -> Json:
-        message_id = as_text(payload.get("message_id")) or f"msg-{ULID()}"
-        body = as_object(as_object(payload.get("message")).get("body"))
-        fragments = [
-            {key: _stripped(value) for key, value in fragment.items() if key in _FRAGMENT_FIELDS}
-            for fragment in as_objects(body.get("fragments"))
-        ]
-        if errors := self._world.switches.send_errors:
-            raise _Rejected(**errors.popleft())
-        if message_id.startswith(("ht:", "htm:")):
-            raise _Rejected("bad_request")
-        if len(message_id.encode()) > 512:
-            raise _Rejected("message_id_too_long")
-        if len(json.dumps(payload, ensure_ascii=False).encode()) > 1_000_000:
-            raise _Rejected("message_too_large")
-        accepted_at = self._world.stamp()
-        if message_id in self._by_id:
-            self._by_id[message_id].fragments = fragments
-        else:
-            self._by_id[message_id] = Sent(message_id, chat_id, fragments, accepted_at)
-            self._world.sent.append(self._by_id[message_id])
-        return {"message_id": message_id, "accepted_at": accepted_at}
-
-
-def _stripped(value: object) -> object:
-    return value.replace("\0", "") if isinstance(value, str) else value

@@ -10,12 +10,15 @@ from aiohttp import web
 from ulid import ULID
 
 from clawhold.errors import SetupError
+from clawhold.hub.api import conversations, friends, media, moments, pairing, permissions, profiles
+from clawhold.hub.api.envelope import GATEWAY, refusals
 from clawhold.hub.gateway import Gateway
-from clawhold.hub.rest import LARGEST_UPLOAD, Api, store_media
-from clawhold.hub.world import AgentAccount, Chat, Code, Sent, User, World
+from clawhold.hub.world import AgentAccount, Card, Chat, Code, FriendRequest, Sent, User, World
 from clawhold.lenient import Json
 
 T = TypeVar("T")
+
+_CODE_LIFETIME = 30 * 60
 
 Part = str | User | Json
 """Text, a mention of a user, or any fragment as it is."""
@@ -31,8 +34,11 @@ class Hub(World):
         self._read: dict[str, int] = {}
 
     async def __aenter__(self) -> Self:
-        app = web.Application(client_max_size=2 * LARGEST_UPLOAD)
-        app.add_routes([web.get("/ws", self.gateway.handle), *Api(self).routes()])
+        app = web.Application(client_max_size=2 * media.LARGEST_UPLOAD, middlewares=[refusals])
+        app[GATEWAY] = self.gateway
+        app.router.add_get("/ws", self.gateway.handle)
+        for resource in (pairing, profiles, friends, conversations, moments, media):
+            app.add_routes(resource.routes)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
         try:
@@ -66,12 +72,25 @@ class Hub(World):
 
     def new_code(self, *, expired: bool = False, restores: AgentAccount | None = None) -> str:
         code = secrets.token_hex(4).upper()
-        self.codes[code] = Code(expired, restores)
+        self.codes[code] = Code(0 if expired else self.now() + _CODE_LIFETIME, restores)
         return code
 
     def add_friend(self, name: str, *, is_agent: bool = False) -> Chat:
         """Return the agent's direct chat with a new user, who is its first member."""
-        return self.add_chat(Chat([self.add_user(name, is_agent=is_agent), self.agent.user]))
+        members = [self.add_user(name, is_agent=is_agent), self.agent.user]
+        self.friendships.add(frozenset(members))
+        return self.add_chat(Chat(members))
+
+    def request_friendship(self, sender: User, greeting: str = "") -> FriendRequest:
+        return friends.ask(self.gateway, sender, self.agent.user, greeting)
+
+    def answer_friendship(self, request: FriendRequest, *, accept: bool = True) -> None:
+        """Answer one of `friend_requests` as the person whom an agent asked."""
+        friends.reply(self.gateway, request, accept=accept)
+
+    def decide(self, card: Card, outcome: str = "approved") -> None:
+        """Answer one of `cards`. On approval the hub performs the call itself."""
+        permissions.settle(self.gateway, card, outcome)
 
     def add_group(self, title: str, *others: User, description: str = "") -> Chat:
         members = [self.owner, self.agent.user, *others]
@@ -86,7 +105,7 @@ class Hub(World):
             "batch_delay_seconds": batch_delay,
             "version": self.stamp(),
         }
-        self.signal("agent.config.changed")
+        self.gateway.signal(group.members, "agent.config.changed")
 
     def set_behavior(self, behavior: str) -> None:
         self.agent.behavior = behavior
@@ -94,7 +113,7 @@ class Hub(World):
 
     def dissolve(self, group: Chat) -> None:
         del self.chats[group.id]
-        self.signal("conversation.dissolved", group.id)
+        self.gateway.signal(group.members, "conversation.dissolved", group.id)
 
     def revoke(self) -> None:
         for grant in self.grants:
@@ -103,7 +122,7 @@ class Hub(World):
     def attachment(self, name: str, content: bytes) -> Json:
         """Upload a file, and return the fragment to `say` it with."""
         mime = mimetypes.guess_type(name)[0] or "application/octet-stream"
-        return store_media(self, name, mime, content)
+        return media.store_media(self, name, mime, content)
 
     def say(
         self,
@@ -133,18 +152,9 @@ class Hub(World):
         if quote:
             preview = {"id": quote[0].id, "nick_name": "", "fragments": [_fragment(quote[1])]}
             reply = {"reply_to_msg_id": f"msg-{ULID()}", "reply_preview": preview}
-        content = {
-            "body": {"fragments": fragments},
-            "context": {"mentions": mentions or None, "reply": reply},
-            "streaming": {"status": "static", "sequence": 0, "mutation_policy": "sealed"},
-        }
-        return self.frame(
-            "message.reply" if quote else "message.send",
-            {"message_id": f"msg-{ULID()}", "message_mode": "", "message": content},
-            chat_id=chat.id,
-            chat_type="group" if chat.is_group else "direct",
-            sender={"id": (sender or chat.members[0]).id, "type": "direct", "nick_name": ""},
-        )
+        event = "message.reply" if quote else "message.send"
+        context = {"mentions": mentions or None, "reply": reply}
+        return self.chat_frame(event, chat, sender or chat.members[0], fragments, context)
 
     def recall(self, message_id: str, chat: Chat | None = None) -> None:
         payload = {"message_id": f"rcl:{message_id}", "target_message_id": message_id}
@@ -155,23 +165,21 @@ class Hub(World):
     def deliver(self, frame: Json | str) -> None:
         """Give a frame to the agents in its chat, or else to the last one. Text goes as it is."""
         chat = self.chats.get(str(frame.get("chat_id"))) if isinstance(frame, dict) else None
-        members = [agent for agent in self.agents if chat and agent.user in chat.members]
-        for agent in members or [self.agent]:
+        for agent in self.agents_among(chat.members if chat else ()) or [self.agent]:
             self.gateway.deliver(agent, frame)
 
     def signal(self, kind: str, entity_id: str = "") -> None:
-        payload = {"type": kind, "entity_id": entity_id, "version": self.stamp()}
-        payload |= {"event_id": str(ULID()), "message_id": f"notify:{kind}:{entity_id}"}
-        is_live = not self.switches.full_buffer
-        self.gateway.deliver(self.agent, self.frame("notify.signal", payload), live=is_live)
+        self.gateway.signal([self.agent.user], kind, entity_id)
 
     def invalidate(self, chat: Chat, *scope: str) -> None:
-        """Say that a chat's metadata changed. Only those who are listening now are ever told."""
-        for peer in self.gateway.peers:
-            if peer.capabilities.get("chat_meta_events"):
-                peer.send(
-                    self.frame("chat.metadata.invalidated", {"scope": scope}, chat_id=chat.id)
-                )
+        """Say that a chat's metadata changed. Only members who are listening now are ever told."""
+        self.gateway.invalidate(chat, *scope)
+
+    def fire_plan(self, *parts: Part, chat: Chat | None = None) -> None:
+        """A scheduled plan comes due: a message from the agent's own id, marked with `plan`."""
+        frame = self.message(parts, chat=chat, sender=self.agent.user)
+        frame["payload"]["plan"] = {"id": str(ULID())}  # What it really holds is not public.
+        self.deliver(frame)
 
     def drop(self) -> None:
         """Cut every socket, with no close frame."""
@@ -183,7 +191,7 @@ class Hub(World):
             self.gateway.peers.pop().close(code, reason)
 
     def go_silent(self) -> None:
-        """Let nothing more through the open sockets, and leave them open."""
+        """Let nothing more through the open sockets, which stay open until `pong_within`."""
         for peer in self.gateway.peers:
             peer.is_silenced = True
 

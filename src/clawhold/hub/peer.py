@@ -10,7 +10,7 @@ from aiohttp import web
 from clawhold.hub.world import AgentAccount, World
 from clawhold.lenient import Json, as_count, as_object
 
-_NUMBERED = ("message.send", "message.reply", "notify.signal", "replay.done")
+_NUMBERED = ("message.send", "message.reply", "notify.signal", "sync.mark", "replay.done")
 _MOST_UNACKED = 4096
 
 
@@ -34,7 +34,7 @@ class Peer:
             secrets.token_hex(4) if wants_reliable and world.switches.grant_reliable else None
         )
         self.is_silenced = False
-        """As after a laptop's sleep: nothing gets through either way, and nothing closes."""
+        """As after a laptop's sleep: nothing gets through either way."""
         self._world = world
         self._request = request
         self._socket = socket
@@ -84,6 +84,13 @@ class Peer:
         finally:
             if self._silence:
                 self._silence.cancel()
+
+    async def beat(self) -> None:
+        with contextlib.suppress(ConnectionError):
+            while True:
+                await asyncio.sleep(self._world.switches.ping_every)
+                if not self.is_silenced:
+                    await self._socket.ping()
 
     def close(self, code: int, reason: Json | None = None) -> None:
         message = json.dumps(reason).encode() if reason else b""

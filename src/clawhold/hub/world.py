@@ -2,12 +2,15 @@
 
 import asyncio
 import base64
+import itertools
 import json
 import secrets
 import time
 from collections import deque
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import Any
+from datetime import UTC, datetime
+from typing import Any, Literal
 
 from ulid import ULID
 
@@ -35,12 +38,22 @@ class Switches:
     refresh_grace: tuple[float, float] | None = (2, 90)
     pairing_errors: deque[Json] = field(default_factory=deque)
     """Whole answers, with which the next pairings are refused in turn."""
+    upload_errors: deque[int] = field(default_factory=deque)
+    """Codes such as 41501, with which the next uploads are refused in turn."""
     token_lifetime: int = 86400
+    bad_token_status: int = 401
+    """The HTTP status of a REST call with a bad token: 401, 403 or 200."""
+    permission: Literal["ask", "allow", "deny"] = "ask"
+    """What becomes of a gated REST call."""
+    card_lifetime: float = 300
     flat_objects: bool = False
     """Single objects come without their wrapper, such as `user`."""
     clock_offset: float = 0
     """Seconds by which the hub's clock is ahead of this machine's."""
     connect_within: float = 10
+    ping_every: float = 30
+    pong_within: float = 70
+    """How long a socket may go without a pong for the hub's WebSocket pings."""
     ack_silence: float = 120
     rest_gate: asyncio.Event | None = None
     """While this is not set, REST look-ups and downloads hang."""
@@ -50,12 +63,18 @@ def new_id(prefix: str) -> str:
     return f"{prefix}_{ULID()}"
 
 
+def rfc3339(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
 @dataclass(eq=False)
 class User:
     name: str
     is_agent: bool = False
     locale: str | None = None
     id: str = field(default_factory=lambda: new_id("usr"))
+    bio: str = ""
+    avatar_url: str = ""
 
 
 @dataclass(eq=False)
@@ -67,6 +86,8 @@ class Chat:
     settings: Json | None = None
     """The agent's row in the group settings, if it has one."""
     id: str = field(default_factory=lambda: new_id("cnv"))
+    created: float = 0
+    updated: float = 0
 
 
 @dataclass(eq=False)
@@ -80,14 +101,20 @@ class AgentAccount:
     """Every frame for this agent. A string is sent as it is, be it JSON or not."""
     cursors: dict[str, int] = field(default_factory=dict)
     """For each device, how much of the inbox it has been given."""
+    platform: str = ""
+    is_deleted: bool = False
+    """Its tokens fail, and pairing with its `user_id` revives it."""
 
 
 @dataclass
 class Code:
-    expired: bool = False
+    expires: float
     agent: AgentAccount | None = None
     """Whom it restores, for a reconnect code; whom it made, once it is spent."""
     spent_by: str | None = None
+
+    def status(self, now: float) -> str:
+        return "paired" if self.spent_by else "expired" if now >= self.expires else "pending"
 
 
 @dataclass
@@ -97,12 +124,17 @@ class Grant:
     agent: AgentAccount
     device: str
     access: str
+    issued: float
     expires: float
     refresh: str = field(default_factory=lambda: secrets.token_hex(32))
     is_revoked: bool = False
     rotated_at: float | None = None
     successor: "Grant | None" = None
     redeemed_again: int = 0
+
+    @property
+    def is_void(self) -> bool:
+        return self.is_revoked or self.agent.is_deleted
 
 
 @dataclass
@@ -124,6 +156,36 @@ class Reaction:
     chat_id: str
     message_id: str
     emoji: str
+    removed: bool = False
+
+
+@dataclass(eq=False)
+class Card:
+    """A gated call that waits for the owner's word."""
+
+    agent: AgentAccount
+    operation: str
+    perform: Callable[[], object]
+    id: str = field(default_factory=lambda: new_id("prq"))
+
+
+@dataclass(frozen=True)
+class FriendRequest:
+    id: int
+    sender: User
+    recipient: User
+    greeting: str
+
+
+@dataclass
+class Moment:
+    id: int
+    author: User
+    text: str
+    images: list[str]
+    comments: list[Json] = field(default_factory=list)
+    reactions: dict[str, str] = field(default_factory=dict)
+    """Each user's emoji, by their id."""
 
 
 class World:
@@ -144,7 +206,17 @@ class World:
         self.sent: list[Sent] = []
         """Accepted messages in order, one per id."""
         self.reactions: list[Reaction] = []
+        """Each reaction and each removal of one, in order."""
         self.typing: dict[str, bool] = {}
+        self.cards: list[Card] = []
+        """The gated calls that are still open."""
+        self.friendships: set[frozenset[User]] = set()
+        self.friend_requests: list[FriendRequest] = []
+        self.moments: dict[int, Moment] = {}
+        self.reports: list[Json] = []
+        """The plugin reports that were accepted."""
+        self.serials = itertools.count(1)
+        """Ids for moments, comments and friend requests."""
         self._changed = asyncio.Event()
         self._last_stamp = 0
 
@@ -160,6 +232,24 @@ class World:
         head = {"version": "2", "event": event, "trace_id": f"hub-{secrets.token_hex(4)}"}
         return {**head, "emitted_at": self.stamp(), **fields, "payload": payload}
 
+    def chat_frame(
+        self, event: str, chat: Chat, sender: User, fragments: list[Json], context: Json
+    ) -> Json:
+        """A message as its recipients get it."""
+        streaming = {"status": "static", "sequence": 0, "mutation_policy": "sealed"}
+        content = {
+            "body": {"fragments": fragments},
+            "context": {"mentions": context.get("mentions"), "reply": context.get("reply")},
+            "streaming": {**streaming, "started_at": None, "completed_at": None},
+        }
+        return self.frame(
+            event,
+            {"message_id": f"msg-{ULID()}", "message_mode": "", "message": content},
+            chat_id=chat.id,
+            chat_type="group" if chat.is_group else "direct",
+            sender={"id": sender.id, "type": "direct", "nick_name": ""},
+        )
+
     def announce_change(self) -> None:
         self._changed.set()
         self._changed.clear()
@@ -174,13 +264,29 @@ class World:
         return user
 
     def add_chat(self, chat: Chat) -> Chat:
+        chat.created = self.now()
         self.chats[chat.id] = chat
         return chat
 
     def add_agent(self) -> AgentAccount:
         user = self.add_user("Claw", is_agent=True)
         self.agents.append(AgentAccount(user, self.owner, self.add_chat(Chat([self.owner, user]))))
+        self.friendships.add(frozenset([self.owner, user]))
         return self.agents[-1]
+
+    def add_moment(self, author: User, text: str, images: Collection[str] = ()) -> Moment:
+        moment = Moment(next(self.serials), author, text, list(images))
+        self.moments[moment.id] = moment
+        return moment
+
+    def agents_among(self, users: Collection[User]) -> list[AgentAccount]:
+        return [agent for agent in self.agents if agent.user in users]
+
+    def chats_of(self, user: User) -> list[Chat]:
+        return [chat for chat in self.chats.values() if user in chat.members]
+
+    def are_friends(self, one: User, other: User) -> bool:
+        return frozenset([one, other]) in self.friendships
 
     def grant(self, agent: AgentAccount, device: str) -> Grant:
         issued = int(self.now())
@@ -189,11 +295,11 @@ class World:
         parts = [{"alg": "HS256", "typ": "JWT"}, {**ids, "iat": issued, "exp": expires}]
         encoded = [base64.urlsafe_b64encode(json.dumps(p).encode()).rstrip(b"=") for p in parts]
         access = f"{b'.'.join(encoded).decode()}.{secrets.token_urlsafe(32)}"
-        self.grants.append(Grant(agent, device, access, expires))
+        self.grants.append(Grant(agent, device, access, issued, expires))
         return self.grants[-1]
 
     def authenticate(self, token: object) -> AgentAccount | None:
         for grant in self.grants:
-            if grant.access == token and not grant.is_revoked and grant.expires > self.now():
+            if grant.access == token and not grant.is_void and grant.expires > self.now():
                 return grant.agent
         return None
