@@ -147,3 +147,13 @@ async def test_an_answer_that_fits_no_option_is_asked_for_again(hub):
     for answer in ("4", "0", "1 2", "yes"):
         assert await hub.ask(answer) == "Answer with a number, or /deny."
     assert await hub.ask("1") == "['Green']"
+
+
+@pytest.mark.parametrize(("answer", "chosen"), [("2", "2"), ("4", "4"), ("5", "8")])
+async def test_options_that_are_numbers_are_not_taken_for_their_places(rig, hub, answer, chosen):
+    async def how_many(turn):
+        return str(await turn.owner.choose(Choice("Workers?", [(n, "") for n in "248"])))
+
+    await rig.restart(how_many)
+    assert "3. 2\n4. 4\n5. 8" in await hub.ask("go")
+    assert await hub.ask(answer) == str([chosen])

@@ -98,3 +98,13 @@ async def test_old_attachments_are_pruned(rig, hub, puppet):
     os.utime(old.parent, (0, 0))
     await rig.restart()
     assert (old.exists(), new.exists()) == (False, True)
+
+
+@pytest.mark.parametrize(("who", "shown"), [("owner", 3), ("guest", 1)])
+async def test_images_beyond_a_turns_budget_are_not_shown(rig, hub, who, shown):
+    await rig.start(friends=True)
+    image = hub.attachment("big.png", PNG + bytes(6 * 2**20))
+    chat = hub.add_friend("Sam") if who == "guest" else None
+    played = await rig.exchange(*[image] * 4, chat=chat)
+    assert sum(bool(file.image_type) for file in played.turn.files) == shown
+    assert played.prompt.count("images are too large") == 4 - shown

@@ -202,3 +202,11 @@ async def test_a_dissolved_group_is_ended_and_forgotten(rig, hub, group, me):
     await rig.assert_quiet()
     assert len(rig.host.played) == 1
     assert rig.rows("SELECT * FROM inbox") == rig.rows("SELECT * FROM sessions") == []
+
+
+@pytest.mark.parametrize("filler", ["x", "\x01"])
+async def test_one_long_message_does_not_push_out_the_context(rig, hub, group, me, filler):
+    hub.configure(group, reply_mode="mention")
+    hub.say("We meet on Friday.", chat=group)
+    hub.say(filler * 9000, chat=group)
+    assert "We meet on Friday." in (await rig.exchange(me, chat=group)).prompt

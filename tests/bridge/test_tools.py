@@ -7,7 +7,7 @@ import psutil
 import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
-from clawhold import HostError
+from clawhold import Cause, HostError
 from clawhold.commands.phrasebook import LANGUAGES
 from clawhold.tools.nursery import NURSERY
 from tests.kit.processes import eventually
@@ -66,11 +66,13 @@ async def test_messages_files_and_reactions_come_before_the_answer(rig, hub, hos
 async def test_no_file_from_outside_the_workdir_or_from_the_state_is_sent(rig, hub, host):
     (outside := rig.workdir.with_name("secret")).write_text("secret")
     (rig.workdir / "link").symlink_to(outside)
+    (rig.workdir / "loop").symlink_to("loop")
     (rig.workdir / "empty").touch()
     async with mounted(await rig.begin("work")) as call:
         for path in (str(outside), "../secret", "link", "a\0b"):
             assert "Only files inside" in await call("send_file", path=path)
-        assert "is not a file" in await call("send_file", path="missing")
+        for path in ("missing", "loop"):
+            assert "is not a file" in await call("send_file", path=path)
         assert "is empty" in await call("send_file", path="empty")
 
     await rig.restart(workdir=rig.workdir.parent)
@@ -170,3 +172,29 @@ async def test_s5_help_fits_a_phone_with_many_projects(rig, hub, host, language)
     projects = {f"project-number-{number}": rig.workdir for number in range(100)}
     await rig.restart(projects=projects, language=language)
     assert len(await hub.ask("/help")) <= 600
+
+
+@pytest.mark.parametrize("since", ["/new", "restart"])
+async def test_a_model_that_was_retired_is_given_up_after_new_or_a_restart(rig, hub, host, since):
+    await change(rig, model="opus")
+    await rig.exchange("hi")
+    await (hub.ask(since) if since == "/new" else rig.restart())
+    (await rig.begin("hi")).emit(HostError("no such model"))
+    assert "went back" in (await hub.reply()).text
+
+
+async def test_neither_a_logout_nor_a_guests_failure_gives_up_the_model(rig, hub, host):
+    await rig.restart(friends=True)
+    await change(rig, model="opus")
+    (await rig.begin("hi")).emit(HostError("401", Cause.LOGGED_OUT))
+    await hub.reply()
+    (await rig.begin("hi", chat=hub.add_friend("Sam"))).emit(HostError("too long"))
+    await hub.reply()
+    assert (await rig.exchange("hi")).turn.model == "opus"
+
+
+async def test_a_model_is_not_asked_of_another_host(rig, host):
+    await change(rig, model="opus", progress="off")
+    await rig.restart(Puppet(name="Other", mounts_tools=True, takes_model=True))
+    assert (await rig.exchange("hi")).turn.model is None
+    assert '"progress": "off"' in await change(rig)

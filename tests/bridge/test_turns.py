@@ -245,3 +245,39 @@ async def test_waiting_for_the_owner_does_not_count_towards_a_timeout(rig, hub):
     await hub.ask("work")
     await hub.until(lambda: len(typing_frames(hub)) > 7)
     assert await hub.ask("yes") == "True"
+
+
+async def test_one_retry_that_may_have_succeeded_is_never_called_retrying(rig, hub):
+    rig.tune(retry_notice=0.01, first_progress=0.05)
+    await rig.start()
+    (await rig.begin("work")).emit(Retrying())
+    for _ in range(2):
+        assert (await hub.reply()).text.startswith("Still working")
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [(" " * 90_000 + "x", "was cut"), (None, "failed before")],
+    ids=["blank for pages", "no text"],
+)
+async def test_an_answer_that_cannot_be_sent_still_gets_a_reply(rig, hub, puppet, answer, words):
+    (await rig.begin("work")).answer(answer)
+    assert words in (await hub.reply()).text
+    assert rig.rows("SELECT * FROM inbox") == []
+
+
+async def test_a_session_that_cannot_move_is_left_behind_with_a_notice(rig, hub):
+    await rig.start(Puppet(moves_sessions=False))
+    await rig.exchange("one")
+    assert (await rig.exchange("two")).turn.session
+    await rig.restart(workdir=rig.workdir.parent)
+    assert (await rig.begin("three")).turn.session is None
+    assert "another folder" in (await hub.reply()).text
+
+
+async def test_instructions_count_as_given_only_once_a_turn_was_answered(rig, hub):
+    await rig.start(Puppet(keeps_instructions=True))
+    (await rig.begin("one")).emit(HostError("refused"))
+    await hub.reply()
+    assert hub.agent.behavior in (await rig.exchange("two")).prompt
+    assert hub.agent.behavior not in (await rig.exchange("three")).prompt

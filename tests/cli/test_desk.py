@@ -1,9 +1,11 @@
 """Local control of a running bridge, and looking at it."""
 
+import signal
 import stat
 
 import pytest
 
+from clawhold.errors import SetupError
 from tests.kit.processes import shell_host
 
 
@@ -83,3 +85,20 @@ async def test_p1_the_report_reaches_l1_and_sends_nothing(rig, hub, clawhold):
     assert report["capability"] == {"reached": "L1"}
     assert any("reliable delivery" in trap for trap in report["traps"])
     assert (len(hub.requests), len(hub.frames)) == before
+
+
+@pytest.mark.parametrize("granted", [True, False])
+async def test_the_report_goes_by_the_delivery_that_was_granted(rig, hub, clawhold, granted):
+    hub.switches.grant_reliable = granted
+    await rig.restart(reliable_delivery=True)
+    traps = (await clawhold("report", "--json", "--reliable-delivery")).json["traps"]
+    assert any("reliable delivery" in trap for trap in traps) != granted
+
+
+async def test_status_does_not_hang_on_a_suspended_bridge(rig, clawhold):
+    await rig.stop()
+    bridge = await clawhold.run("--host", "command", "--", "cat")
+    bridge.send_signal(signal.SIGSTOP)
+    rig.tune(handshake=0.1)
+    with pytest.raises(SetupError, match="does not answer"):
+        await rig.agent.status()

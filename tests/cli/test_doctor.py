@@ -57,3 +57,9 @@ async def test_a_real_host_is_found_with_its_version(rig, clawhold, specimen):
     result = await clawhold("doctor", "--host", specimen.kind, "--", specimen.host.argv[0])
     assert result.code == 0, result.out
     assert {"claude": "2.1.358", "codex": "0.177.3"}[specimen.kind] in result.out
+
+
+async def test_it_changes_nothing_that_it_finds(rig, clawhold):
+    rig.agent.home.folder.chmod(0o755)
+    for _ in range(2):
+        assert "chmod 700" in (await problems(clawhold, *CAT))["files"]

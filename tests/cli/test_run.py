@@ -121,3 +121,26 @@ async def test_version_and_completion(clawhold):
     asked = {"_CLAWHOLD_COMPLETE": "bash_complete", "COMP_WORDS": "clawhold st", "COMP_CWORD": "1"}
     clawhold.env |= asked
     assert (await clawhold()).out.split() == ["plain,status", "plain,stop"]
+
+
+async def test_a_home_folder_of_nobody_is_just_a_missing_folder(clawhold):
+    await clawhold.pair()
+    cat = ("--host", "command", "--", "cat")
+    assert "not a folder" in (await clawhold("run", "--workdir", "~no-one/x", *cat)).err
+    (clawhold.home / "config.toml").write_text('workdir = "~no-one/x"')
+    assert "not a folder" in (await clawhold("run", *cat)).err
+    assert "Cannot attach" in (await clawhold("try", stdin=b":attach ~no-one/x\n")).out
+
+
+async def test_a_model_that_the_host_cannot_take_is_warned_of(clawhold):
+    await clawhold.pair()
+    await clawhold.run("--model", "opus", "--host", "command", "--", "cat")
+    assert "--model has no effect on cat" in clawhold.log.read_text()
+
+
+async def test_all_ends_for_good_once_every_pairing_is_lost(clawhold, hub):
+    assert "No agent is paired" in (await clawhold("run", "--all")).err
+    await clawhold.pair()
+    hub.revoke()
+    result = await clawhold("run", "--all", "--host", "command", "--", "cat")
+    assert (result.code, "revoked" in result.err, "is paired" in result.err) == (78, True, False)

@@ -97,3 +97,13 @@ async def test_the_launchd_agent_ends_with_success_on_a_lost_pairing(clawhold, t
     clawhold.env = plist["EnvironmentVariables"]
     result = await clawhold.execute(*plist["ProgramArguments"])
     assert (result.code, "is not paired" in result.err) == (0, True)
+
+
+async def test_a_host_that_the_config_names_is_not_pinned(clawhold, tools):
+    (tools / "tool").rename(tools / "codex")
+    unit = (await clawhold("service", "install", "--print")).out
+    assert "tools/codex" in unit
+    clawhold.home.mkdir()
+    (clawhold.home / "config.toml").write_text('host = "codex"')
+    result = await clawhold("service", "install", "--print")
+    assert (result.code, "codex" in result.out) == (0, False)

@@ -133,3 +133,23 @@ async def test_read_only_asks_nothing_and_changes_nothing(rig, hub, specimen):
     await rig.start(specimen.host, permissions="read-only")
     assert "/approve" not in await hub.ask("DO:sh touch made")
     assert list(rig.workdir.iterdir()) == []
+
+
+@on("command", "acp", "claude", "opencode")
+async def test_a_stop_spares_what_an_earlier_turn_left_running(rig, hub, specimen, sleepers):
+    await rig.start(specimen.host, permissions="full")
+    assert await hub.ask(f"DO:sh setsid -f {sleepers.sleep} >/dev/null 2>&1") == "done"
+    await sleepers.until(1)
+    server = sleepers.alive()
+    hub.say(f"DO:sh {sleepers.escaping}")
+    await sleepers.until(7)
+    assert await hub.ask("/stop") == "Stopped."
+    assert sleepers.alive() == server
+
+
+@every_host
+async def test_the_instructions_come_again_after_a_first_turn_that_failed(rig, hub, specimen):
+    await rig.start(specimen.host)
+    await hub.ask("DO:http 400")
+    assert await hub.ask("DO:say back") == "back"
+    assert hub.agent.behavior in specimen.seen

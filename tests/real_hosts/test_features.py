@@ -158,3 +158,29 @@ async def test_an_idle_agent_is_dropped_and_its_session_loaded_again(rig, hub, s
     await eventually(lambda: all(dropping.done() for _, dropping in host._kept.values()))
     assert await hub.ask("DO:say two") == "two"
     assert "tangerine" in specimen.seen
+
+
+@coding_agents
+async def test_the_default_model_comes_back_within_a_session(rig, hub, specimen):
+    await rig.start(specimen.host)
+    await hub.ask("the word is tangerine")
+    usual = specimen.request["model"]
+    for undo in ("DO:http 400", specimen.call("settings", model="default")):
+        await hub.ask(specimen.call("settings", model="other-model"))
+        await hub.ask(undo)
+        assert specimen.request["model"] == "other-model"
+        await hub.ask("hello")
+        assert specimen.request["model"] == usual
+    assert "tangerine" in specimen.seen
+
+
+@on("opencode")
+async def test_an_acp_agent_starts_afresh_in_another_project_and_says_so(rig, hub, specimen):
+    website = rig.workdir.with_name("website")
+    website.mkdir()
+    await rig.start(specimen.host, permissions="full", projects={"website": website})
+    await hub.ask("hello")
+    await hub.ask(specimen.call("settings", project="website"))
+    assert "another folder" in await hub.ask("DO:sh touch here")
+    assert (await hub.reply(timeout=60)).text == "done"
+    assert (website / "here").exists()

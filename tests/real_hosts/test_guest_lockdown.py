@@ -1,6 +1,7 @@
 """A guest turn is offered no tool and sees nothing of the owner's, as the model's request shows."""
 
 import json
+import socket
 import sys
 
 import pytest
@@ -94,3 +95,11 @@ async def test_a_claude_without_the_lockdown_flags_is_refused_guests(rig, specim
     specimen.host.argv = [str(old)]
     with pytest.raises(SetupError, match="has no --safe-mode"):
         await rig.start(specimen.host, groups=True)
+
+
+@on("codex")
+async def test_the_trial_turn_does_not_go_to_the_proxy(rig, hub, specimen):
+    with socket.create_server(("127.0.0.1", 0)) as closed:
+        specimen.host.env["HTTP_PROXY"] = f"http://127.0.0.1:{closed.getsockname()[1]}"
+    await rig.start(specimen.host, friends=True)
+    assert await hub.ask("DO:say hi", chat=hub.add_friend("Sam")) == "hi"

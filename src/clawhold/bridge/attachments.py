@@ -15,7 +15,9 @@ from clawhold.protocol.messages import Attachment, Message
 
 _KEPT_FOR = 14 * 86400
 _MOST_PER_TURN = 20
-_LARGEST_IMAGE = 20 * 2**20
+_OWNERS_IMAGES = 20 * 2**20
+_GUESTS_IMAGES = 10 * 2**20
+"""Bytes in one turn. Images pass through memory, on their way into the host's stdin."""
 _TRANSCRIBE_WITHIN = 600
 _IMAGE_SIGNATURES = {
     "image/png": rb"\x89PNG\r\n",
@@ -46,6 +48,7 @@ class Downloads:
         self._folder = folder
         self._is_owners = is_owners
         self._count = 0
+        self._room_for_images = _OWNERS_IMAGES if is_owners else _GUESTS_IMAGES
 
     async def fetch(self, message: Message) -> list[Json]:
         return [
@@ -64,12 +67,18 @@ class Downloads:
         path = self._folder / f"{self._count}-{safe_name(attachment.name)}"
         server = self._services.account.identity.server
         try:
-            limit = LARGEST_FILE if self._is_owners else _LARGEST_IMAGE
+            limit = LARGEST_FILE if self._is_owners else _GUESTS_IMAGES
             await download(attachment.url, path, server=server, limit=limit)
         except DownloadError as error:
             self._services.log.warning("an attachment could not be downloaded")
             return {"problem": f"It could not be downloaded: {error}"}
-        self.files.setdefault(message_id, []).append(File(path, _image_type(path)))
+        image_type, size = _image_type(path), path.stat().st_size
+        if image_type and size > self._room_for_images:
+            where = {"path": str(path)} if self._is_owners else {}
+            self.files.setdefault(message_id, []).append(File(path))
+            return {**where, "problem": "It is not shown: this turn's images are too large."}
+        self._room_for_images -= size if image_type else 0
+        self.files.setdefault(message_id, []).append(File(path, image_type))
         return {"path": str(path), **(await self._transcribe(path) if is_audio else {})}
 
     async def _transcribe(self, path: Path) -> Json:
@@ -97,8 +106,6 @@ class Downloads:
 
 def _image_type(path: Path) -> str | None:
     """By content, not by name: a model refuses a false image, and then the whole session."""
-    if path.stat().st_size > _LARGEST_IMAGE:
-        return None
     with path.open("rb") as file:
         head = file.read(12)
     return next((t for t, sign in _IMAGE_SIGNATURES.items() if re.match(sign, head, re.S)), None)

@@ -14,6 +14,7 @@ from clawhold.errors import StoreError
 from clawhold.lenient import as_text
 from clawhold.protocol import frames
 from clawhold.protocol.frames import Frame
+from clawhold.store.facts import LastRun
 
 _DAY = 86400
 _CHECK_MARK = "✅"
@@ -41,6 +42,7 @@ class Bridge:
 
     def on_connected(self) -> None:
         services = self.services
+        services.store.last_run.set(LastRun(services.host.stoppable, services.link.is_reliable))
         services.replay.hold()
         services.outbox.on_connected()
         # Changes to these are never replayed.

@@ -25,8 +25,9 @@ class Chats:
         """Guests who were told no, and are not told again until something of theirs gets in."""
 
     def conversation(self, chat_id: str) -> Conversation:
-        idle = Conversation(self._services, chat_id, lambda: self.busy.pop(chat_id))
-        return self.busy.get(chat_id, idle)
+        if chat_id in self.busy:
+            return self.busy[chat_id]
+        return Conversation(self._services, chat_id, lambda: self.busy.pop(chat_id))
 
     def waiting(self, chat_id: str) -> int:
         batcher = self._batchers.get(chat_id)

@@ -151,6 +151,7 @@ class Conversation:
     async def _obey(self, job: Job) -> None:
         services, store = self._services, self._services.store
         if job.command is Command.NEW:
+            services.settings.doubt_model()
             await services.host.forget(self._chat_id)
         if job.in_group:
             job.title = (await services.lookups.room(self._chat_id)).title or job.title

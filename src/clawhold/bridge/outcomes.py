@@ -18,6 +18,7 @@ _DETAIL_SHOWN = 600
 
 class Outcomes:
     def __init__(self, services: Services, job: Job) -> None:
+        self.is_closed = False
         self._services = services
         self._sessions = services.store.sessions
         self._job = job
@@ -27,6 +28,8 @@ class Outcomes:
     def answered(self, text: str, prompt: Prompt) -> None:
         services, text = self._services, well_formed(text)
         is_silent = outgoing.is_silence(text)
+        if not self._is_owners:
+            services.guest_failures.clear()
         with self._closing("answered with silence" if is_silent else "answered"):
             services.store.inbox.remove(prompt.context)
             notes = self._sessions.get(self._chat_id).notes - prompt.notes
@@ -67,7 +70,11 @@ class Outcomes:
         with self._closing(f"failed ({cause})"):
             if note:
                 self._sessions.add_note(self._chat_id, note)
-            self.tell_owner(summary)
+            if self._is_owners:
+                self.tell_owner(summary)
+            elif cause not in services.guest_failures:
+                services.guest_failures.add(cause)
+                self.tell_owner(summary)
             if not self._is_owners and self._job.expects_reply(services.me):
                 services.outbox.post(self._chat_id, services.phrases.say("failure.for_guest"))
 
@@ -89,12 +96,14 @@ class Outcomes:
         with store.transaction():
             store.inbox.remove(self._job.messages)
             yield
+        self.is_closed = True
         self._services.log.info("%s: turn %s", self._services.label(self._chat_id), how)
 
     def _parts(self, text: str) -> list[str]:
         most = self._services.limits.reply_parts
-        kept = text.strip("\n")[: most * outgoing.LONGEST_MESSAGE]
+        text = text.lstrip("\n").rstrip()
+        kept = text[: most * outgoing.LONGEST_MESSAGE]
         parts = list(itertools.islice(outgoing.split_markdown(kept), most + 1))
-        if len(parts) > most or len(kept) < len(text.strip()):
+        if len(parts) > most or len(kept) < len(text):
             parts[most - 1 :] = [self._services.phrases.say("turn.cut")]
         return parts

@@ -25,6 +25,7 @@ TRANSCRIPT = "## The conversation so far"
 
 _LONGEST_FILE = 16_000
 _LONGEST_QUOTED = 8_000
+_LONGEST_EARLIER = 1_500
 _CONTEXT_BUDGET = 8_000
 _TRANSCRIPT_BUDGET = 24_000
 _LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
@@ -81,7 +82,10 @@ def compose(services: Services, job: Job, material: Material, session: Session) 
     instructions = _instructions(services, material.room, is_owners=is_owners)
     briefing = hashlib.sha256(instructions.encode()).hexdigest()[:16]
     described = [_describe(message, material, services) for message in job.messages]
-    context = [quoted(_describe(message, material, services)) for message in material.context]
+    earlier = [
+        _describe(message, material, services, _LONGEST_EARLIER) for message in material.context
+    ]
+    context = _newest([quoted(fields) for fields in earlier], _CONTEXT_BUDGET)
 
     sections: dict[str, Iterable[str]] = {}
     if host.keeps_instructions and session.id_for(host.name) and session.briefing != briefing:
@@ -90,14 +94,14 @@ def compose(services: Services, job: Job, material: Material, session: Session) 
         transcript = services.store.sessions.transcript(job.chat_id)
         sections[TRANSCRIPT] = _newest(transcript, _TRANSCRIPT_BUDGET)
     sections["## Before you go on"] = [_NOTES[note] for note in Note if note in session.notes]
-    sections["## Earlier in this group"] = _newest(context, _CONTEXT_BUDGET)
+    sections["## Earlier in this group"] = context
     if is_owners:
         extras = {k: v for k, v in described[0].items() if k in ("quoting", "attachments")}
         sections["## With the new message"] = [quoted(extras)] if extras else []
         sections[FROM_OWNER] = [job.messages[0].text or "(no text)"]
     else:
         sections[FROM_GUESTS] = map(quoted, described)
-    entries = [*_newest(context, _CONTEXT_BUDGET), *map(transcript_entry, described)]
+    entries = [*context, *map(transcript_entry, described)]
     return Prompt(
         instructions, _joined(sections), briefing, session.notes, material.context, entries
     )
@@ -155,7 +159,9 @@ def _read(file: Path, services: Services) -> str:
         return f"(The file {file.name} could not be read. It must be saved as UTF-8 text.)"
 
 
-def _describe(message: Message, material: Material, services: Services) -> Json:
+def _describe(
+    message: Message, material: Material, services: Services, longest: int = _LONGEST_QUOTED
+) -> Json:
     me = services.me
 
     def who(user_id: str) -> Json:
@@ -168,11 +174,13 @@ def _describe(message: Message, material: Material, services: Services) -> Json:
     if message.in_group and message.mentions:
         fields["mentions"] = "you" if message.addresses(me) else "only others"
     if quote := message.quote:
-        fields["quoting"] = who(quote.author_id) | {"text": _clipped(quote.text, _LONGEST_QUOTED)}
+        # A quote is whatever its sender's app put there, so only the owner's says whose it is.
+        author = who(quote.author_id) if message.sender_id == me.owner_id else {}
+        fields["quoting"] = author | {"text": _clipped(quote.text, longest)}
     if message.attachments:
         unfetched = [{"name": attachment.name[:100]} for attachment in message.attachments[:10]]
         fields["attachments"] = material.attachments.get(message.id, unfetched)
-    return fields | {"text": _clipped(message.text, _LONGEST_QUOTED)}
+    return fields | {"text": _clipped(message.text, longest)}
 
 
 def _clipped(text: str, length: int) -> str:
@@ -181,7 +189,7 @@ def _clipped(text: str, length: int) -> str:
 
 def _newest(lines: Sequence[str], budget: int) -> list[str]:
     kept: list[str] = []
-    for line in reversed(lines):
+    for line in reversed([line for line in lines if len(line) <= budget]):
         if (budget := budget - len(line)) < 0:
             break
         kept.append(line)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import hashlib
+import itertools
 import re
 import unicodedata
 from collections.abc import Callable
@@ -63,7 +64,7 @@ class Questions(Owner):
     async def choose(self, choice: Choice) -> list[str]:
         lines = [
             f"{number}. {label}" + (f": {description}" if description else "")
-            for number, (label, description) in enumerate(choice.options, 1)
+            for number, (label, description) in enumerate(choice.options, _first_number(choice))
         ]
         hint = self._services.phrases.say("approval.pick_many" if choice.many else "approval.pick")
         async with self._one_at_a_time:
@@ -96,11 +97,11 @@ class Questions(Owner):
         phrases = self._services.phrases
         if choice and text:
             labels = [label for label, _ in choice.options]
-            if _NUMBERS.fullmatch(text):
-                by_number = dict(enumerate(labels, 1))
-                return [by_number.get(int(number), "") for number in re.findall(r"\d+", text)]
             if named := [label for label in labels if label.casefold() == text]:
                 return named[:1]
+            if _NUMBERS.fullmatch(text):
+                by_number = dict(enumerate(labels, _first_number(choice)))
+                return [by_number.get(int(n), n) for n in re.findall(r"\d+", text)]
         if text == _DENY or phrases.means("words.no", text):
             return []
         if text in (_APPROVE, _ALWAYS):
@@ -129,6 +130,16 @@ class Questions(Owner):
             return []
         finally:
             self._open = None
+
+
+def _first_number(choice: Choice) -> int:
+    """Where the list starts: at 1, unless one option's number would then be another's label."""
+    labels = [label for label, _ in choice.options]
+
+    def is_clear(first: int) -> bool:
+        return all(str(n) == label or str(n) not in labels for n, label in enumerate(labels, first))
+
+    return next(filter(is_clear, itertools.count(1)))
 
 
 def _fits(answer: list[str], choice: Choice) -> bool:

@@ -44,6 +44,8 @@ class Services:
         self.replay = Latch(self.tasks, self.pace.fetch_within)
         """No turn starts during a replay, whose next frame may be the `/stop` for it."""
         self.guest_slots = asyncio.Semaphore(self.limits.guest_slots)
+        self.guest_failures: set[str] = set()
+        """The causes that the owner has been told of since a guest was last answered."""
         self.is_closing = False
 
     @property

@@ -11,6 +11,7 @@ from clawhold.bridge.options import Options, Verbosity
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.errors import ToolError
 from clawhold.hosts.host import Host
+from clawhold.store.facts import Settings
 from clawhold.store.store import Store
 
 DEFAULT = "default"
@@ -25,10 +26,15 @@ class ChatSettings:
         self._store = store
         self._options = options
         self._host = host
+        self._proven_model = ""
 
     @property
     def model(self) -> str:
         return self._set("model") or self._options.model
+
+    @property
+    def usual_model(self) -> str:
+        return self._saved.usual_model
 
     @property
     def workdir(self) -> Path:
@@ -59,19 +65,22 @@ class ChatSettings:
     def change(self, changes: Mapping[str, str]) -> None:
         """Make all of the changes or none."""
         checked = {name: self._checked(name, value.strip()) for name, value in changes.items()}
-        settings = replace(self._store.settings.value, **checked)
-        if settings.model != self._store.settings.value.model:
-            settings = replace(settings, model_is_proven=False)
-        self._store.settings.set(settings)
+        self._save(**checked)
+
+    def host_picked(self, model: str) -> None:
+        self._save(usual_model=model)
 
     def model_worked(self, model: str) -> None:
-        if self._is_on_trial(model):
-            self._store.settings.set(replace(self._store.settings.value, model_is_proven=True))
+        self._proven_model = model
+
+    def doubt_model(self) -> None:
+        """A model can be retired, so after `/new`, as after a restart, it has to answer again."""
+        self._proven_model = ""
 
     def model_failed(self, model: str) -> bool:
-        """Give up a model that has never answered: without one, no message could change it back."""
-        if is_given_up := self._is_on_trial(model):
-            self._store.settings.set(replace(self._store.settings.value, model=""))
+        """Give up a model that has not answered: without one, no message could change it back."""
+        if is_given_up := model == self._set("model") and model not in ("", self._proven_model):
+            self._save(model="")
         return is_given_up
 
     def help_lines(self, phrases: Phrasebook) -> list[str]:
@@ -89,15 +98,22 @@ class ChatSettings:
             for name, value in self.current().items()
         ]
 
+    @property
+    def _saved(self) -> Settings:
+        saved, host = self._store.settings.value, self._host.name
+        if saved.model_host == host:
+            return saved
+        return replace(saved, model_host=host, model="", usual_model="")
+
+    def _save(self, **changes: str) -> None:
+        if (changed := replace(self._saved, **changes)) != self._saved:
+            self._store.settings.set(changed)
+
     def _set(self, name: str) -> str:
         """A saved value, unless the host or the config has since ruled it out."""
-        value: str = getattr(self._store.settings.value, name)
+        value: str = getattr(self._saved, name)
         allowed = self.choices().get(name) if value else None
         return value if allowed is not None and (not allowed or value in allowed) else ""
-
-    def _is_on_trial(self, model: str) -> bool:
-        is_set = bool(model) and model == self._set("model")
-        return is_set and not self._store.settings.value.model_is_proven
 
     def _checked(self, name: str, value: str) -> str:
         choices = self.choices()

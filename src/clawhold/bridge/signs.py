@@ -38,43 +38,41 @@ class Progress:
     def __init__(self, services: Services) -> None:
         self.timer = Countdown(services.tasks, self._report)
         self._services = services
-        self._retry_timer = Countdown(services.tasks, self._report_retrying)
         self._interval = services.limits.first_progress
         self._began = time.monotonic()
         self._activity = ""
-        self._is_retrying = False
+        self._tell_retrying_at: float | None = None
 
     def begin(self) -> None:
         self.timer.start(self._interval)
 
     def see(self, event: Event) -> None:
-        if isinstance(event, Retrying) and not self._is_retrying:
-            # Most retries succeed at once, or end in a failure that has a message of its own.
-            self._retry_timer.start(self._services.limits.retry_notice)
-            self._is_retrying = True
+        if isinstance(event, Retrying):
+            self._see_retry()
         elif isinstance(event, Working) and event.activity:
-            self._retry_timer.cancel()
-            self._activity, self._is_retrying = event.activity, False
+            self._activity, self._tell_retrying_at = event.activity, None
 
-    def end(self) -> None:
-        self.timer.cancel()
-        self._retry_timer.cancel()
+    def _see_retry(self) -> None:
+        """Told only at an attempt, for no host says that a retry has succeeded."""
+        services, now = self._services, time.monotonic()
+        self._activity = ""
+        if self._tell_retrying_at is None:
+            # Most retries succeed at once, or end in a failure that has a message of its own.
+            self._tell_retrying_at = now + services.limits.retry_notice
+        if now >= self._tell_retrying_at:
+            self._tell_retrying_at = now + _LONGEST_INTERVAL
+            self._say(services.phrases.say("progress.retrying", host=services.host.name))
 
     def _report(self) -> None:
         phrases, level = self._services.phrases, self._services.settings.progress
         self._interval = min(self._interval * _GROWTH[level], _LONGEST_INTERVAL)
         self.timer.start(self._interval)
         spent = phrases.duration(time.monotonic() - self._began)
-        if self._is_retrying:
-            self._report_retrying()
-        elif self._activity and level in _ACTIVITY_SHOWN:
+        if self._activity and level in _ACTIVITY_SHOWN:
             activity = code_span(self._activity, _ACTIVITY_SHOWN[level])
             self._say(phrases.say("progress.doing", time=spent, activity=activity))
         else:
             self._say(phrases.say("progress.working", time=spent))
-
-    def _report_retrying(self) -> None:
-        self._say(self._services.phrases.say("progress.retrying", host=self._services.host.name))
 
     def _say(self, line: str) -> None:
         services = self._services

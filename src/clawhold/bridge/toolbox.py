@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 from pathlib import Path
 
 from clawhold import localsocket
@@ -17,9 +18,13 @@ _ACCEPTED_WITHIN = 60
 _LONGEST_EMOJI = 64
 
 
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # `Path.resolve` raises on a loop of links.
+
+
 async def upload_file(services: Services, file: Path) -> Json:
     """Upload a file that is not clawhold's own, and return its fragment."""
-    path = file.resolve()
+    path = _real(file)
     if any(path.is_relative_to(folder.resolve()) for folder in services.private):
         raise ToolError(f"{file} belongs to clawhold's own state, which is never sent.")
     if not path.is_file():
@@ -54,7 +59,7 @@ class Toolbox:
         match request:
             case {"tool": "send_file", "path": str(path)}:
                 file = self._workdir / path
-                if "\0" in path or not file.resolve().is_relative_to(self._workdir.resolve()):
+                if "\0" in path or not _real(file).is_relative_to(self._workdir.resolve()):
                     raise ToolError(f"Only files inside {self._workdir} can be sent.")
                 return await self._send([await upload_file(self._services, file)])
             case {"tool": "send_message", "text": str(text)}:

@@ -8,7 +8,6 @@ import asyncio
 import contextlib
 import enum
 import secrets
-import shlex
 import tempfile
 import traceback
 from collections.abc import Callable, Iterator
@@ -22,12 +21,14 @@ from clawhold.bridge.outcomes import Outcomes
 from clawhold.bridge.prompt import Material, compose
 from clawhold.bridge.questions import Questions
 from clawhold.bridge.services import Services
+from clawhold.bridge.session import HostSession
 from clawhold.bridge.signs import Progress, Typing
 from clawhold.bridge.tasks import Countdown
 from clawhold.bridge.toolbox import Toolbox
 from clawhold.errors import StoreError
 from clawhold.hosts.host import (
     Answer,
+    Cause,
     HostError,
     Retrying,
     SessionLostError,
@@ -39,13 +40,15 @@ from clawhold.store.inbox import State
 from clawhold.store.sessions import Note
 
 
-class Ending(enum.Enum):
-    STOP = enum.auto()
-    TIMEOUT = enum.auto()
-    SILENCE = enum.auto()
+class Ending(enum.IntEnum):
+    """Where two come together, the one further down decides the outcome."""
+
     SHUTDOWN = enum.auto()
+    SILENCE = enum.auto()
+    TIMEOUT = enum.auto()
     WITHDRAWN = enum.auto()
     """Its message was recalled, or its group dissolved."""
+    STOP = enum.auto()
 
 
 class LiveTurn:
@@ -59,6 +62,7 @@ class LiveTurn:
         self._is_owners = job.chat_id == services.me.owner_chat
         self._model = services.settings.model
         self._outcomes = Outcomes(services, job)
+        self._session = HostSession(services, job.chat_id, self._outcomes.tell_owner)
         self._toolbox = Toolbox(services, job.messages[0].id)
         self._typing = Typing(services, job)
         self._progress = Progress(services)
@@ -78,8 +82,7 @@ class LiveTurn:
             self._work.cancel()
             self._hush()
             self._typing.end()
-        if not self._ending or why in (Ending.STOP, Ending.WITHDRAWN):
-            self._ending = why
+        self._ending = max(why, self._ending or why)
 
     async def finish(self) -> None:
         """Wait until the turn has its outcome and its host is gone."""
@@ -89,6 +92,8 @@ class LiveTurn:
                 self._conclude()
             elif isinstance(error := self._error(), StoreError):
                 raise error
+            elif error and not self._outcomes.is_closed:  # Its answer was of no use.
+                self._fail(error)
         finally:
             self._work.cancel()
             self._hush()
@@ -164,32 +169,32 @@ class LiveTurn:
             turn,
             text="\n".join(message.text for message in job.messages),
             conversation=job.chat_id,
-            model=self._model or None,
             files=[file for m in job.messages for file in downloads.files.get(m.id, [])],
         )
         # From here on, a crash must not run it again.
         services.store.inbox.move(job.messages, State.RUNNING)
         self.has_reached_host = True
         services.log.info("%s: turn started", services.label(job.chat_id))
+        if self._is_owners and self._session.cannot_follow_to(turn.workdir):
+            self._session.give_up("turn.session_left")
         try:
             await self._follow_host(turn, material)
         except SessionLostError:
-            if self._ending or not services.store.sessions.get(job.chat_id).id:
+            if self._ending or not self._session.saved.id:
                 raise
-            with services.store.transaction():
-                services.store.sessions.update(job.chat_id, id="", resume_command="")
-                self._outcomes.tell_owner(services.phrases.say("turn.session_lost"))
+            self._session.give_up("turn.session_lost")
             await self._follow_host(turn, material)
 
     async def _follow_host(self, turn: Turn, material: Material) -> None:
         services, host = self._services, self._services.host
-        session = services.store.sessions.get(self.job.chat_id)
+        session = self._session.saved
         prompt = compose(services, self.job, material, session)
         turn = replace(
             turn,
             prompt=prompt.text,
             instructions=prompt.instructions,
             session=session.id_for(host.name),
+            model=self._model or self._session.model_to_restore(),
         )
         self._heard_from_host()
         async with contextlib.aclosing(host.run(turn)) as events:
@@ -201,23 +206,12 @@ class LiveTurn:
                 if self._is_owners:
                     self._progress.see(event)
                 if isinstance(event, SessionOpened):
-                    self._keep_session(event.id, turn, prompt.briefing)
+                    self._session.keep(event, turn)
                 elif isinstance(event, Answer):
                     self._settle()
                     self._outcomes.answered(event.text, prompt)
                     self._typing.end()
                     services.settings.model_worked(self._model)
-
-    def _keep_session(self, session_id: str, turn: Turn, briefing: str) -> None:
-        """At once, not with the answer: a stopped first turn keeps its session too."""
-        host = self._services.host
-        self._services.store.sessions.update(
-            self.job.chat_id,
-            host=host.name,
-            id=session_id,
-            resume_command=desk_command(self._services, session_id) if self._is_owners else "",
-            **({} if turn.session else {"briefing": briefing}),
-        )
 
     def _heard_from_host(self) -> None:
         if self._services.host.streams:
@@ -238,7 +232,7 @@ class LiveTurn:
         """Let nothing more of this turn reach the chat."""
         self._deadline.cancel()
         self._silence.cancel()
-        self._progress.end()
+        self._progress.timer.cancel()
         self.questions.close()
         self._toolbox.close()
         self._services.outbox.withdraw(self.job.chat_id)
@@ -293,12 +287,7 @@ class LiveTurn:
             services.log.error("a turn raised %s\n%s", type(error).__name__, frames)
             error = HostError(f"{type(error).__name__}: {error}")
         summary = phrases.say(f"failure.{error.cause}", host=services.host.name)
-        if services.settings.model_failed(self._model):
+        may_be_the_model = self._is_owners and error.cause in (Cause.CRASH, Cause.USAGE_LIMIT)
+        if may_be_the_model and services.settings.model_failed(self._model):
             summary += " " + phrases.say("setting.reverted", model=self._model)
         self._outcomes.failed(error.cause, summary, str(error))
-
-
-def desk_command(services: Services, session_id: str) -> str:
-    """The shell line that goes on with one of the owner's sessions at the computer."""
-    argv = services.host.resume_command(session_id)
-    return f"cd {shlex.quote(str(services.settings.workdir))} && {shlex.join(argv)}" if argv else ""

@@ -1,6 +1,7 @@
 """The people whom a typed line can speak for: the owner, a friend, and both in a group."""
 
 import functools
+import os
 import re
 import shlex
 from pathlib import Path
@@ -58,7 +59,7 @@ class Cast:
         words = shlex.shlex(typed, posix=True)
         words.whitespace_split, words.commenters = True, ""
         try:
-            file = Path(words.get_token() or "").expanduser()
+            file = Path(os.path.expanduser(words.get_token() or ""))
             fragment = self._hub.attachment(file.name, file.read_bytes())
         except (OSError, ValueError) as error:
             raise SetupError(f"Cannot attach that: {error}. Type :attach FILE [TEXT]") from error

@@ -71,7 +71,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
     def gathered(**given: Any) -> None:
         flags = {name: given.pop(name) for name in _RUN_OPTIONS}
         if flags["workdir"]:
-            flags["workdir"] = flags["workdir"].expanduser().absolute()
+            flags["workdir"] = Path(os.path.expanduser(flags["workdir"])).absolute()
         command(flags={k: v for k, v in flags.items() if v not in (None, ())}, **given)
 
     return functools.reduce(lambda f, option: option(f), reversed(_RUN_OPTIONS.values()), gathered)

@@ -42,10 +42,10 @@ def install(name: str, everyone: bool, only_print: bool, flags: Flags) -> None:
         hosts.append(host := config.make_host())
         program = locate(host.argv[0], workdir)
         # What a config file says stays out of the service's file, so that editing it works.
-        if "command" in flags or not (everyone or config.command):
+        is_configured = config.command or (config.host and "host" not in flags)
+        if "command" in flags or not (everyone or is_configured):
             pinned["command"] = [program, *host.argv[1:]]
-        if not (everyone or (config.host and "command" not in pinned)):
-            pinned["host"] = config.host_kind()
+            pinned |= {} if everyone else {"host": config.host_kind()}
 
     manager = _manager(name, everyone, must_exist=False)
     who = ["--all"] if everyone else ["--agent", name]

@@ -9,15 +9,13 @@ from clawhold.protocol.messages import Me, Mention, Message, Text
 class Command(enum.Enum):
     """Each command, declared once. Its line in `/help` is the phrase `help.<name>`."""
 
-    STOP = ("/stop",), True
-    NEW = ("/new", "/reset"), False
-    STATUS = ("/status",), True
-    HELP = ("/help",), False
+    STOP = ("/stop",)
+    NEW = ("/new", "/reset")
+    STATUS = ("/status",)
+    HELP = ("/help",)
 
-    def __init__(self, words: tuple[str, ...], on_arrival: bool) -> None:
+    def __init__(self, *words: str) -> None:
         self.words = words
-        self.on_arrival = on_arrival
-        """Whether it is answered at once. The others wait their turn in the queue."""
 
 
 class Verdict(enum.Enum):

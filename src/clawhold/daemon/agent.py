@@ -20,7 +20,7 @@ from clawhold.daemon.status import describe
 from clawhold.errors import NotRunningError, PairingError, PairingLostError, SetupError
 from clawhold.hosts.function import FunctionHost, Respond
 from clawhold.hosts.host import Host, Setup
-from clawhold.hosts.program import locate
+from clawhold.hosts.program import ProgramHost, locate
 from clawhold.lenient import Json
 from clawhold.link import pairing
 from clawhold.link.account import REVOKED, Account
@@ -104,7 +104,7 @@ class Agent:
                 raise PairingLostError(REVOKED + self.home.flag)
             stack.push_async_callback(host.close)
             await self._prepare(host, options)
-            store.last_run.set(LastRun(host.stoppable, options.reliable_delivery))
+            store.last_run.set(LastRun(host.stoppable))
 
             session = await stack.enter_async_context(open_session(identity.server))
             account = Account(session, identity, store.save_identity, self.pace, self._log)
@@ -132,7 +132,13 @@ class Agent:
     async def status(self) -> Json:
         """The agent's state, as `clawhold status --json` prints it."""
         try:
-            return {"name": self.name, **await self._tell("status")}
+            async with asyncio.timeout(self.pace.handshake):
+                return {"name": self.name, **await self._tell("status")}
+        except TimeoutError:
+            raise SetupError(
+                f"The bridge of the agent {self.name!r} does not answer. If it is suspended, resume"
+                " it with fg; otherwise end it and start it again."
+            ) from None
         except NotRunningError:
             with self.stored() as store:
                 return {"name": self.name, **describe(store)}
@@ -169,6 +175,8 @@ class Agent:
         self._log.info(
             "host: %s, in %s, permissions: %s", host.name, options.workdir, options.permissions
         )
+        if options.model and isinstance(host, ProgramHost) and not host.takes_model:
+            warnings = [*warnings, f"--model has no effect on {host.name}: set its model there."]
         for warning in warnings:
             self._log.warning("%s", warning)
 

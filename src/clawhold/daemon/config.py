@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import os
 import shlex
 import shutil
 import tomllib
@@ -95,7 +96,7 @@ def _read_entry(file: Path, key: str, value: object) -> tuple[str, Any]:
         raise SetupError(f"{file} has an unknown key {key!r}. {hint}")
 
     def folder(_: type, written: str) -> Path:
-        return file.parent / Path(written).expanduser()
+        return file.parent / os.path.expanduser(written)
 
     kind = _TYPES[name]
     try:

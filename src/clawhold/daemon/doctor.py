@@ -121,7 +121,7 @@ class Doctor:
             fix = "Its log says why; another program may be holding this agent."
             yield Finding("problem", f"A bridge is running but is not connected. {fix}")
         elif self._home.folder.exists():
-            with self._home.held():
+            with self._home.held(make_private=False):
                 yield Finding("ok", "no bridge is running")
 
     async def _check_host(self) -> AsyncIterator[Finding]:

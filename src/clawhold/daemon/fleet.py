@@ -32,6 +32,9 @@ async def run_all(flags: Mapping[str, Any]) -> None:
     async with asyncio.TaskGroup() as agents:
         for name in Home().all_names():
             agents.create_task(run_alone(name))
-    if all(isinstance(error, PairingLostError) for error in errors):
+    if not errors:
         raise PairingLostError("No agent is paired. Pair one with: clawhold pair CODE")
-    raise ClawholdError("No agent is left running. The lines above say why.")
+    can_retry = not all(isinstance(error, PairingLostError) for error in errors)
+    raise (ClawholdError if can_retry else PairingLostError)(
+        "No agent is left running. The lines above say why."
+    )

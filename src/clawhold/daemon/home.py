@@ -21,7 +21,7 @@ class Home:
             raise SetupError(f"{name!r} cannot name an agent. Use up to 40 of A-Z, 0-9, - and _.")
         if not root and (named := os.environ.get("CLAWHOLD_HOME")):
             root = Path(named)
-        self.root = root = root.expanduser().absolute() if root else None
+        self.root = root = Path(os.path.expanduser(root)).absolute() if root else None
         config = root or platformdirs.user_config_path("clawhold")
         self.name = name
         self.agents = (root or platformdirs.user_state_path("clawhold")) / "agents"
@@ -41,11 +41,12 @@ class Home:
         return "" if self.name == DEFAULT_AGENT else f" --agent {self.name}"
 
     @contextlib.contextmanager
-    def held(self) -> Iterator[None]:
+    def held(self, *, make_private: bool = True) -> Iterator[None]:
         lock = filelock.FileLock(self.folder / "lock", mode=0o600, blocking=False)
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            self.folder.chmod(0o700)
+            if make_private:
+                self.folder.mkdir(parents=True, exist_ok=True)
+                self.folder.chmod(0o700)
             lock.acquire()
         except filelock.Timeout:
             raise SetupError(

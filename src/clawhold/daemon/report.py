@@ -9,7 +9,7 @@ from clawhold.store.facts import LastRun
 
 
 async def capability_report(agent: Agent, config: Config) -> Json:
-    """A flag given to the last `run` counts too, for the config cannot know of it."""
+    """The last `run` counts too: the config knows neither its flags nor what the hub granted."""
     with agent.stored() as store:
         run = store.last_run.value if store else LastRun()
     traps = []
@@ -23,7 +23,7 @@ async def capability_report(agent: Agent, config: Config) -> Json:
     is_unstoppable = config.unstoppable or not run.is_stoppable
     if is_unstoppable:
         traps.append("/stop cannot end a turn: the host is declared unstoppable.")
-    if not (config.reliable_delivery or run.is_reliable):
+    if not run.is_reliable:
         traps.append("Without reliable delivery, a message can be lost between socket and disk.")
     traps.append("clawhold has not been run against the real ClawChat service.")
     reached = tier(is_stoppable=can_kill and not is_unstoppable)

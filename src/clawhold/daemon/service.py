@@ -36,7 +36,8 @@ class Launch:
 
     @classmethod
     def like_this_shell(cls, arguments: Sequence[str]) -> "Launch":
-        paths = {n: str(Path(v).expanduser().absolute()) for n in _RECORDED if (v := os.getenv(n))}
+        named = {name: os.path.expanduser(os.getenv(name, "")) for name in _RECORDED}
+        paths = {name: str(Path(path).absolute()) for name, path in named.items() if path}
         search = dict.fromkeys(str(Path(folder).absolute()) for folder in os.get_exec_path())
         variables = {"PATH": os.pathsep.join(search), **paths}
         return cls([sys.executable, "-P", "-m", "clawhold", *arguments], Path.cwd(), variables)

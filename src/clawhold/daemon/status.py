@@ -13,8 +13,8 @@ def describe(store: Store | None) -> Json:
     at_rest: Json = {"running": False, "connected": False, "host": None}
     if not store or not (identity := store.identity.value):
         return {"paired": False, **at_rest, "conversations": []}
-    unstarted = (State.HELD, State.WAITING)
-    waiting = Counter(e.message.chat_id for e in store.inbox.unfinished() if e.state in unstarted)
+    entries, unstarted = store.inbox.unfinished(), (State.HELD, State.WAITING)
+    waiting = Counter(entry.message.chat_id for entry in entries if entry.state in unstarted)
     sessions = store.sessions.all()
 
     def conversation(chat_id: str) -> Json:
@@ -29,11 +29,7 @@ def describe(store: Store | None) -> Json:
             "resume_command": session.resume_command or None,
         }
 
-    chat_ids = [
-        identity.owner_chat,
-        *sessions,
-        *(e.message.chat_id for e in store.inbox.unfinished()),
-    ]
+    chat_ids = [identity.owner_chat, *sessions, *(entry.message.chat_id for entry in entries)]
     return {
         "paired": identity.has_tokens,
         "nickname": store.profile.value.name,

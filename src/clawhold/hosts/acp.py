@@ -1,7 +1,6 @@
 """Any agent that speaks the Agent Client Protocol. Slow to start, so it is kept between turns."""
 
 import asyncio
-import base64
 import contextlib
 from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
@@ -34,6 +33,7 @@ _AUTH_REQUIRED = -32000
 
 class AcpHost(ProgramHost):
     keeps_instructions = streams = mounts_tools = True
+    moves_sessions = False
 
     def __init__(self, argv: Sequence[str], *, idle_for: float = 600) -> None:
         super().__init__(argv)
@@ -76,6 +76,7 @@ class AcpHost(ProgramHost):
             except ConnectionError:
                 raise await agent.failure() from None
             unless_kept.pop_all()
+        agent.process.spare_leftovers()
         self._kept[turn.conversation] = agent, asyncio.create_task(self._drop_when_idle(agent))
 
     async def forget(self, conversation: str) -> None:
@@ -101,7 +102,7 @@ class _Agent:
     """One agent process with one session in it. Its two public callbacks are the ACP client."""
 
     def __init__(self, process: Process) -> None:
-        self._process = process
+        self.process = process
         self._connection = acp.connect_to_agent(
             cast(acp.Client, self), process.stdin, process.stdout
         )
@@ -115,12 +116,12 @@ class _Agent:
         self._calls: dict[str, Json] = {}
 
     def can_go_on_with(self, turn: Turn) -> bool:
-        is_alive = self._process.is_running and not self._is_retired
+        is_alive = self.process.is_running and not self._is_retired
         return is_alive and self._opened_for == (turn.session, turn.workdir)
 
     async def open(self, turn: Turn) -> str:
         if not self._opened_for:
-            self._opened_for = await self._process.while_alive(self._open(turn)), turn.workdir
+            self._opened_for = await self.process.while_alive(self._open(turn)), turn.workdir
         return self._opened_for[0]
 
     async def _open(self, turn: Turn) -> str:
@@ -152,15 +153,14 @@ class _Agent:
         assert self._opened_for
         text = turn.prompt if turn.session else turn.full_prompt
         blocks: list[Any] = [schema.TextContentBlock(type="text", text=_defused(text))]
-        for file in turn.files:
-            if file.image_type and self._sees_images:
-                data = base64.b64encode(file.path.read_bytes()).decode()
-                blocks.insert(
-                    0, schema.ImageContentBlock(type="image", data=data, mime_type=file.image_type)
-                )
+        blocks[:0] = [
+            schema.ImageContentBlock(type="image", data=file.as_base64(), mime_type=file.image_type)
+            for file in turn.files
+            if file.image_type and self._sees_images
+        ]
         self._turn, self._text, self._calls = turn, [], {}
         request = self._connection.prompt(session_id=self._opened_for[0], prompt=blocks)
-        ending = asyncio.create_task(self._process.while_alive(request))
+        ending = asyncio.create_task(self.process.while_alive(request))
         ending.add_done_callback(lambda _: self._events.put_nowait(None))
         try:
             while event := await self._events.get():
@@ -217,12 +217,12 @@ class _Agent:
         """Why the agent hung up. One that has closed its stdout and lives on is no use either."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(1):
-                return await self._process.failure()
+                return await self.process.failure()
         return HostError("It closed its connection.")
 
     async def kill(self) -> None:
         try:
-            await self._process.__aexit__()
+            await self.process.__aexit__()
         finally:
             await self._connection.close()
 
@@ -230,7 +230,7 @@ class _Agent:
         """End the agent, and leave what its finished turns started."""
         self._is_retired = True
         try:
-            await self._process.release(grace=0)
+            await self.process.release(grace=0)
         finally:
             await self.kill()
 

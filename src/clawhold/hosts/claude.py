@@ -1,6 +1,5 @@
 """Claude Code, one process per turn, over its stream-json interface."""
 
-import base64
 import json
 from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
@@ -132,11 +131,7 @@ def _opening(turn: Turn) -> list[Json]:
     content: list[Json] = [
         {
             "type": "image",
-            "source": {
-                "type": "base64",
-                "media_type": file.image_type,
-                "data": base64.b64encode(file.path.read_bytes()).decode(),
-            },
+            "source": {"type": "base64", "media_type": file.image_type, "data": file.as_base64()},
         }
         for file in turn.files
         if file.image_type
@@ -155,7 +150,7 @@ def translate(message: Json, turn: Turn) -> Event:
         case {"type": "system", "subtype": "init", "session_id": str(session)}:
             if turn.role == "guest" and message.get("tools"):
                 raise HostError("It offered tools to a guest, so the turn was ended.")
-            return SessionOpened(session)
+            return SessionOpened(session, as_text(message.get("model")))
         case {"type": "system", "subtype": "api_retry"}:
             error = f"{message.get('error')} (HTTP {message.get('error_status')})"
             attempt = as_count(message.get("attempt"))

@@ -67,7 +67,8 @@ class CodexHost(ProgramHost):
         self._guests.furnish(catalog)
 
         async def drill(config: Json) -> None:
-            turn = Turn(text="", prompt="Hi", role="guest", workdir=self._guests.home)
+            home = self._guests.home
+            turn = Turn(text="", prompt="Hi", role="guest", workdir=home, permissions="read-only")
             async with contextlib.aclosing(self._run(turn, config)) as events:
                 async for _ in events:
                     pass
@@ -149,10 +150,10 @@ class _Dialogue:
             case {"id": "hello"}:
                 self._process.send({"method": "initialized"})
                 self._open_thread()
-            case {"id": "thread", "result": {"thread": {"id": str(thread)}}}:
+            case {"id": "thread", "result": {"thread": {"id": str(thread)}} as opened}:
                 self._thread = thread
                 self._start_turn()
-                return SessionOpened(thread)
+                return SessionOpened(thread, as_text(opened.get("model")))
             # A sub-agent's thread reports here too, and its end is not the end of the turn.
             case {"method": str(method), "params": {"threadId": thread} as params}:
                 return self._notice(method, params, is_ours=thread == self._thread)
@@ -160,7 +161,7 @@ class _Dialogue:
 
     def _open_thread(self) -> None:
         turn = self._turn
-        approvals, sandbox = _POLICIES["read-only" if turn.role == "guest" else turn.permissions]
+        approvals, sandbox = _POLICIES[turn.permissions]
         params: Json = {
             "cwd": str(turn.workdir),
             "approvalPolicy": approvals,

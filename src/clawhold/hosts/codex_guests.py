@@ -48,6 +48,9 @@ class GuestHome:
 
     def environment(self) -> dict[str, str]:
         env = {k: v for k, v in self._owners_env.items() if not k.startswith(("XDG_", "CODEX_SQL"))}
+        # Or the trial turn of `offered_tools` would go to the proxy.
+        direct = ",".join(filter(None, [env.get("no_proxy") or env.get("NO_PROXY"), "127.0.0.1"]))
+        env |= {"no_proxy": direct, "NO_PROXY": direct}
         return {**env, "HOME": str(self.home), "CODEX_HOME": str(self._codex_home)}
 
     def furnish(self, catalog: str) -> None:

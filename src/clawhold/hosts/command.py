@@ -22,6 +22,7 @@ class CommandHost(ProgramHost):
 
     async def prepare(self, setup: Setup) -> Sequence[str]:
         await super().prepare(setup)
+        self._workdir = setup.workdir
         warnings = []
         if setup.guests:
             warnings.append(
@@ -40,7 +41,9 @@ class CommandHost(ProgramHost):
             if not turn.session:
                 yield SessionOpened(session)
         env = {**self.env, "CLAWHOLD_ROLE": turn.role, "CLAWHOLD_PERMISSIONS": turn.permissions}
-        async with Process(argv, cwd=turn.workdir, env=env, role=turn.role) as process:
+        # For guests too: in their empty folder, `python bot.py` would not find its script.
+        cwd = self._workdir if turn.role == "guest" else turn.workdir
+        async with Process(argv, cwd=cwd, env=env, role=turn.role) as process:
             process.stdin.write(f"{turn.full_prompt}\n".encode())
             process.stdin.close()
             reply = await process.output(_REPLY_KEPT)

@@ -1,5 +1,6 @@
 """The Host protocol: a turn goes in, a few events and at most one answer come out."""
 
+import base64
 import enum
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, field
@@ -54,6 +55,9 @@ class File:
     image_type: str | None = None
     """The media type, if the file is an image that a model can look at."""
 
+    def as_base64(self) -> str:
+        return base64.b64encode(self.path.read_bytes()).decode()
+
 
 @dataclass(frozen=True, kw_only=True)
 class Turn:
@@ -84,6 +88,8 @@ class Turn:
 @dataclass(frozen=True)
 class SessionOpened:
     id: str
+    model: str = ""
+    """The model that it runs on, if the host says."""
 
 
 @dataclass(frozen=True)
@@ -154,6 +160,8 @@ class Host(Protocol):
     """False to have a rolling transcript put into each prompt."""
     keeps_instructions: bool = False
     """True if a session holds on to its first instructions, so changes must come in the prompt."""
+    moves_sessions: bool = True
+    """False if a session cannot go on in another folder."""
     streams: bool = False
     """True if long silence means that the host is stuck."""
     mounts_tools: bool = False

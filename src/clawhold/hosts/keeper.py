@@ -6,6 +6,7 @@ session or environment it has taken. Killing its children until it has none ends
 It takes orders as JSON lines on the socket that is its stdin:
 
     {"argv", "cwd", "env", "litter"} and five pipe ends  →  {"pid"} or {"error"}, later {"exit"}
+    {"spare": [pids]}   these children are no longer the host's, whatever follows
     {"end": "stop"}     end the host and all that it started  →  {"survivors": N}
     {"end": "release"}  end the host alone                    →  {"survivors": 0}
 
@@ -32,6 +33,7 @@ PATIENCE = 3
 """Seconds after which a process that SIGKILL has not ended is a survivor."""
 
 _PR_SET_CHILD_SUBREAPER = 36
+_CHILDREN = "/proc/{0}/task/{0}/children"
 _FAREWELLS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
@@ -42,6 +44,7 @@ class Keeper:
         self._unread = b""
         self._pipes: list[int] = []
         self._host = 0
+        self._spared: set[int] = set()
         self._host_is_alive = False
         self._is_dismissed = False
         self._signals, wake = os.pipe()
@@ -58,7 +61,9 @@ class Keeper:
         """See one host through. Returns whether the keeper is free for another."""
         litter = [path for path in order["litter"] if not os.path.lexists(path)]
         outputs = self._start(order)
-        is_released = self._next_order().get("end") == "release"
+        while "spare" in (next_order := self._next_order()):
+            self._spared = set(next_order["spare"]) & children_of(os.getpid()) - {self._host}
+        is_released = next_order.get("end") == "release"
         self._signal_host(signal.SIGTERM)
         self._wait_until(lambda: not self._host_is_alive, GRACE)
         self._signal_host(signal.SIGKILL)
@@ -70,7 +75,7 @@ class Keeper:
                 os.rmdir(path)  # noqa: PTH106 - importing pathlib would double the start-up
         is_free = self._is_subreaper and not self._reap() and not self._is_dismissed
         self._tell(survivors=survivors, reusable=is_free)
-        if is_released and not is_free:
+        if not (is_free or survivors):
             self._drain(outputs)
         for pipe in outputs:
             os.close(pipe)
@@ -108,7 +113,9 @@ class Keeper:
             return kill_strays(self._host, marker, parent=os.getpid())
         deadline = time.monotonic() + PATIENCE
         while self._reap():
-            children = _children()
+            children = children_of(os.getpid()) - self._spared
+            if self._spared and not children:
+                break
             if time.monotonic() > deadline:
                 return max(1, len(children))
             for child in children:
@@ -127,6 +134,7 @@ class Keeper:
         """Collect the children that have ended. Returns whether any is left."""
         try:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                self._spared.discard(ended[0])
                 if ended[0] == self._host and self._host_is_alive:
                     self._host_is_alive = False
                     self._tell(exit=os.waitstatus_to_exitcode(ended[1]))
@@ -179,17 +187,13 @@ class Keeper:
             self._bridge.sendall(json.dumps(news).encode() + b"\n")
 
 
-def _children() -> list[int]:
-    with open(_children_file()) as listing:  # noqa: PTH123
-        return [int(pid) for pid in listing.read().split()]
-
-
-def _children_file() -> str:
-    return f"/proc/self/task/{os.getpid()}/children"
+def children_of(pid: int) -> set[int]:
+    with open(_CHILDREN.format(pid)) as listing:  # noqa: PTH123
+        return set(map(int, listing.read().split()))
 
 
 def can_be_subreaper() -> bool:
-    return sys.platform == "linux" and os.access(_children_file(), os.R_OK)
+    return sys.platform == "linux" and os.access(_CHILDREN.format(os.getpid()), os.R_OK)
 
 
 def main(niceness: str, method: str) -> None:

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 
-from clawhold.hosts.keeper import can_be_subreaper
+from clawhold.hosts.keeper import can_be_subreaper, children_of
 
 
 class KeeperLine:
@@ -23,6 +23,13 @@ class KeeperLine:
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,  # Ctrl-C is for the bridge, which then stops each turn.
             )
+
+    def children(self) -> set[int]:
+        """Its children now: the host, and whatever has lost its parent. Only Linux can tell."""
+        try:
+            return children_of(self._process.pid)
+        except OSError:
+            return set()
 
     def is_gone(self) -> bool:
         """An idle keeper says nothing, so anything to read is the end of its socket."""

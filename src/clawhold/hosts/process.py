@@ -78,6 +78,11 @@ class Process:
                 await self._exited.wait()
         await self._end("release")
 
+    def spare_leftovers(self) -> None:
+        """After a finished turn of a program that stays: no later stop ends what the turn left."""
+        if children := self._keeper.children():
+            self._tell_keeper({"spare": list(children)})
+
     def send(self, message: Json) -> None:
         """Write a JSON line. This never waits, so a program that does not read stalls nothing."""
         self.stdin.write(json.dumps(message).encode() + b"\n")

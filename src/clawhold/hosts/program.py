@@ -28,7 +28,7 @@ def cause_of(error_text: str) -> Cause:
 
 def locate(program: str, workdir: Path) -> str:
     """The absolute path of a program, looked for as a shell would and then in the workdir."""
-    found = shutil.which(os.path.expanduser(program))  # noqa: PTH111 - Path would drop a "./"
+    found = shutil.which(os.path.expanduser(program))
     if not found and "/" in program:
         found = shutil.which(workdir / program)
     if found:

@@ -4,7 +4,7 @@ import enum
 
 import msgspec
 
-from clawhold.lenient import Json, as_count, as_list, as_object, as_objects, as_text
+from clawhold.lenient import Json, as_list, as_object, as_objects, as_text
 from clawhold.protocol.frames import Frame
 
 EVERYONE = "all"
@@ -37,7 +37,6 @@ class Attachment(msgspec.Struct, frozen=True):
     kind: str
     url: str
     name: str = ""
-    size: int = 0
 
 
 class Quote(msgspec.Struct, frozen=True):
@@ -138,7 +137,6 @@ def _read_message(frame: Frame) -> Message:
                 kind=fragment["kind"],
                 url=as_text(fragment.get("url")),
                 name=as_text(fragment.get("name")),
-                size=as_count(fragment.get("size")),
             )
             for fragment in fragments
             if fragment.get("kind") in _MEDIA_KINDS

@@ -47,10 +47,11 @@ class Profile(msgspec.Struct, frozen=True):
 
 
 class LastRun(msgspec.Struct, frozen=True):
-    """What the report must know about how the bridge was last started."""
+    """What the report must know about how the bridge last ran."""
 
     is_stoppable: bool = True
     is_reliable: bool = False
+    """Whether the hub granted reliable delivery, which it may decline."""
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -60,4 +61,7 @@ class Settings(msgspec.Struct, frozen=True):
     project: str = ""
     progress: str = ""
     language: str = ""
-    model_is_proven: bool = False
+    model_host: str = ""
+    """The host that `model` and `usual_model` are names for."""
+    usual_model: str = ""
+    """What that host picks when it is told none."""

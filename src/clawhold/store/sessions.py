@@ -21,6 +21,10 @@ class Session(msgspec.Struct, frozen=True, omit_defaults=True):
     id: str = ""
     """The host's own name for the session. It means nothing to another host."""
     resume_command: str = ""
+    workdir: str = ""
+    """Where it last ran, if it is the owner's."""
+    is_steered: bool = False
+    """Whether it was ever told a model. Told none, a host goes on with the last one."""
     briefing: str = ""
     """A digest of the instructions that the session has been given."""
     notes: frozenset[Note] = frozenset()

@@ -1,0 +1,55 @@
+"""A conversation's session with its host: keeping it, and knowing when it cannot go on."""
+
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+from clawhold.bridge.services import Services
+from clawhold.hosts.host import SessionOpened, Turn
+from clawhold.store.sessions import Session
+
+
+class HostSession:
+    def __init__(self, services: Services, chat_id: str, tell_owner: Callable[[str], None]) -> None:
+        self._services = services
+        self._sessions = services.store.sessions
+        self._host = services.host
+        self._chat_id = chat_id
+        self._tell_owner = tell_owner
+
+    @property
+    def saved(self) -> Session:
+        return self._sessions.get(self._chat_id)
+
+    def cannot_follow_to(self, workdir: Path) -> bool:
+        if self._host.moves_sessions or not self.saved.id_for(self._host.name):
+            return False
+        return self.saved.workdir not in ("", str(workdir))
+
+    def model_to_restore(self) -> str | None:
+        """What to ask for when no model is set: the usual one, if the session has left it."""
+        usual = self._services.settings.usual_model
+        return usual if usual and self.saved.is_steered else None
+
+    def keep(self, opened: SessionOpened, turn: Turn) -> None:
+        """At once, not with the answer: a stopped first turn keeps its session too."""
+        changes: dict[str, object] = {"host": self._host.name, "id": opened.id}
+        if turn.role == "owner":
+            changes["workdir"] = str(turn.workdir)
+            changes["resume_command"] = desk_command(self._services, opened.id)
+            if opened.model and not turn.model:
+                self._services.settings.host_picked(opened.model)
+        if not turn.session:
+            changes["briefing"] = ""  # Only an answer shows that the instructions have arrived.
+        self._sessions.update(self._chat_id, **changes, is_steered=bool(turn.model))
+
+    def give_up(self, phrase: str) -> None:
+        with self._services.store.transaction():
+            self._sessions.update(self._chat_id, id="", resume_command="")
+            self._tell_owner(self._services.phrases.say(phrase, host=self._host.name))
+
+
+def desk_command(services: Services, session_id: str) -> str:
+    """The shell line that goes on with one of the owner's sessions at the computer."""
+    argv = services.host.resume_command(session_id)
+    return f"cd {shlex.quote(str(services.settings.workdir))} && {shlex.join(argv)}" if argv else ""
