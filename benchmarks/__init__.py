@@ -1,0 +1,1 @@
+"""`make bench` and `make soak`. docs/guarantees.md holds their current figures."""

@@ -1,0 +1,25 @@
+"""Print each figure with its goal. Arguments pick parts: latency, footprint, real_hosts."""
+
+import asyncio
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import footprint, latency, real_hosts
+from clawhold import Hub
+
+PARTS = {"latency": latency, "footprint": footprint, "real_hosts": real_hosts}
+
+
+async def main(names):
+    missed = 0
+    for name in names:
+        with tempfile.TemporaryDirectory() as folder:
+            async with Hub() as hub:
+                async for figure in PARTS[name].measure(hub, Path(folder)):
+                    print(figure, flush=True)
+                    missed += not figure.holds
+    return min(1, missed)
+
+
+sys.exit(asyncio.run(main(sys.argv[1:] or PARTS)) if set(sys.argv[1:]) <= set(PARTS) else __doc__)

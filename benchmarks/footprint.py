@@ -1,0 +1,64 @@
+"""What clawhold costs while nothing happens, and how fast it starts."""
+
+import asyncio
+import sys
+import time
+from pathlib import Path
+from statistics import median
+
+import psutil
+
+from benchmarks.figures import MIB, Figure, at_most
+from clawhold import Agent
+from tests.kit.shell import Shell
+
+AGENTS = 100
+IDLE_FOR = 30
+HOST = ("--host", "claude", "--", "true")
+"""Never run, but it makes the bridge start all that Claude Code would need."""
+
+
+async def settled(hub, shell, agents):
+    """The process of `run --all`, once each agent is connected and has greeted."""
+    bridge = await shell.run("--all", *HOST, connections=agents)
+    await hub.until(lambda: len(hub.sent) == agents, 60)
+    await hub.sync()
+    return bridge, psutil.Process(bridge.pid)
+
+
+async def measure(hub, folder):
+    shell = Shell(hub, folder)
+    try:
+        await shell.pair()
+        bridge, process = await settled(hub, shell, 1)
+        family = [process, *process.children()]
+        await asyncio.sleep(2)
+        before = sum(each.num_ctx_switches().voluntary for each in family)
+        await asyncio.sleep(IDLE_FOR)
+        wakings = sum(each.num_ctx_switches().voluntary for each in family) - before
+        alone = process.memory_info().rss / MIB
+        yield at_most("Idle memory of the bridge", alone, 60, "MiB")
+        for helper in family[1:]:
+            module = next(word for word in helper.cmdline() if word.startswith("clawhold."))
+            yield Figure(f"  beside it, {module}", f"{helper.memory_info().rss / MIB:.3g} MiB")
+        # The heartbeats of both sides, and the first look-ups' connections closing.
+        yield at_most(f"Wake-ups of all three in {IDLE_FOR} idle seconds", wakings, 10, "times")
+
+        bridge.terminate()
+        await bridge.wait()
+        for number in range(1, AGENTS):
+            await Agent(f"agent-{number}", shell.home).pair(hub.new_code(), server=hub.url)
+        _, process = await settled(hub, shell, AGENTS)
+        each = (process.memory_info().rss / MIB - alone) / (AGENTS - 1)
+        yield at_most(f"Each further idle agent, of {AGENTS}", each, 2, "MiB")
+        await shell.close()
+
+        times = []
+        for _ in range(21):
+            began = time.perf_counter()
+            result = await shell.execute(Path(sys.executable).with_name("clawhold"), "--help")
+            times.append(time.perf_counter() - began)
+            assert result.code == 0
+        yield at_most("clawhold --help", median(times), 0.15, "s")
+    finally:
+        await shell.close()
