@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 from clawhold import Hub, Phrasebook
-from tests.kit.processes import Sleepers
+from tests.kit.processes import Sleepers, eventually
 from tests.kit.shell import CLAWHOLD, Shell
 
 IN_FLIGHT = 100
@@ -29,7 +29,9 @@ class Soak:
         self.sleepers = Sleepers()
         self.kills = self.orphaned = 0
         # Each turn signs a ledger, and has an escaped child for as long as it lives.
-        tool = f"setsid {self.sleepers.sleep} & tail -n 1 | tee -a ledger; kill -9 $!; wait"
+        # One that finds a file with its number takes that away, and works until it is killed.
+        tool = f"setsid {self.sleepers.sleep} & rm $(tail -n 1 | tee -a ledger)"
+        tool += " || { kill -9 $!; tail -n 1 ledger; }; wait"
         delivery = "--reliable-delivery" if reliable else "--no-reliable-delivery"
         self.argv = [*CLAWHOLD, "run", delivery, "--host", "command", "--", "sh", "-c", tool]
 
@@ -37,13 +39,13 @@ class Soak:
         await self.shell.pair()
         bridge = await self.shell.start(*self.argv)
         await self.hub.reply()
+        moments = sorted(chance.sample(range(self.messages), kills))
+        for moment in moments[::2]:
+            (self.shell.cwd / str(moment)).touch()
         writer = asyncio.create_task(self.write())
         with contextlib.suppress(TimeoutError):
-            for moment in sorted(chance.choices(range(self.messages), k=kills)):
-                # Where moments lie close together, a kill falls into start-up or recovery.
-                is_starting = self.outcomes >= moment
-                await self.until_outcomes(moment)
-                await asyncio.sleep(chance.uniform(0, 0.8 if is_starting else 0.01))
+            for moment in moments:
+                await self.until_reached(moment, chance)
                 await self.kill(bridge)
                 bridge = await self.shell.spawn(*self.argv, stderr=asyncio.subprocess.DEVNULL)
             await self.until_outcomes(self.messages)
@@ -62,6 +64,17 @@ class Soak:
             while number - self.outcomes >= IN_FLIGHT:
                 await self.hub.changed()
             self.hub.say(str(number))
+
+    async def until_reached(self, moment, chance):
+        """Half of the kills fall into a long turn; the rest anywhere, start-up included."""
+        if (hold := self.shell.cwd / str(moment)).exists():
+            await self.until_outcomes(moment)
+            await eventually(lambda: not hold.exists() or self.outcomes > moment)
+        elif chance.random() < 0.25:
+            await asyncio.sleep(chance.uniform(0, 0.8))
+        else:
+            await self.until_outcomes(moment)
+            await asyncio.sleep(chance.uniform(0, 0.01))
 
     async def until_outcomes(self, count):
         while (before := self.outcomes) < count:
