@@ -16,7 +16,7 @@ from tests.kit.scripted_model import ScriptedModel
 from tests.kit.specimens import make_specimen
 
 STOP_ROUNDS = 15
-MOUNT_ROUNDS = 30
+MOUNT_ROUNDS = 100
 SETTLE = 0.5
 
 

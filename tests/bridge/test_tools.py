@@ -102,11 +102,13 @@ async def test_t3_the_tools_are_dead_once_the_turn_is_over(rig, hub, host, endin
 
 async def test_the_server_dies_with_its_relay_and_a_dead_nursery_is_replaced(rig, hub, host):
     played = await rig.begin("work")
-    relay = await asyncio.create_subprocess_exec(*played.turn.tools, stdin=asyncio.subprocess.PIPE)
     nursery = psutil.Process(NURSERY._process.pid)
-    await eventually(nursery.children)
+    await eventually(lambda: len(nursery.children()) == 1)
+    [server] = nursery.children()
+    relay = await asyncio.create_subprocess_exec(*played.turn.tools, stdin=asyncio.subprocess.PIPE)
+    await eventually(lambda: len(nursery.children()) == 2)
     relay.kill()
-    await eventually(lambda: not nursery.children())
+    await eventually(lambda: not server.is_running())
     await relay.communicate()
 
     nursery.kill()

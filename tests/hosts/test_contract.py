@@ -135,7 +135,7 @@ async def test_read_only_asks_nothing_and_changes_nothing(rig, hub, specimen):
     assert list(rig.workdir.iterdir()) == []
 
 
-@on("command", "acp", "claude", "opencode")
+@every_host
 async def test_a_stop_spares_what_an_earlier_turn_left_running(rig, hub, specimen, sleepers):
     await rig.start(specimen.host, permissions="full")
     assert await hub.ask(f"DO:sh setsid -f {sleepers.sleep} >/dev/null 2>&1") == "done"

@@ -20,6 +20,7 @@ from clawhold.hosts.host import (
     Turn,
     Working,
 )
+from clawhold.hosts.mounting import Exchange, mounted
 from clawhold.hosts.process import Process
 from clawhold.hosts.program import ProgramHost, cause_of
 from clawhold.hosts.showing import as_diff, as_fields
@@ -77,12 +78,15 @@ class ClaudeHost(ProgramHost):
         env = {**self.env, "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
         if turn.role == "guest":
             env |= {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
-        async with Process(self._argv(turn), cwd=turn.workdir, env=env, role=turn.role) as process:
+        async with (
+            Process(self._argv(turn), cwd=turn.workdir, env=env, role=turn.role) as process,
+            mounted(turn.tools, self.env) as tools,
+        ):
             for message in _opening(turn):
                 process.send(message)
             async for message in process.messages():
                 if message.get("type") == "control_request":
-                    process.send(await process.while_alive(_respond(message, turn)))
+                    process.send(await process.while_alive(_respond(message, turn, tools)))
                     continue
                 yield (event := translate(message, turn))
                 if isinstance(event, Answer):
@@ -108,7 +112,7 @@ class ClaudeHost(ProgramHost):
         argv += [f"--add-dir={folder}" for folder in {file.path.parent for file in turn.files}]
         if turn.tools:
             # Left to itself, Claude Code has the model search for a tool before it can call it.
-            server = {"command": turn.tools[0], "args": turn.tools[1:], "alwaysLoad": True}
+            server = {"type": "sdk", "name": TOOL_SERVER, "alwaysLoad": True}
             argv.append(f"--mcp-config={json.dumps({'mcpServers': {TOOL_SERVER: server}})}")
             argv.append(f"--allowedTools=mcp__{TOOL_SERVER}")
         return argv
@@ -171,7 +175,7 @@ def translate(message: Json, turn: Turn) -> Event:
     return Working()
 
 
-async def _respond(message: Json, turn: Turn) -> Json:
+async def _respond(message: Json, turn: Turn, tools: Exchange) -> Json:
     request = as_object(message.get("request"))
     response: Json = {"subtype": "error", "error": "This client does not support that request."}
     if request.get("subtype") == "can_use_tool":
@@ -181,6 +185,9 @@ async def _respond(message: Json, turn: Turn) -> Json:
         if allowed is None:
             verdict = {"behavior": "deny", "message": "The owner did not allow this."}
         response = {"subtype": "success", "response": verdict}
+    elif request.get("subtype") == "mcp_message":
+        answer = await tools(as_object(request.get("message")))
+        response = {"subtype": "success", "response": {"mcp_response": answer}}
     return {
         "type": "control_response",
         "response": {**response, "request_id": message["request_id"]},

@@ -1,7 +1,6 @@
-"""The nursery process, and the MCP server that it forks for each relay."""
+"""The nursery process, and the MCP server that it forks ahead of each relay."""
 
 import asyncio
-import contextlib
 import gc
 import os
 import select
@@ -12,12 +11,15 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
+from mcp import Client
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
 from clawhold import localsocket
 from clawhold._version import __version__
 from clawhold.errors import ClawholdError, NotRunningError
+
+_HOST_STARTS_WITHIN = 0.5
 
 
 class Tools:
@@ -57,13 +59,31 @@ class Tools:
             raise ToolError(str(error)) from None
 
 
-def _become_server(server: MCPServer, tools: Tools, relay: socket.socket) -> NoReturn:
+def _rehearse(server: MCPServer) -> None:
+    """Go through a handshake, in which `mcp` and anyio do the rest of their setting up."""
+
+    async def shake_hands() -> None:
+        async with Client(server, mode="legacy") as client:
+            await client.list_tools()
+
+    asyncio.run(shake_hands())
+
+
+def _become_server(server: MCPServer, tools: Tools, listener: socket.socket, idle: int) -> NoReturn:
+    """Stand by for a relay, close `idle` to say that one has come, and serve it."""
+
     async def serve() -> None:
         # The relay is a process of the turn, so whatever ends the turn ends this server too.
         asyncio.get_running_loop().add_reader(relay, os._exit, 0)
         await server.run_stdio_async()
 
     try:
+        _rehearse(server)  # Again, for a fork must copy each page that it touches.
+        if not _wait_for(listener):
+            os._exit(0)
+        relay, _ = listener.accept()
+        listener.close()
+        os.close(idle)
         address, stdio, _, _ = socket.recv_fds(relay, 2**12, 2)
         tools.bridge = Path(os.fsdecode(address))
         for number, end in enumerate(stdio):
@@ -71,6 +91,11 @@ def _become_server(server: MCPServer, tools: Tools, relay: socket.socket) -> NoR
         asyncio.run(serve())
     finally:
         os._exit(0)
+
+
+def _wait_for(source: socket.socket | int, seconds: float | None = None) -> bool:
+    """Wait until `source` can be read or the time is up. False if the bridge has gone."""
+    return sys.stdin not in select.select([sys.stdin, source], [], [], seconds)[0]
 
 
 def _report_ready() -> None:
@@ -83,13 +108,19 @@ def main(listener: socket.socket) -> None:
     tools, server = Tools(), MCPServer("clawhold", version=__version__, log_level="CRITICAL")
     for tool in (tools.send_file, tools.send_message, tools.react, tools.settings):
         server.add_tool(tool, structured_output=False)
+    _rehearse(server)
     gc.freeze()  # Or each fork's first collection would copy every page.
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     _report_ready()
-    while sys.stdin not in select.select([sys.stdin, listener], [], [])[0]:
-        with contextlib.suppress(OSError), listener.accept()[0] as relay:
-            if os.fork() == 0:
-                _become_server(server, tools, relay)
+    while True:
+        taken, idle = os.pipe()
+        if os.fork() == 0:
+            _become_server(server, tools, listener, idle)
+        os.close(idle)
+        # The next fork can wait until the host has started, unless another relay wants it.
+        if not (_wait_for(taken) and _wait_for(listener, _HOST_STARTS_WITHIN)):
+            break
+        os.close(taken)
     shutil.rmtree(Path(listener.getsockname()).parent, ignore_errors=True)
 
 
