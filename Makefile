@@ -30,7 +30,7 @@ bench: .venv/.dev $(HOSTS)
 	$(OFFLINE) $(BIN)/python -m benchmarks $(ARGS)
 
 picture: .venv/.dev
-	$(BIN)/python scripts/picture.py docs/try.svg
+	$(BIN)/python -m scripts.picture docs/try.svg
 
 .venv/.runtime: pyproject.toml constraints.txt
 	@echo "Installing clawhold into .venv" >&2
