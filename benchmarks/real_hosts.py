@@ -36,10 +36,12 @@ async def exit_time(tool):
     return seconds
 
 
-async def stops(hub, name):
+async def stops(hub, host):
+    """The yardstick runs without our tools, for any MCP server delays Codex's exit by 2 s."""
     sleepers, ours, theirs = Sleepers(), [], []
 
-    async def mid_tool():
+    async def mid_tool(mounts_tools):
+        host.mounts_tools = mounts_tools
         await hub.ask("/new")
         hub.say(f"DO:sh {sleepers.sleep}")
         await sleepers.until(1)
@@ -47,13 +49,14 @@ async def stops(hub, name):
         return sleepers.alive()[0]
 
     for _ in range(STOP_ROUNDS):
-        await mid_tool()
+        await mid_tool(mounts_tools=True)
         ours.append(await reply_time(hub, None, "/stop", "Stopped."))
         assert not sleepers.alive()
-        theirs.append(await exit_time(await mid_tool()))
+        theirs.append(await exit_time(await mid_tool(mounts_tools=False)))
         await hub.reply()
         sleepers.kill()
-    return ratio(f"{name}: stop, to its own exit on SIGTERM", median(ours), median(theirs), 1.5)
+    what = f"{host.name}: stop, to its own exit on SIGTERM"
+    return ratio(what, median(ours), median(theirs), 1.5)
 
 
 async def mounting(hub, host):
@@ -75,7 +78,7 @@ async def measure(hub, folder):
             await rig.pair()
             host = await rig.start(make_specimen(kind, Path(home), model).host, permissions="full")
             try:
-                yield await stops(hub, host.name)
+                yield await stops(hub, host)
                 yield await mounting(hub, host)
             finally:
                 await rig.stop()

@@ -230,7 +230,7 @@ class _Agent:
         """End the agent, and leave what its finished turns started."""
         self._is_retired = True
         try:
-            await self.process.release(grace=0)
+            await self.process.release(patience=0)
         finally:
             await self.kill()
 

@@ -1,5 +1,6 @@
 """Codex, one process per turn, over `codex app-server`: the interface that carries approvals."""
 
+import asyncio
 import contextlib
 import json
 import re
@@ -33,6 +34,8 @@ _POLICIES = {
     "read-only": ("never", "read-only"),
     "full": ("never", "danger-full-access"),
 }
+_TIDIES_UP_WITHIN = 0.25
+"""With any MCP server, Codex then idles for two seconds. A turn is saved when its end is told."""
 _NO_SUCH_THREAD = re.compile("no rollout found|invalid (session|thread) id")
 _LITTER = (".git", ".codex", ".agents", ".aws")
 """The sandbox makes these as mount points in each writable folder, and a stop leaves them there."""
@@ -117,11 +120,16 @@ class CodexHost(ProgramHost):
             argv, cwd=turn.workdir, env=env, role=turn.role, litter=litter
         ) as process:
             dialogue = _Dialogue(process, turn, config)
-            async for message in process.messages():
-                yield (event := await dialogue.take(message))
-                if isinstance(event, Answer):
-                    await process.release()
-                    return
+            try:
+                async for message in process.messages():
+                    yield (event := await dialogue.take(message))
+                    if isinstance(event, Answer):
+                        process.grace = 0
+                        await process.release(_TIDIES_UP_WITHIN)
+                        return
+            except asyncio.CancelledError:
+                await dialogue.interrupt()
+                raise
             raise await process.failure()
 
 
@@ -133,6 +141,8 @@ class _Dialogue:
         self._turn = turn
         self._config = config
         self._thread = ""
+        self._running = ""
+        """The id of the turn, from its start to its end."""
         self._answer = ""
         self._changes: dict[str, list[Json]] = {}
         client = {"name": "clawhold", "version": __version__}
@@ -158,6 +168,20 @@ class _Dialogue:
             case {"method": str(method), "params": {"threadId": thread} as params}:
                 return self._notice(method, params, is_ours=thread == self._thread)
         return Working()
+
+    async def interrupt(self) -> None:
+        """Have the turn saved now, so that the keeper need not wait for Codex's slow exit."""
+        if not self._running:
+            return
+        process, params = self._process, {"threadId": self._thread, "turnId": self._running}
+        process.send({"id": "interrupt", "method": "turn/interrupt", "params": params})
+        with contextlib.suppress(TimeoutError, HostError):
+            async with asyncio.timeout(process.grace):
+                process.grace = 0
+                async for message in process.messages():
+                    match message:
+                        case {"method": "turn/completed", "params": {"threadId": self._thread}}:
+                            return
 
     def _open_thread(self) -> None:
         turn = self._turn
@@ -195,9 +219,12 @@ class _Dialogue:
                 return Working(", ".join(as_text(edit.get("path")) for edit in self._changes[item]))
             case "item/completed", {"item": {"type": "agentMessage", "text": str(text)}} if is_ours:
                 self._answer = text
+            case "turn/started", {"turn": {"id": str(running)}} if is_ours:
+                self._running = running
             case "error", {"willRetry": True}:
                 return Retrying()
             case "turn/completed", {"turn": {"status": "completed"}} if is_ours:
+                self._running = ""
                 return Answer(self._answer)
             case "turn/completed", {"turn": dict(ended)} if is_ours:
                 error = as_object(ended.get("error"))

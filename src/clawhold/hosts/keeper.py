@@ -6,9 +6,9 @@ session or environment it has taken. Killing its children until it has none ends
 It takes orders as JSON lines on the socket that is its stdin:
 
     {"argv", "cwd", "env", "litter"} and five pipe ends  →  {"pid"} or {"error"}, later {"exit"}
-    {"spare": [pids]}   these children are no longer the host's, whatever follows
-    {"end": "stop"}     end the host and all that it started  →  {"survivors": N}
-    {"end": "release"}  end the host alone                    →  {"survivors": 0}
+    {"spare": [pids]}            these children are no longer the host's, whatever follows
+    {"end": "stop", "grace"}     end the host and all that it started  →  {"survivors": N}
+    {"end": "release", "grace"}  end the host alone                    →  {"survivors": 0}
 
 A closed socket means that the bridge has died, and counts as a stop. A keeper that is left with no
 children says {"reusable": true} in its last answer and waits for the next order.
@@ -65,7 +65,7 @@ class Keeper:
             self._spared = set(next_order["spare"]) & children_of(os.getpid()) - {self._host}
         is_released = next_order.get("end") == "release"
         self._signal_host(signal.SIGTERM)
-        self._wait_until(lambda: not self._host_is_alive, GRACE)
+        self._wait_until(lambda: not self._host_is_alive, next_order.get("grace", GRACE))
         self._signal_host(signal.SIGKILL)
         if is_released:
             self._wait_until(lambda: not self._host_is_alive, PATIENCE)

@@ -40,6 +40,8 @@ class Process:
         litter: Sequence[Path] = (),
     ) -> None:
         """`argv[0]` is a path. `litter` are empty folders that the program may leave behind."""
+        self.grace = keeper.GRACE
+        """Seconds between SIGTERM and SIGKILL."""
         self._marker = secrets.token_hex(8)
         self._order = {
             "argv": list(argv),
@@ -70,11 +72,11 @@ class Process:
     async def __aexit__(self, *_: object) -> None:
         await self._end("stop")
 
-    async def release(self, grace: float = 1) -> None:
+    async def release(self, patience: float = 1) -> None:
         """After a finished turn: see the program out, and leave what it started on purpose."""
         self.stdin.close()
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(grace):
+            async with asyncio.timeout(patience):
                 await self._exited.wait()
         await self._end("release")
 
@@ -149,7 +151,7 @@ class Process:
             self._is_ending = True
             self._timer.cancel()
             if not self._ended.done():
-                self._tell_keeper({"end": how})
+                self._tell_keeper({"end": how, "grace": self.grace})
                 overdue = keeper.GRACE + keeper.PATIENCE + 1
                 self._timer = self._loop.call_later(overdue, self._lose_keeper)
         cancelled = None
