@@ -31,18 +31,18 @@ async def measure(hub, folder):
     try:
         await shell.pair()
         bridge, process = await settled(hub, shell, 1)
-        family = [process, *process.children()]
+        family = [process, *process.children(recursive=True)]
         await asyncio.sleep(2)
         before = sum(each.num_ctx_switches().voluntary for each in family)
         await asyncio.sleep(IDLE_FOR)
         wakings = sum(each.num_ctx_switches().voluntary for each in family) - before
         alone = process.memory_info().rss / MIB
         yield at_most("Idle memory of the bridge", alone, 60, "MiB")
-        for helper in family[1:]:
-            module = next(word for word in helper.cmdline() if word.startswith("clawhold."))
-            yield Figure(f"  beside it, {module}", f"{helper.memory_info().rss / MIB:.3g} MiB")
+        for module in ("clawhold.hosts.keeper", "clawhold.tools.server"):
+            shares = [each.memory_full_info().pss for each in family if module in each.cmdline()]
+            yield Figure(f"  beside it, {module} (PSS)", f"{sum(shares) / MIB:.3g} MiB")
         # The heartbeats of both sides, and the first look-ups' connections closing.
-        yield at_most(f"Wake-ups of all three in {IDLE_FOR} idle seconds", wakings, 10, "times")
+        yield at_most(f"Wake-ups of all these in {IDLE_FOR} idle seconds", wakings, 10, "times")
 
         bridge.terminate()
         await bridge.wait()
