@@ -80,3 +80,8 @@ async def test_the_hub_alone_pairs_a_bridge_and_chats_with_it(clawhold):
         await screen.shows("you  ›")
         screen.type("ping\r")
         await screen.shows("Claw › pong")
+
+
+async def test_a_reply_is_shown_in_a_locale_that_cannot_hold_it(clawhold):
+    clawhold.env["PYTHONIOENCODING"] = "ascii"
+    assert "You said: ?caf??" in (await clawhold("try", stdin="café\n".encode())).out

@@ -1,5 +1,6 @@
 """The `clawhold` command."""
 
+import io
 import sys
 
 import click
@@ -43,6 +44,8 @@ def clawhold() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A reply may hold what the locale cannot.
     try:
         clawhold(prog_name="clawhold")
     except (ClawholdError, OSError) as error:
