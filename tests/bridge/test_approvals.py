@@ -37,10 +37,20 @@ async def test_an_answer_skips_the_queue_and_is_ordinary_text_afterwards(hub, an
         "May I run this?\n```\nmake\n```\n"
         "/approve, /approve always (this same action, until /new) or /deny"
     )
-    hub.say("yes, but carefully")
+    assert "still open" in await hub.ask("yes, but carefully")
     assert await hub.ask(answer) == f"[{verdict}]"
     assert (await hub.reply()).text == "text: yes, but carefully"
     assert await hub.ask(answer) == f"text: {answer.strip()}"
+
+
+async def test_an_open_question_shows_in_status_and_is_pointed_to_once(hub):
+    await hub.ask("run make")
+    assert "still open" in await hub.ask("ok")
+    hub.say("go on")
+    assert "waiting for your answer" in await hub.ask("/status")
+    assert await hub.ask("yes") == "[True]"
+    assert [(await hub.reply()).text for _ in range(2)] == ["text: ok", "text: go on"]
+    assert "waiting for your answer" not in await hub.ask("/status")
 
 
 async def test_yes_and_no_are_in_the_owners_language(rig, hub):

@@ -198,3 +198,8 @@ async def test_p1_an_unstoppable_host_reports_below_l1(rig, hub, clawhold):
     report = (await clawhold("report", "--json")).json
     assert report["capability"] == {"reached": "L1"}
     assert not any("/stop" in trap for trap in report["traps"])
+
+
+async def test_s5_help_promises_no_stop_that_the_host_cannot_give(rig, hub):
+    await rig.restart(Puppet(stoppable=False))
+    assert (await hub.ask("/help")).startswith("- /stop: cannot end a turn")

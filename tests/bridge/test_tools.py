@@ -176,13 +176,22 @@ async def test_s5_help_fits_a_phone_with_many_projects(rig, hub, host, language)
     assert len(await hub.ask("/help")) <= 600
 
 
+@pytest.mark.parametrize("cause", [Cause.CRASH, Cause.USAGE_LIMIT])
 @pytest.mark.parametrize("since", ["/new", "restart"])
-async def test_a_model_that_was_retired_is_given_up_after_new_or_a_restart(rig, hub, host, since):
+async def test_a_model_that_has_worked_is_given_up_at_its_third_failure_in_a_row(
+    rig, hub, host, since, cause
+):
+    async def is_given_up():
+        (await rig.begin("hi")).emit(HostError("not now", cause))
+        return "went back" in (await hub.reply()).text
+
     await change(rig, model="opus")
     await rig.exchange("hi")
     await (hub.ask(since) if since == "/new" else rig.restart())
-    (await rig.begin("hi")).emit(HostError("no such model"))
-    assert "went back" in (await hub.reply()).text
+    assert [await is_given_up() for _ in range(2)] == [False, False]
+    assert (await rig.exchange("hi")).turn.model == "opus"
+    assert [await is_given_up() for _ in range(3)] == [False, False, True]
+    assert (await rig.exchange("hi")).turn.model is None
 
 
 async def test_neither_a_logout_nor_a_guests_failure_gives_up_the_model(rig, hub, host):

@@ -151,7 +151,6 @@ class Conversation:
     async def _obey(self, job: Job) -> None:
         services, store = self._services, self._services.store
         if job.command is Command.NEW:
-            services.settings.doubt_model()
             await services.host.forget(self._chat_id)
         if job.in_group:
             job.title = (await services.lookups.room(self._chat_id)).title or job.title
@@ -161,7 +160,8 @@ class Conversation:
         phrases, message, receipt = services.phrases, job.messages[0], None
         with store.transaction():
             if job.command is Command.HELP:
-                reply = phrases.help(services.settings.help_lines(phrases))
+                settings = services.settings.help_lines(phrases)
+                reply = phrases.help(settings, stoppable=services.host.stoppable)
             elif job.in_group:
                 store.inbox.remove(store.inbox.context(self._chat_id, message))
                 reply = phrases.new_conversation(code_span(job.title))

@@ -86,6 +86,7 @@ class Intake:
                     waiting=conversation.waiting,
                     resumes=conversation.will_resume,
                     tier=services.tier,
+                    asking=conversation.is_asking,
                     settings=services.settings.status_lines(phrases),
                 )
                 self._reply(message, status)

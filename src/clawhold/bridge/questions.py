@@ -28,6 +28,11 @@ class _Question:
     hint: str
     acceptance: Acceptance
     answer: asyncio.Future[list[str]]
+    has_reminded: bool = False
+
+    def came_before(self, message: Message) -> bool:
+        accepted_at = self.acceptance.result() if self.acceptance.done() else None
+        return bool(accepted_at and accepted_at < message.sent_at)
 
 
 class Questions(Owner):
@@ -77,9 +82,13 @@ class Questions(Owner):
             return False
         text = unicodedata.normalize("NFKC", bare_text(message, self._services.me)[1])
         if (answer := self._read(" ".join(text.casefold().split()), question.choice)) is None:
+            # An "ok" that met only silence would pass for an approval.
+            if question.came_before(message) and not question.has_reminded:
+                question.has_reminded = True
+                reminder = phrases.say("approval.still_open")
+                self._services.outbox.post(self._chat_id, reminder, fleeting=True)
             return False
-        accepted_at = question.acceptance.result() if question.acceptance.done() else None
-        if not accepted_at or message.sent_at <= accepted_at:
+        if not question.came_before(message):
             self._services.outbox.post(self._chat_id, phrases.say("approval.early"), Manner.AT_ONCE)
         elif question.choice and not _fits(answer, question.choice):
             self._services.outbox.post(self._chat_id, question.hint, Manner.AT_ONCE)

@@ -17,6 +17,8 @@ from clawhold.store.store import Store
 DEFAULT = "default"
 LANGUAGE_TAG = re.compile(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,3}")
 _MODEL_NAME = re.compile(r"[A-Za-z0-9][\w.:/@\[\]-]{0,99}", re.ASCII)
+_TRIES_OF_A_PROVEN_MODEL = 3
+"""One failure may be an outage. More mean that it is retired or used up."""
 _PROJECTS_SHOWN = 120
 """Characters, so that `/help` fits a phone."""
 
@@ -26,7 +28,7 @@ class ChatSettings:
         self._store = store
         self._options = options
         self._host = host
-        self._proven_model = ""
+        self._failures = 0
 
     @property
     def model(self) -> str:
@@ -71,17 +73,20 @@ class ChatSettings:
         self._save(usual_model=model)
 
     def model_worked(self, model: str) -> None:
-        self._proven_model = model
-
-    def doubt_model(self) -> None:
-        """A model can be retired, so after `/new`, as after a restart, it has to answer again."""
-        self._proven_model = ""
+        self._failures = 0
+        if model and model == self._set("model"):
+            self._save(proven_model=model)
 
     def model_failed(self, model: str) -> bool:
-        """Give up a model that has not answered: without one, no message could change it back."""
-        if is_given_up := model == self._set("model") and model not in ("", self._proven_model):
-            self._save(model="")
-        return is_given_up
+        """Give up a model that does not answer: without one, no message could change it back."""
+        if not model or model != self._set("model"):
+            return False
+        self._failures += 1
+        if model == self._saved.proven_model and self._failures < _TRIES_OF_A_PROVEN_MODEL:
+            return False
+        self._failures = 0
+        self._save(model="")
+        return True
 
     def help_lines(self, phrases: Phrasebook) -> list[str]:
         lines = []
@@ -103,7 +108,7 @@ class ChatSettings:
         saved, host = self._store.settings.value, self._host.name
         if saved.model_host == host:
             return saved
-        return replace(saved, model_host=host, model="", usual_model="")
+        return replace(saved, model_host=host, model="", usual_model="", proven_model="")
 
     def _save(self, **changes: str) -> None:
         if (changed := replace(self._saved, **changes)) != self._saved:

@@ -51,12 +51,12 @@ class Phrasebook:
         """The reply to `/new`. With a group's title: the confirmation for the owner chat."""
         return self.say("new.done") if group is None else self.say("new.group", group=group)
 
-    def help(self, settings: Sequence[str] = ()) -> str:
+    def help(self, settings: Sequence[str] = (), *, stoppable: bool = True) -> str:
         """The reply to `/help`. `settings` are the lines about what a message can change."""
-        lines = [
-            f"- {', '.join(command.words)}: {self.say(f'help.{command.name.lower()}')}"
-            for command in Command
-        ]
+        effects = {command: self.say(f"help.{command.name.lower()}") for command in Command}
+        if not stoppable:
+            effects[Command.STOP] = self.say("help.cannot_stop")
+        lines = [f"- {', '.join(command.words)}: {text}" for command, text in effects.items()]
         if settings:
             lines += ["", self.say("help.settings"), *(f"- {line}" for line in settings)]
         return "\n".join(lines)
@@ -68,12 +68,15 @@ class Phrasebook:
         waiting: int,
         resumes: bool,
         tier: str,
+        asking: bool = False,
         settings: Sequence[str] = (),
     ) -> str:
         """The reply to `/status`. `running_for` is in seconds, and None if no turn runs."""
         turn = self.say("status.idle")
         if running_for is not None:
             turn = self.say("status.running", time=self.duration(running_for))
+        if asking:
+            turn += " " + self.say("status.asking")
         session = self.say("status.resumes" if resumes else "status.fresh")
         lines = [turn, self.waiting(waiting), session, self.say("status.tier", tier=tier)]
         return "\n".join(f"- {line}" for line in [*lines, *settings])
