@@ -35,6 +35,23 @@ async def test_a_wrong_option_is_named_before_anything_connects(clawhold, hub, a
     assert hub.gateway.connections == 0
 
 
+@pytest.mark.parametrize(
+    ("script", "words"),
+    [
+        ("echo hi\n", "must begin with a line such as #!"),
+        ("\ufeff#!/bin/sh\necho hi\n", "no BOM"),
+        ("#!/usr/bin/env sh\r\necho hi\r\n", "Windows line ends"),
+        ("#! /no/python -u\n", "names '/no/python'"),
+    ],
+)
+async def test_a_script_that_cannot_start_is_named_with_its_fault(clawhold, hub, script, words):
+    await clawhold.pair()
+    (program := clawhold.cwd / "tool").write_bytes(script.encode())
+    program.chmod(0o700)
+    assert words in (await clawhold("run", "--host", "command", "--", "./tool")).err
+    assert hub.gateway.connections == 0
+
+
 async def test_without_a_pairing_it_says_how_and_exits_so_that_no_service_retries(clawhold):
     result = await clawhold("run", *ECHO)
     assert result.code == 78

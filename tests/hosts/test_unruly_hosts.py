@@ -119,3 +119,17 @@ async def test_turns_leak_no_file_descriptors(hub, shell):
 async def test_an_acp_agent_that_hangs_up_is_a_failure(rig, hub, line):
     await rig.start(AcpHost(["sh", "-c", line]))
     assert (await hub.ask("hello")).startswith("sh failed before it could answer.")
+
+
+async def test_a_program_that_never_speaks_acp_is_ended_and_named(rig, hub):
+    await rig.start(AcpHost(["sleep", "600"], starts_within=0.2))
+    assert "did not speak ACP" in await hub.ask("hello")
+
+
+async def test_a_program_that_is_there_but_cannot_start_is_not_called_missing(rig, hub):
+    (program := rig.workdir / "tool").write_text("#!/bin/sh\n")
+    program.chmod(0o700)
+    await rig.start(CommandHost([str(program)]))
+    program.chmod(0o600)
+    reply = await hub.ask("hello")
+    assert ("Permission denied" in reply, "missing" in reply) == (True, False)

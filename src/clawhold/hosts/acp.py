@@ -35,10 +35,13 @@ class AcpHost(ProgramHost):
     keeps_instructions = streams = mounts_tools = True
     moves_sessions = False
 
-    def __init__(self, argv: Sequence[str], *, idle_for: float = 600) -> None:
+    def __init__(
+        self, argv: Sequence[str], *, idle_for: float = 600, starts_within: float = 60
+    ) -> None:
         super().__init__(argv)
         self.name = Path(argv[0]).name
         self._idle_for = idle_for
+        self._starts_within = starts_within
         self._kept: dict[str, tuple[_Agent, asyncio.Task[None]]] = {}
         """Each conversation's idle agent, with the task that will drop it."""
 
@@ -60,9 +63,8 @@ class AcpHost(ProgramHost):
             agent = None
         async with contextlib.AsyncExitStack() as unless_kept:
             if not agent:
-                agent = _Agent(
-                    await Process(self.argv, cwd=turn.workdir, env=self.env).__aenter__()
-                )
+                process = await Process(self.argv, cwd=turn.workdir, env=self.env).__aenter__()
+                agent = _Agent(process, self._starts_within)
             unless_kept.push_async_callback(agent.kill)
             try:
                 yield SessionOpened(await agent.open(turn))
@@ -101,8 +103,9 @@ class AcpHost(ProgramHost):
 class _Agent:
     """One agent process with one session in it. Its two public callbacks are the ACP client."""
 
-    def __init__(self, process: Process) -> None:
+    def __init__(self, process: Process, starts_within: float) -> None:
         self.process = process
+        self._starts_within = starts_within
         self._connection = acp.connect_to_agent(
             cast(acp.Client, self), process.stdin, process.stdout
         )
@@ -124,9 +127,19 @@ class _Agent:
             self._opened_for = await self.process.while_alive(self._open(turn)), turn.workdir
         return self._opened_for[0]
 
+    async def _greet(self) -> schema.AgentCapabilities:
+        try:
+            async with asyncio.timeout(self._starts_within):
+                hello = await self._connection.initialize(protocol_version=acp.PROTOCOL_VERSION)
+        except TimeoutError:
+            raise HostError(
+                f"It did not speak ACP within {self._starts_within:g} s. Its command line may lack"
+                " an argument, as in: --host acp -- opencode acp"
+            ) from None
+        return hello.agent_capabilities or schema.AgentCapabilities()
+
     async def _open(self, turn: Turn) -> str:
-        hello = await self._connection.initialize(protocol_version=acp.PROTOCOL_VERSION)
-        able = hello.agent_capabilities or schema.AgentCapabilities()
+        able = await self._greet()
         self._sees_images = bool(able.prompt_capabilities and able.prompt_capabilities.image)
         servers: list[Any] = []
         if turn.tools:

@@ -5,7 +5,8 @@ session or environment it has taken. Killing its children until it has none ends
 
 It takes orders as JSON lines on the socket that is its stdin:
 
-    {"argv", "cwd", "env", "litter"} and five pipe ends  →  {"pid"} or {"error"}, later {"exit"}
+    {"argv", "cwd", "env", "litter"} and five pipe ends  →  {"pid"}, later {"exit"}
+                                                            or {"error", "missing"}
     {"spare": [pids]}            these children are no longer the host's, whatever follows
     {"end": "stop", "grace"}     end the host and all that it started  →  {"survivors": N}
     {"end": "release", "grace"}  end the host alone                    →  {"survivors": 0}
@@ -96,7 +97,7 @@ class Keeper:
             )
         except (OSError, ValueError) as error:
             self._host = 0
-            self._tell(error=str(error))
+            self._tell(error=str(error), missing=isinstance(error, FileNotFoundError))
         else:
             self._host_is_alive = True
             self._tell(pid=self._host)

@@ -122,7 +122,8 @@ class Process:
         """Wait for the program's exit, and describe it as the failure of a turn."""
         await self._exited.wait()
         if "error" in self._news:
-            return HostError(self._news["error"], Cause.MISSING)
+            cause = Cause.MISSING if self._news["missing"] else Cause.CRASH
+            return HostError(self._news["error"], cause)
         match self._news.get("exit"):
             case None:
                 ending = "its keeper process was killed"

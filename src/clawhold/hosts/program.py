@@ -32,16 +32,39 @@ def locate(program: str, workdir: Path) -> str:
     if not found and "/" in program:
         found = shutil.which(workdir / program)
     if found:
+        if fault := _fault_in_script(Path(found)):
+            raise SetupError(f"Cannot run {found}: {fault}")
         return str(Path(found).absolute())
     if Path(program).is_file():
         raise SetupError(f"Cannot run {program!r}. Make it executable and give its path: ./NAME")
     raise SetupError(f"The program {program!r} was not found. Install it, or give its full path.")
 
 
+def _fault_in_script(file: Path) -> str | None:
+    """For these the system says only "not found" or "format error", and not until a turn."""
+    if not os.access(file, os.R_OK):
+        return None
+    with file.open("rb") as content:
+        head = content.read(256)
+    if not head.startswith(b"#!"):
+        is_binary = b"\0" in head
+        return (
+            None if is_binary else "a script must begin with a line such as #!/bin/sh, and no BOM."
+        )
+    line = os.fsdecode(head[2:].partition(b"\n")[0])
+    if line.endswith("\r"):
+        return "it has Windows line ends. Save it with LF."
+    if not shutil.which(interpreter := "".join(line.split()[:1])):
+        return f"its first line names {interpreter!r}, which was not found. Install that."
+    return None
+
+
 class ProgramHost(Host):
     version_arguments: ClassVar[Sequence[str]] = ()
 
     def __init__(self, argv: Sequence[str]) -> None:
+        if isinstance(argv, str) or not argv:
+            raise SetupError(f'Give the program as a list, such as ["cat", "-n"], not {argv!r}.')
         self.argv = list(argv)
         self.env = environment()
 
