@@ -17,7 +17,7 @@ async def respond(turn: Turn) -> str:
 async def main() -> None:
     agent = Agent("shouter")
     if not agent.is_paired:
-        await agent.pair(sys.argv[1])
+        await agent.pair(sys.argv[1] if sys.argv[1:] else input("Connect code: "))
     await agent.run(respond)
 
 

@@ -66,7 +66,8 @@ async def test_ask_returns_at_once_and_is_never_a_command(hub, puppet, clawhold)
 
 
 async def test_attach_goes_on_with_a_session_from_the_desk(rig, puppet, clawhold):
-    assert (await clawhold("attach", "desk-7")).code == 0
+    await rig.exchange("hello")
+    assert "replaces the session session-1" in (await clawhold("attach", "desk-7")).out
     assert (await rig.begin("go on")).turn.session == "desk-7"
     assert "A turn is running" in (await clawhold("attach", "desk-8")).err
     assert "not a session id" in (await clawhold("attach", "--", "--flag")).err

@@ -10,6 +10,7 @@ async def problems(clawhold, *arguments):
     lines = [line.split(maxsplit=2) for line in result.out.splitlines()]
     found = {subject: text for mark, subject, text in lines if mark == "PROBLEM"}
     assert result.code == bool(found)
+    assert "server" not in found or ["ok", "server"] not in [line[:2] for line in lines]
     return found
 
 
@@ -63,3 +64,9 @@ async def test_it_changes_nothing_that_it_finds(rig, clawhold):
     rig.agent.home.folder.chmod(0o755)
     for _ in range(2):
         assert "chmod 700" in (await problems(clawhold, *CAT))["files"]
+
+
+async def test_a_persona_that_a_turn_could_not_read_is_a_problem(rig, clawhold):
+    (clawhold.cwd / "clawchat").mkdir()
+    (clawhold.cwd / "clawchat/agent.md").write_text("Be brief.", "utf-16")
+    assert "Save it as UTF-8" in (await problems(clawhold, *CAT))["persona"]

@@ -121,6 +121,12 @@ def test_a_flag_wins_and_another_host_does_not_inherit_the_command(tmp_path):
         (b'permisions = "full"', "Did you mean 'permissions'"),
         (b'permissions = "all"', "ask, read-only, full"),
         (b"host = claude", "line 1.*straight quotes"),
+        (b"friends = True", "lower case"),
+        (b'friends = "yes"', "true or false"),
+        (b'turn-timeout = "4h"', "number of seconds"),
+        (b'workdir = ""', "Name a folder"),
+        (b'[projects]\nsite = "."\nhost = "codex"', "host among its projects. Move it above"),
+        (b"[projects]\nreliable-delivery = true", "Move it above"),
         (b'workdir = "C:\\Users"', "backslash"),
         ('host = "codex"'.encode("utf-16"), "Save it as UTF-8"),
     ],
@@ -161,3 +167,30 @@ async def test_all_ends_for_good_once_every_pairing_is_lost(clawhold, hub):
     hub.revoke()
     result = await clawhold("run", "--all", "--host", "command", "--", "cat")
     assert (result.code, "revoked" in result.err, "is paired" in result.err) == (78, True, False)
+    assert "default: revoked by the server" in (await clawhold("status")).out
+
+
+def test_a_project_may_have_the_name_of_a_key(tmp_path):
+    assert configured(tmp_path, b'[projects]\nmodel = "."').projects == {"model": tmp_path}
+
+
+async def test_a_failed_pairing_leaves_no_agent_to_list_or_run(clawhold):
+    assert (await clawhold("pair", "WRONG123", "--agent", "ghost")).code == 1
+    for arguments in (["status"], ["run", "--all", *ECHO], ["run", *ECHO]):
+        result = await clawhold(*arguments)
+        assert "clawhold pair CODE" in result.out + result.err
+        assert "ghost" not in result.out + result.err
+
+
+async def test_all_outlives_an_agent_whose_state_is_damaged(clawhold):
+    for name in ("one", "two"):
+        await clawhold.pair("--agent", name)
+    (clawhold.home / "agents/one/state.db").write_text("not a database" * 100)
+    await clawhold.run("--all", *ECHO)
+    assert "clawhold.one ERROR" in clawhold.log.read_text()
+
+
+@pytest.mark.parametrize("command", ["run", "service uninstall"])
+async def test_all_and_one_agent_are_not_taken_together(clawhold, command):
+    result = await clawhold(*command.split(), "--all", "--agent", "one")
+    assert (result.code, "either it or --agent" in result.err) == (2, True)

@@ -71,7 +71,8 @@ async def test_install_status_logs_and_uninstall(clawhold, tools, tmp_path):
     assert "Pair first" in (await clawhold(*INSTALL, "--", "tool")).err
     assert "service install" in (await clawhold("service", "status")).err
     await clawhold.pair()
-    assert (await clawhold(*INSTALL, "--", "tool")).code == 0
+    result = await clawhold(*INSTALL, "--", "tool")
+    assert (result.code, "runs with --host command --friends --" in result.out) == (0, True)
     assert "--friends" in file.read_text()
     assert (await clawhold("service", "status")).code == 0
     assert f"--unit={file.name}" in (await clawhold("service", "logs")).out

@@ -85,3 +85,9 @@ async def test_the_hub_alone_pairs_a_bridge_and_chats_with_it(clawhold):
 async def test_a_reply_is_shown_in_a_locale_that_cannot_hold_it(clawhold):
     clawhold.env["PYTHONIOENCODING"] = "ascii"
     assert "You said: ?caf??" in (await clawhold("try", stdin="café\n".encode())).out
+
+
+async def test_a_mistyped_direction_is_not_sent_but_a_smiley_is(clawhold):
+    typo, bare, smiley = await chat(clawhold, ":freind hi\n:attach\n:-) friend")
+    assert ("Did you mean :friend?" in typo, "Name a file" in bare) == (True, True)
+    assert "“:-) friend”" in smiley

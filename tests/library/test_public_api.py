@@ -3,7 +3,16 @@ import sys
 import pytest
 
 import clawhold as package
-from clawhold import Answer, FunctionHost, Host, HostError, SessionOpened
+from clawhold import (
+    Answer,
+    ClawholdError,
+    CommandHost,
+    FunctionHost,
+    Host,
+    HostError,
+    Options,
+    SessionOpened,
+)
 
 
 def test_every_public_name_exists_and_no_other():
@@ -49,3 +58,20 @@ async def test_a_custom_host_needs_only_run(rig, hub):
     assert "as asked" in await hub.ask("fail")
     await hub.ask("/new")
     assert await hub.ask("hi") == "turn 1"
+
+
+async def test_a_mistake_that_types_would_catch_is_named_without_them(rig, hub):
+    with pytest.raises(ClawholdError, match="as a list"):
+        CommandHost("cat -n")
+    with pytest.raises(ClawholdError, match="an instance"):
+        await rig.agent.run(CommandHost)
+    with pytest.raises(ClawholdError, match="ask, read-only, full"):
+        await rig.agent.run(CommandHost(["cat"]), Options(permissions="readonly"))
+    await rig.start(lambda turn: turn.text)
+    assert "async def" in await hub.ask("hello")
+
+
+async def test_a_file_to_send_can_be_named_by_a_string(rig, hub, puppet):
+    (file := rig.workdir / "a.txt").write_text("text")
+    assert await rig.agent.send(file=str(file))
+    assert hub.media[(await hub.reply()).fragments[0]["url"]] == b"text"

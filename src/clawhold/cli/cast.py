@@ -1,5 +1,6 @@
 """The people whom a typed line can speak for: the owner, a friend, and both in a group."""
 
+import difflib
 import functools
 import os
 import re
@@ -18,6 +19,7 @@ Type a message, or /stop, /new, /status or /help. Besides:
   :group-friend TEXT    write in that group as Sam
   :quit                 leave, as does Ctrl-D"""
 
+_DIRECTIONS = re.findall(r":[a-z-]+", HELP)
 _BATCH_DELAY = 2
 
 
@@ -49,6 +51,9 @@ class Cast:
                 self._require("--groups")
                 sender = self._hub.owner if word == ":group" else self._friend_chat.members[0]
                 return self._hub.say(*self._with_mentions(text), chat=self._group, sender=sender)
+        likely = difflib.get_close_matches(word, _DIRECTIONS, n=1, cutoff=0.8)
+        if likely and word.startswith(":") and word not in likely:
+            raise SetupError(f"That was not sent. Did you mean {likely[0]}? :help lists them all.")
         return self._hub.say(line)
 
     def _require(self, flag: str) -> None:
@@ -56,6 +61,8 @@ class Cast:
             raise SetupError(f"The agent would drop that. Start again with {flag}.")
 
     def _attach(self, typed: str) -> str:
+        if not typed.strip():
+            raise SetupError("Name a file: :attach FILE [TEXT]")
         words = shlex.shlex(typed, posix=True)
         words.whitespace_split, words.commenters = True, ""
         try:

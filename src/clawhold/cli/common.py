@@ -77,6 +77,11 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
     return functools.reduce(lambda f, option: option(f), reversed(_RUN_OPTIONS.values()), gathered)
 
 
+def refuse_both(name: str, *, everyone: bool) -> None:
+    if everyone and name != "default":
+        raise click.UsageError("--all means every agent. Give either it or --agent.")
+
+
 def exit_code(error: BaseException) -> int:
     if isinstance(error, PairingLostError):
         from clawhold.daemon.service import EXIT_PAIRING_LOST

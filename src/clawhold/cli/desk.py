@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from clawhold.cli.common import agent_option
+from clawhold.cli.common import agent_option, plain
 
 if TYPE_CHECKING:
     from clawhold import Agent
@@ -62,5 +62,7 @@ def ask(text: str, name: str) -> None:
 @agent_option
 def attach(session_id: str, name: str) -> None:
     """Go on from the phone with a session begun at this computer."""
-    _with_agent(name, lambda agent: agent.attach(session_id))
+    replaced = _with_agent(name, lambda agent: agent.attach(session_id))
     click.echo("The next message in the owner chat will try to resume that session.")
+    if replaced:
+        click.echo(f"It replaces the session {plain(replaced)}. Attach that one to go back.")

@@ -20,8 +20,9 @@ def status(name: str | None, as_json: bool) -> None:
     import asyncio
 
     from clawhold import Agent
+    from clawhold.daemon.agent import agent_names
 
-    names = [name] if name else Agent().home.all_names()
+    names = [name] if name else agent_names()
     agents = [asyncio.run(Agent(each).status()) for each in names]
     if as_json:
         click.echo(json.dumps({"agents": agents}, indent=2))
@@ -33,9 +34,11 @@ def status(name: str | None, as_json: bool) -> None:
 
 def _status_lines(agent: dict[str, Any]) -> Iterator[str]:
     from clawhold import Phrasebook
+    from clawhold.daemon.home import Home
 
     if not agent["paired"]:
-        yield f"{agent['name']}: not paired"
+        state = "revoked by the server" if "server" in agent else "not paired"
+        yield f"{agent['name']}: {state}. Run: clawhold pair CODE{Home(agent['name']).flag}"
         return
     state = "not running"
     if agent["running"]:

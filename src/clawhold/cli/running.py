@@ -5,7 +5,14 @@ import sys
 
 import click
 
-from clawhold.cli.common import Flags, agent_option, plain, run_options, until_signalled
+from clawhold.cli.common import (
+    Flags,
+    agent_option,
+    plain,
+    refuse_both,
+    run_options,
+    until_signalled,
+)
 
 
 @click.command("try")
@@ -47,6 +54,7 @@ def run(name: str, everyone: bool, flags: Flags) -> None:
     Each option is also a key in config.toml. The default host is the first of claude and codex
     on PATH.
     """
+    refuse_both(name, everyone=everyone)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Until the loop takes the signal over.
     import logging
 

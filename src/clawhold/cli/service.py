@@ -1,12 +1,13 @@
 """`service install`, `uninstall`, `status` and `logs`."""
 
+import shlex
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import click
 
-from clawhold.cli.common import Flags, agent_option, run_options
+from clawhold.cli.common import Flags, agent_option, refuse_both, run_options
 from clawhold.errors import SetupError
 
 if TYPE_CHECKING:
@@ -31,12 +32,12 @@ def install(name: str, everyone: bool, only_print: bool, flags: Flags) -> None:
     """Install and start the service. Takes the options of `run`."""
     from clawhold import Agent
     from clawhold.daemon import service
-    from clawhold.daemon.agent import checked
+    from clawhold.daemon.agent import agent_names, checked
     from clawhold.daemon.config import load_config
     from clawhold.hosts.program import locate
 
     hosts, pinned = [], dict(flags)
-    for each in Agent().home.all_names() if everyone else [name]:
+    for each in agent_names() if everyone else [name]:
         config = load_config(Agent(each).home, flags)
         workdir = checked(config).workdir
         hosts.append(host := config.make_host())
@@ -62,7 +63,12 @@ def install(name: str, everyone: bool, only_print: bool, flags: Flags) -> None:
     if not (hosts and (everyone or Agent(name).is_paired)):
         raise SetupError("Pair first, then install the service: clawhold pair CODE")
     service.install(manager, launch)
-    click.echo(f"Installed and started {manager.file}\n{manager.afterword}".strip())
+    click.echo(f"Installed and started {manager.file}")
+    if pinned:
+        options = shlex.join(_as_arguments(pinned))
+        click.echo(f"It runs with {options}, whatever config.toml says. To change that, reinstall.")
+    if manager.afterword:
+        click.echo(manager.afterword)
 
 
 @service.command()
@@ -99,6 +105,7 @@ def _manager(name: str, everyone: bool, *, must_exist: bool = True) -> "Manager"
     from clawhold.daemon.home import Home
     from clawhold.daemon.service import manager
 
+    refuse_both(name, everyone=everyone)
     # No agent's name begins with an underscore.
     found = manager("_all" if everyone else name, Home(name).agents)
     if must_exist and not found.file.exists():

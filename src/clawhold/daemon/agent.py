@@ -7,19 +7,19 @@ import logging
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, get_args
 
 from clawhold import localsocket
 from clawhold.bridge.bridge import Bridge
-from clawhold.bridge.options import Limits, Options
+from clawhold.bridge.options import Limits, Options, Verbosity
 from clawhold.bridge.services import Services
 from clawhold.bridge.settings import LANGUAGE_TAG
 from clawhold.daemon.control import Control
 from clawhold.daemon.home import DEFAULT_AGENT, Home
 from clawhold.daemon.status import describe
-from clawhold.errors import NotRunningError, PairingError, PairingLostError, SetupError
+from clawhold.errors import NotRunningError, PairingError, PairingLostError, SetupError, StoreError
 from clawhold.hosts.function import FunctionHost, Respond
-from clawhold.hosts.host import Host, Setup
+from clawhold.hosts.host import Host, Permissions, Setup
 from clawhold.hosts.program import ProgramHost, locate
 from clawhold.lenient import Json
 from clawhold.link import pairing
@@ -91,6 +91,8 @@ class Agent:
 
         `host` is a `Host`, or an async function from a `Turn` to its reply.
         """
+        if isinstance(host, type):
+            raise SetupError(f"The host must be an instance: {host.__name__}(), not the class.")
         host = FunctionHost(host) if callable(host) else host
         options = checked(options or Options())
         if not self.home.database.exists():
@@ -147,18 +149,21 @@ class Agent:
         """Queue a turn in the owner chat, as if the owner had written `text`."""
         await self._tell("ask", text=text)
 
-    async def send(self, text: str = "", file: Path | None = None) -> bool:
+    async def send(self, text: str = "", file: Path | str | None = None) -> bool:
         """Send the owner a message. False if the hub has not confirmed it yet: it stays queued."""
-        answer = await self._tell("send", text=text, file=str(file.absolute()) if file else "")
+        answer = await self._tell(
+            "send", text=text, file=str(Path(file).absolute()) if file else ""
+        )
         return bool(answer["confirmed"])
 
     async def stop(self, chat_id: str = "") -> bool:
         """End a chat's turn, and return once its processes are gone. False if none was running."""
         return bool((await self._tell("stop", chat=chat_id))["stopped"])
 
-    async def attach(self, session_id: str) -> None:
-        """Have the owner chat go on with a session that was begun at the computer."""
-        await self._tell("attach", session=session_id)
+    async def attach(self, session_id: str) -> str | None:
+        """Have the owner chat go on with a session from the desk. Returns the one it replaces."""
+        replaced: str | None = (await self._tell("attach", session=session_id))["replaced"]
+        return replaced
 
     async def _tell(self, order: str, **details: object) -> Json:
         try:
@@ -181,12 +186,25 @@ class Agent:
             self._log.warning("%s", warning)
 
     def _not_paired(self) -> PairingLostError:
-        others = [name for name in self.home.all_names() if name != self.name]
+        others = [name for name in agent_names(self.home.root) if name != self.name]
         return PairingLostError(
             f"The agent {self.name!r} is not paired. Make a connect code in the ClawChat app, then:"
             f" clawhold pair CODE{self.home.flag}"
             + (f"\nOr pick another with --agent: {', '.join(others)}" if others else "")
         )
+
+
+def agent_names(home: Path | None = None) -> list[str]:
+    """Every agent that has ever been paired. A failed pairing leaves state too, for its retry."""
+
+    def has_identity(name: str) -> bool:
+        try:
+            with Agent(name, home).stored() as store:
+                return bool(store and store.identity.value)
+        except StoreError:
+            return True  # Whoever opens it next reports why.
+
+    return list(filter(has_identity, Home(root=home).all_names()))
 
 
 def tier(*, is_stoppable: bool) -> str:
@@ -201,6 +219,9 @@ def checked(options: Options) -> Options:
     for what, path in folders.items():
         if not Path(path).is_dir():
             raise SetupError(f"{what} is not a folder: {path}. Create it, or name another.")
+    for name, kind in (("permissions", Permissions), ("progress", Verbosity)):
+        if (value := getattr(options, name)) not in get_args(kind):
+            raise SetupError(f"{name} is {value!r}. Use one of: {', '.join(get_args(kind))}.")
     if not options.turn_timeout > 0:
         raise SetupError("The turn timeout is a number of seconds above 0.")
     if options.language and not LANGUAGE_TAG.fullmatch(options.language):

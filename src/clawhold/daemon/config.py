@@ -19,6 +19,7 @@ from clawhold.hosts.claude import ClaudeHost
 from clawhold.hosts.codex import CodexHost
 from clawhold.hosts.command import CommandHost
 from clawhold.hosts.program import ProgramHost
+from clawhold.lenient import as_object
 
 _CODING_AGENTS = {"claude": ClaudeHost, "codex": CodexHost}
 
@@ -83,9 +84,16 @@ def read_file(file: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise SetupError(
             f"{file} is not valid TOML: {error}. Text needs straight quotes around it, and single"
-            " ones if it holds a backslash."
+            " ones if it holds a backslash; true and false are in lower case."
         ) from error
+    for key, value in as_object(table.get("projects")).items():
+        if key.replace("-", "_") in _TYPES and not _folder(file, str(value)).is_dir():
+            raise SetupError(f"{file} has {key} among its projects. Move it above [projects].")
     return dict(_read_entry(file, key, value) for key, value in table.items())
+
+
+def _folder(file: Path, written: str) -> Path:
+    return file.parent / os.path.expanduser(written)
 
 
 def _read_entry(file: Path, key: str, value: object) -> tuple[str, Any]:
@@ -96,7 +104,9 @@ def _read_entry(file: Path, key: str, value: object) -> tuple[str, Any]:
         raise SetupError(f"{file} has an unknown key {key!r}. {hint}")
 
     def folder(_: type, written: str) -> Path:
-        return file.parent / os.path.expanduser(written)
+        if not written:
+            raise ValueError("Name a folder, or leave the key out")
+        return _folder(file, written)
 
     kind = _TYPES[name]
     try:
@@ -104,6 +114,11 @@ def _read_entry(file: Path, key: str, value: object) -> tuple[str, Any]:
             value = shlex.split(value)
         return name, msgspec.convert(value, kind, strict=False, dec_hook=folder)
     except (ValueError, RuntimeError) as error:
-        literal = next((t for t in (kind, *get_args(kind)) if get_origin(t) is Literal), None)
-        fix = f"Use one of: {', '.join(get_args(literal))}" if literal else error
+        fix = _how_to_write(kind) or error
         raise SetupError(f"{file} has a wrong value for {key}: {value!r}. {fix}.") from error
+
+
+def _how_to_write(kind: Any) -> str | None:
+    if literal := next((t for t in (kind, *get_args(kind)) if get_origin(t) is Literal), None):
+        return f"Use one of: {', '.join(get_args(literal))}"
+    return {bool: "Use true or false", float: "Use a number of seconds"}.get(kind)

@@ -35,7 +35,7 @@ class Control:
             case {"order": "ask", "text": str(text)}:
                 self._ask(text)
             case {"order": "attach", "session": str(session_id)}:
-                await self._attach(session_id.strip())
+                return {"replaced": await self._attach(session_id.strip())}
             case _:
                 raise ToolError("The running bridge does not know that request. Restart it.")
         return {}
@@ -88,7 +88,7 @@ class Control:
                 Message(frames.new_message_id(), self._owner_chat, sender, (Text(text),))
             )
 
-    async def _attach(self, session_id: str) -> None:
+    async def _attach(self, session_id: str) -> str | None:
         services, host = self._services, self._services.host
         if not host.remembers:
             raise ToolError(
@@ -98,6 +98,7 @@ class Control:
             raise ToolError(f"{session_id!r} is not a session id. Copy it from {host.name}.")
         if self._chats.conversation(self._owner_chat).current:
             raise ToolError("A turn is running in the owner chat. Wait for it, or: clawhold stop")
+        replaced = services.store.sessions.get(self._owner_chat).id_for(host.name)
         with services.store.transaction():
             services.store.sessions.drop(self._owner_chat)
             services.store.sessions.update(
@@ -107,3 +108,4 @@ class Control:
                 resume_command=desk_command(services, session_id),
             )
         await host.forget(self._owner_chat)
+        return replaced

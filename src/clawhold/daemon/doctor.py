@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 import aiohttp
 
+from clawhold.bridge.prompt import own_files
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.daemon.agent import Agent, checked
 from clawhold.daemon.config import Config, load_config
@@ -42,6 +43,7 @@ class Doctor:
         """Yield each subject with what was found. One that depends on a failed one is left out."""
         checks = {
             "config": self._check_config,
+            "persona": self._check_persona,
             "files": self._check_files,
             "pairing": self._check_pairing,
             "server": self._check_server,
@@ -63,6 +65,18 @@ class Doctor:
         files = [str(file) for file in self._home.configs if file.exists()]
         source = ", ".join(files) or f"defaults (there is no {self._home.configs[0]})"
         yield Finding("ok", f"{source}; workdir {workdir}")
+
+    async def _check_persona(self) -> AsyncIterator[Finding]:
+        if not self._config:
+            return
+        persona, notes = own_files(self._config.workdir)
+        for file in filter(Path.exists, [persona, *notes]):
+            try:
+                file.read_text("utf-8")
+            except UnicodeError:
+                yield Finding("problem", f"{file} is not UTF-8 text. Save it as UTF-8.")
+            except OSError as error:
+                yield Finding("problem", f"Cannot read {file}: {error.strerror}.")
 
     async def _check_files(self) -> AsyncIterator[Finding]:
         folder = self._home.folder
@@ -102,7 +116,7 @@ class Doctor:
             except RefusedError:
                 if identity.token_lifetime()[1] > time.time():
                     fix = "If `clawhold run` cannot renew it, pair again with --repair."
-                    yield Finding("problem", f"The server does not accept the token. {fix}")
+                    raise SetupError(f"The server does not accept the token. {fix}") from None
             try:
                 async with asyncio.timeout(10), session.ws_connect(identity.socket_url):
                     pass
@@ -118,7 +132,7 @@ class Doctor:
         if status["connected"]:
             yield Finding("ok", "a bridge is running and connected; a second one would be refused")
         elif status["running"]:
-            fix = "Its log says why; another program may be holding this agent."
+            fix = "Its log says why. If the server answers, another program may hold this agent."
             yield Finding("problem", f"A bridge is running but is not connected. {fix}")
         elif self._home.folder.exists():
             with self._home.held(make_private=False):

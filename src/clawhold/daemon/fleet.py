@@ -5,9 +5,8 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from clawhold.daemon.agent import Agent
+from clawhold.daemon.agent import Agent, agent_names
 from clawhold.daemon.config import load_config
-from clawhold.daemon.home import Home
 from clawhold.errors import ClawholdError, PairingLostError
 
 
@@ -30,7 +29,7 @@ async def run_all(flags: Mapping[str, Any]) -> None:
             errors.append(error)
 
     async with asyncio.TaskGroup() as agents:
-        for name in Home().all_names():
+        for name in agent_names():
             agents.create_task(run_alone(name))
     if not errors:
         raise PairingLostError("No agent is paired. Pair one with: clawhold pair CODE")

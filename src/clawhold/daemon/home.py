@@ -18,7 +18,10 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 class Home:
     def __init__(self, name: str = DEFAULT_AGENT, root: Path | None = None) -> None:
         if not _NAME.fullmatch(name):
-            raise SetupError(f"{name!r} cannot name an agent. Use up to 40 of A-Z, 0-9, - and _.")
+            raise SetupError(
+                f"{name!r} cannot name an agent. Use up to 40 of A-Z, 0-9, - and _, with a letter"
+                " or digit first."
+            )
         if not root and (named := os.environ.get("CLAWHOLD_HOME")):
             root = Path(named)
         self.root = root = Path(os.path.expanduser(root)).absolute() if root else None
@@ -33,7 +36,8 @@ class Home:
 
     def all_names(self) -> list[str]:
         """Every agent that has state here."""
-        return sorted(database.parent.name for database in self.agents.glob("*/state.db"))
+        names = (database.parent.name for database in self.agents.glob("*/state.db"))
+        return sorted(filter(_NAME.fullmatch, names))
 
     @property
     def flag(self) -> str:

@@ -1,8 +1,9 @@
 """An async function as a host."""
 
+import inspect
 from collections.abc import AsyncGenerator, Awaitable, Callable
 
-from clawhold.hosts.host import Answer, Event, Host, Turn
+from clawhold.hosts.host import Answer, Event, Host, HostError, Turn
 from clawhold.lenient import well_formed
 
 Respond = Callable[[Turn], Awaitable[str]]
@@ -18,4 +19,6 @@ class FunctionHost(Host):
         self.stoppable = stoppable
 
     async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
-        yield Answer(well_formed(await self._respond(turn) or ""))
+        if not inspect.isawaitable(reply := self._respond(turn)):
+            raise HostError("Its function must be an `async def`, so that /stop can cancel it.")
+        yield Answer(well_formed(await reply or ""))
