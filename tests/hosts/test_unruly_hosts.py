@@ -1,6 +1,8 @@
 """Hosts that flood, stall, fork or leave things behind."""
 
+import os
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -89,6 +91,24 @@ async def test_a_stop_ends_nothing_of_another_conversation(rig, hub, sleepers):
     await sleepers.until(2)
     await hub.ask("/stop")
     assert [process.environ()["CLAWHOLD_ROLE"] for process in sleepers.alive()] == ["guest"]
+
+
+@pytest.mark.skipif(not Path("/proc/self/autogroup").exists(), reason="No autogroups here.")
+async def test_only_guests_yield_the_processor_also_among_sessions(rig, hub, sleepers):
+    def niceness():
+        return {
+            host.environ()["CLAWHOLD_ROLE"]: (
+                host.nice(),
+                int(Path(f"/proc/{host.pid}/autogroup").read_text().split()[-1]),
+            )
+            for host in sleepers.alive()
+        }
+
+    await rig.start(CommandHost(sleepers.sleep.split()), friends=True)
+    hub.say("mine")
+    hub.say("theirs", chat=hub.add_friend("Sam"))
+    await sleepers.until(2)
+    await eventually(lambda: niceness() == {"owner": (os.nice(0), 0), "guest": (19, 10)})
 
 
 async def test_if_the_keeper_is_killed_the_turn_fails_and_is_still_swept(hub, shell, sleepers):

@@ -36,11 +36,14 @@ PATIENCE = 3
 _PR_SET_CHILD_SUBREAPER = 36
 _CHILDREN = "/proc/{0}/task/{0}/children"
 _FAREWELLS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_NICEST_SESSION = 10
+"""A session competes with the whole machine, and even a killed process needs time to exit."""
 
 
 class Keeper:
-    def __init__(self, bridge: socket.socket, *, is_subreaper: bool) -> None:
+    def __init__(self, bridge: socket.socket, *, is_subreaper: bool, niceness: int = 0) -> None:
         self._bridge = bridge
+        self._niceness = niceness
         self._is_subreaper = is_subreaper
         self._unread = b""
         self._pipes: list[int] = []
@@ -100,6 +103,8 @@ class Keeper:
             self._tell(error=str(error), missing=isinstance(error, FileNotFoundError))
         else:
             self._host_is_alive = True
+            if self._niceness:
+                renice_session(self._host, min(self._niceness, _NICEST_SESSION))
             self._tell(pid=self._host)
         os.chdir("/")
         for pipe in stdio:
@@ -193,6 +198,20 @@ def children_of(pid: int) -> set[int]:
         return set(map(int, listing.read().split()))
 
 
+def renice_session(pid: int, niceness: int) -> None:
+    """Linux may share the processor out by session, and then `nice` counts only inside one."""
+    for _ in range(3):
+        try:
+            with open(f"/proc/{pid}/autogroup", "w") as session:  # noqa: PTH123
+                session.write(str(niceness))
+        except BlockingIOError:
+            time.sleep(0.1)  # The kernel takes one such write in that time, except from root.
+            continue
+        except OSError:
+            pass  # This system does not share by session.
+        return
+
+
 def can_be_subreaper() -> bool:
     return sys.platform == "linux" and os.access(_CHILDREN.format(os.getpid()), os.R_OK)
 
@@ -202,7 +221,7 @@ def main(niceness: str, method: str) -> None:
     is_subreaper = method == "subreaper"
     if is_subreaper:
         is_subreaper = ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
-    Keeper(socket.socket(fileno=0), is_subreaper=is_subreaper).serve()
+    Keeper(socket.socket(fileno=0), is_subreaper=is_subreaper, niceness=int(niceness)).serve()
 
 
 if __name__ == "__main__":
