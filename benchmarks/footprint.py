@@ -38,7 +38,7 @@ async def measure(hub, folder):
         wakings = sum(each.num_ctx_switches().voluntary for each in family) - before
         alone = process.memory_info().rss / MIB
         yield at_most("Idle memory of the bridge", alone, 60, "MiB")
-        for module in ("clawhold.hosts.keeper", "clawhold.tools.server"):
+        for module in ("clawhold.hosts.process.keeper", "clawhold.tools.server"):
             shares = [each.memory_full_info().pss for each in family if module in each.cmdline()]
             yield Figure(f"  beside it, {module} (PSS)", f"{sum(shares) / MIB:.3g} MiB")
         # The heartbeats of both sides, and the first look-ups' connections closing.

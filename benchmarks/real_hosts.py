@@ -23,7 +23,7 @@ SETTLE = 0.5
 async def exit_time(tool):
     """SIGTERM the host that runs `tool`, past the bridge, and time its own exit."""
     ancestors = tool.parents()
-    keeper = next(each for each in ancestors if "clawhold.hosts.keeper" in each.cmdline())
+    keeper = next(each for each in ancestors if "clawhold.hosts.process.keeper" in each.cmdline())
     host = ancestors[ancestors.index(keeper) - 1]
     loop, exited, handle = asyncio.get_running_loop(), asyncio.Event(), os.pidfd_open(host.pid)
     loop.add_reader(handle, exited.set)

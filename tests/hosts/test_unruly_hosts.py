@@ -10,7 +10,7 @@ import pytest
 from clawhold import ClaudeHost, CommandHost
 from clawhold.daemon.drill import survivors_of_a_stop
 from clawhold.hosts.acp import AcpHost
-from clawhold.hosts.pool import POOLS, Pool
+from clawhold.hosts.process.pool import POOLS, Pool
 from tests.kit.processes import eventually, shell_host
 
 
@@ -115,7 +115,7 @@ async def test_if_the_keeper_is_killed_the_turn_fails_and_is_still_swept(hub, sh
     hub.say(f"setsid {sleepers.sleep} & {sleepers.sleep}")
     await sleepers.until(2)
     ancestors = sleepers.alive()[0].parents()
-    next(p for p in ancestors if "clawhold.hosts.keeper" in p.cmdline()).kill()
+    next(p for p in ancestors if "clawhold.hosts.process.keeper" in p.cmdline()).kill()
     assert "keeper process was killed" in (await hub.reply()).text
     assert sleepers.alive() == []
     assert await hub.ask("echo next") == "next"

@@ -6,10 +6,10 @@ import time
 from collections.abc import Awaitable
 from typing import NoReturn
 
-from clawhold.bridge import attachments
 from clawhold.bridge.chats import Chats
 from clawhold.bridge.intake import Intake
 from clawhold.bridge.services import Services
+from clawhold.bridge.turn import attachments
 from clawhold.errors import StoreError
 from clawhold.lenient import as_text
 from clawhold.protocol import frames
@@ -26,7 +26,9 @@ class Bridge:
         self.chats = Chats(services)
         self._intake = Intake(services, self.chats)
         self._cannot_store = False
-        services.outbox.on_receipt = lambda: services.tasks.spawn(self._pay_receipts())
+        services.outbox.on_reset_confirmed = lambda: services.tasks.spawn(
+            self._react_to_confirmed_resets()
+        )
 
     async def run(self) -> NoReturn:
         """Hold the connection until cancelled, or until something fails that no retry can mend."""
@@ -50,7 +52,7 @@ class Bridge:
         services.lookups.profile.start()
         if services.options.groups:
             services.lookups.groups.start()
-            services.tasks.spawn(self._pay_receipts())
+            services.tasks.spawn(self._react_to_confirmed_resets())
         if not services.store.greeted.value:
             services.tasks.spawn(self._greet())
 
@@ -106,15 +108,15 @@ class Bridge:
                 store.greeted.set(True)
                 services.outbox.post(services.me.owner_chat, services.phrases.say("greeting.first"))
 
-    async def _pay_receipts(self) -> None:
+    async def _react_to_confirmed_resets(self) -> None:
         """React to each group `/new` whose confirmation the hub has accepted."""
         services = self.services
         await services.lookups.groups.fresh()
-        for receipt in services.store.letters.receipts():
-            reaction = frames.reaction(receipt.chat_id, receipt.message_id, _CHECK_MARK)
-            is_muted = services.lookups.group_settings(receipt.chat_id).muted
+        for reset in services.store.unsent.confirmed_resets():
+            reaction = frames.reaction(reset.chat_id, reset.message_id, _CHECK_MARK)
+            is_muted = services.lookups.group_settings(reset.chat_id).muted
             if is_muted or services.link.send(reaction):
-                services.store.letters.remove_receipt(receipt)
+                services.store.unsent.remove_reset(reset)
 
     def _prune(self) -> None:
         self.services.store.prune(time.time())

@@ -2,16 +2,16 @@
 
 import asyncio
 
-from clawhold.bridge.batching import Batcher
 from clawhold.bridge.conversation import Conversation
-from clawhold.bridge.guests import charge_senders
+from clawhold.bridge.guests.batching import Batcher
+from clawhold.bridge.guests.caps import charge_senders
 from clawhold.bridge.job import Job
-from clawhold.bridge.outcomes import Outcomes
 from clawhold.bridge.services import Services
+from clawhold.bridge.turn.outcomes import Outcomes
 from clawhold.commands.recognition import Command
 from clawhold.protocol.messages import Message
 from clawhold.store.inbox import State
-from clawhold.store.letters import Manner
+from clawhold.store.unsent import Ordering
 
 
 class Chats:
@@ -130,10 +130,10 @@ class Chats:
         refusal = services.phrases.say(phrase, count=count)
         guest = job.chat_id, job.messages[-1].sender_id
         if job.chat_id == me.owner_chat or job.command:
-            services.outbox.post(me.owner_chat, refusal, Manner.AT_ONCE)
+            services.outbox.post(me.owner_chat, refusal, Ordering.AT_ONCE)
         elif job.expects_reply(me) and guest not in self._refused:
             self._refused.add(guest)
-            services.outbox.post(job.chat_id, refusal, Manner.AT_ONCE)
+            services.outbox.post(job.chat_id, refusal, Ordering.AT_ONCE)
 
     def _enqueue(self, job: Job) -> None:
         self.busy.setdefault(job.chat_id, self.conversation(job.chat_id)).enqueue(job)

@@ -6,14 +6,14 @@ from collections import deque
 from collections.abc import Callable
 
 from clawhold.bridge.job import Job, Stop, revised
-from clawhold.bridge.outcomes import Outcomes
 from clawhold.bridge.services import Services
-from clawhold.bridge.turn import Ending, LiveTurn
+from clawhold.bridge.turn.outcomes import Outcomes
+from clawhold.bridge.turn.runner import Ending, TurnRunner
 from clawhold.commands.recognition import Command
 from clawhold.protocol.messages import Message
 from clawhold.protocol.outgoing import code_span
 from clawhold.store.inbox import State
-from clawhold.store.letters import Manner, Receipt
+from clawhold.store.unsent import Ordering, ResetCommand
 
 
 class Conversation:
@@ -24,7 +24,7 @@ class Conversation:
         self._on_idle = on_idle
         self._queue: deque[Job] = deque()
         """A job stays in here until it has its outcome."""
-        self._turn: LiveTurn | None = None
+        self._turn: TurnRunner | None = None
 
     @property
     def current(self) -> Job | None:
@@ -142,7 +142,7 @@ class Conversation:
             self._on_idle()
 
     async def _take_turn(self, job: Job) -> None:
-        self._turn = LiveTurn(self._services, job, lambda: self._remove(job))
+        self._turn = TurnRunner(self._services, job, lambda: self._remove(job))
         try:
             await self._turn.finish()
         finally:
@@ -165,10 +165,12 @@ class Conversation:
             elif job.in_group:
                 store.inbox.remove(store.inbox.context(self._chat_id, message))
                 reply = phrases.new_conversation(code_span(job.title))
-                receipt = Receipt(message.id, self._chat_id)
+                receipt = ResetCommand(message.id, self._chat_id)
             else:
                 reply = phrases.new_conversation()
             if job.command is Command.NEW:
                 store.sessions.drop(self._chat_id)
             store.inbox.remove([message])
-            services.outbox.post(services.me.owner_chat, reply, Manner.BRISK, receipt=receipt)
+            services.outbox.post(
+                services.me.owner_chat, reply, Ordering.PASSES_STALLED, confirms=receipt
+            )

@@ -8,7 +8,7 @@ from clawhold.lenient import as_text
 from clawhold.protocol import frames
 from clawhold.protocol.frames import Frame
 from clawhold.protocol.messages import Dropped, Message, filter_frame
-from clawhold.store.letters import Manner
+from clawhold.store.unsent import Ordering
 
 _SWITCHED_OFF = {
     Dropped.FRIENDS_OFF: "dropped a message from a friend; to answer friends, run with --friends",
@@ -97,4 +97,4 @@ class Intake:
                     self._chats.accept(message)
 
     def _reply(self, message: Message, text: str) -> None:
-        self._services.outbox.post(message.chat_id, text, Manner.AT_ONCE)
+        self._services.outbox.post(message.chat_id, text, Ordering.AT_ONCE)

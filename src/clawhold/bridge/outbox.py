@@ -1,4 +1,4 @@
-"""Sending: each chat's letters in order, again and again under one id, until the hub answers."""
+"""Sending: each chat's messages in order, again and again under one id, until the hub answers."""
 
 import asyncio
 import functools
@@ -15,8 +15,8 @@ from clawhold.link.pace import Pace
 from clawhold.protocol import frames
 from clawhold.protocol.frames import Frame
 from clawhold.protocol.outgoing import split_markdown
-from clawhold.store.letters import Letter, Manner, Receipt
 from clawhold.store.store import Store
+from clawhold.store.unsent import Ordering, Outgoing, ResetCommand
 
 Acceptance = asyncio.Future[int | None]
 """The hub's stamp on a reply's last part, or None if the reply was given up."""
@@ -29,7 +29,7 @@ _CHAT_PAUSE = 600
 
 @dataclass(eq=False)
 class _Pending:
-    letter: Letter
+    message: Outgoing
     is_stored: bool = True
     acceptance: Acceptance | None = None
     traces: list[str] = field(default_factory=list)
@@ -42,36 +42,36 @@ class _Pending:
 
 
 @dataclass
-class _Line:
+class _ChatQueue:
     timer: Countdown
-    letters: dict[str, _Pending] = field(default_factory=dict)
+    messages: dict[str, _Pending] = field(default_factory=dict)
 
 
 class Outbox:
     def __init__(
         self, store: Store, link: Link, tasks: Tasks, pace: Pace, log: logging.Logger
     ) -> None:
-        self.on_receipt: Callable[[], object] = lambda: None
+        self.on_reset_confirmed: Callable[[], object] = lambda: None
         self.is_empty = asyncio.Event()
         self._store = store
         self._link = link
         self._tasks = tasks
         self._pace = pace
         self._log = log
-        self._lines: dict[str, _Line] = {}
+        self._queues: dict[str, _ChatQueue] = {}
         self._by_trace: dict[str, _Pending] = {}
         self._paused_until: dict[str, float] = {}
         self.is_empty.set()
-        for letter in store.letters.all():
-            self._line_up(_Pending(letter))
+        for message in store.unsent.all():
+            self._enqueue(_Pending(message))
 
     def post(
         self,
         chat_id: str,
         content: str | Iterable[Json],
-        manner: Manner = Manner.IN_ORDER,
+        ordering: Ordering = Ordering.IN_ORDER,
         *,
-        receipt: Receipt | None = None,
+        confirms: ResetCommand | None = None,
         fleeting: bool = False,
     ) -> Acceptance:
         """Send text, or fragments, a message each. Inside a transaction, this is a part of it.
@@ -83,7 +83,7 @@ class Outbox:
         reply_id = frames.new_message_id()
         parts = [
             _Pending(
-                Letter(frames.new_message_id(), chat_id, reply_id, fragment, manner, receipt),
+                Outgoing(frames.new_message_id(), chat_id, reply_id, fragment, ordering, confirms),
                 is_stored=not fleeting,
             )
             for fragment in content
@@ -92,9 +92,9 @@ class Outbox:
         if not fleeting:
             with self._store.transaction():
                 for part in parts:
-                    self._store.letters.add(part.letter)
+                    self._store.unsent.add(part.message)
         for part in parts:
-            self._store.after_commit(functools.partial(self._line_up, part))
+            self._store.after_commit(functools.partial(self._enqueue, part))
         return acceptance
 
     def withdraw(self, chat_id: str) -> None:
@@ -109,8 +109,8 @@ class Outbox:
 
     def on_connected(self) -> None:
         self._by_trace.clear()
-        for chat_id, line in self._lines.items():
-            for pending in line.letters.values():
+        for chat_id, queue in self._queues.items():
+            for pending in queue.messages.values():
                 pending.written_at = None
                 pending.traces.clear()
                 pending.due = pending.due if pending.was_refused else 0
@@ -119,90 +119,92 @@ class Outbox:
     def on_ack(self, frame: Frame) -> None:
         if pending := self._by_trace.get(frame.trace_id):
             self._finish(pending, as_count(frame.payload.get("accepted_at")) or frame.emitted_at)
-            if pending.letter.receipt:
-                self.on_receipt()
+            if pending.message.confirms:
+                self.on_reset_confirmed()
 
     def on_error(self, frame: Frame, owner_chat: str) -> None:
         if not (pending := self._by_trace.get(frame.trace_id)):
             return
-        code, letter = as_text(frame.payload.get("code")), pending.letter
+        code, message = as_text(frame.payload.get("code")), pending.message
         if code == "send_rate_limited" and pending.rate_limits < _RATE_LIMIT_RETRIES:
             wait = as_count(frame.payload.get("retry_after_ms")) / 1000 or 1
             pending.due = time.monotonic() + min(wait, _CHAT_PAUSE)
             pending.rate_limits += 1
             pending.was_refused = True
-            self._pump(letter.chat_id)
+            self._pump(message.chat_id)
             return
-        self._log.warning("the hub refused a reply in %s for good: %r", letter.chat_id, code)
-        if code in _CHAT_IS_GONE and letter.chat_id != owner_chat:
-            self._paused_until[letter.chat_id] = time.monotonic() + _CHAT_PAUSE
-        self._give_up(letter.chat_id, lambda other: other.letter.reply_id == letter.reply_id)
+        self._log.warning("the hub refused a reply in %s for good: %r", message.chat_id, code)
+        if code in _CHAT_IS_GONE and message.chat_id != owner_chat:
+            self._paused_until[message.chat_id] = time.monotonic() + _CHAT_PAUSE
+        self._give_up(message.chat_id, lambda other: other.message.reply_id == message.reply_id)
 
-    def _line_up(self, pending: _Pending) -> None:
-        chat_id = pending.letter.chat_id
-        if chat_id not in self._lines:
-            self._lines[chat_id] = _Line(Countdown(self._tasks, lambda: self._pump(chat_id)))
-        line = self._lines[chat_id]
-        line.letters[pending.letter.message_id] = pending
+    def _enqueue(self, pending: _Pending) -> None:
+        chat_id = pending.message.chat_id
+        if chat_id not in self._queues:
+            self._queues[chat_id] = _ChatQueue(Countdown(self._tasks, lambda: self._pump(chat_id)))
+        queue = self._queues[chat_id]
+        queue.messages[pending.message.message_id] = pending
         self.is_empty.clear()
-        if len(line.letters) == 1:
+        if len(queue.messages) == 1:
             self._pump(chat_id)
         else:
-            line.timer.start(0)  # One pass over a long line then serves a whole burst.
+            queue.timer.start(0)  # One pass over a long queue then serves a whole burst.
 
     def _give_up(self, chat_id: str, which: Callable[[_Pending], bool]) -> None:
-        if line := self._lines.get(chat_id):
-            for pending in list(filter(which, line.letters.values())):
+        if queue := self._queues.get(chat_id):
+            for pending in list(filter(which, queue.messages.values())):
                 self._finish(pending, None)
 
     def _finish(self, pending: _Pending, accepted_at: int | None) -> None:
-        letter, line = pending.letter, self._lines[pending.letter.chat_id]
+        message, queue = pending.message, self._queues[pending.message.chat_id]
         if pending.is_stored:
-            self._store.letters.remove(letter, accepted=accepted_at is not None)
+            self._store.unsent.remove(message, accepted=accepted_at is not None)
         for trace in pending.traces:
             del self._by_trace[trace]
         if pending.acceptance and not pending.acceptance.done():
             pending.acceptance.set_result(accepted_at)
-        del line.letters[letter.message_id]
-        if line.letters:
-            line.timer.start(0)
+        del queue.messages[message.message_id]
+        if queue.messages:
+            queue.timer.start(0)
         else:
-            self._lines.pop(letter.chat_id).timer.cancel()
-        if not self._lines:
+            self._queues.pop(message.chat_id).timer.cancel()
+        if not self._queues:
             self.is_empty.set()
 
     def _pump(self, chat_id: str) -> None:
-        """Write each letter that may go now, and set the timer for when that next changes."""
-        line, now = self._lines.get(chat_id), time.monotonic()
-        if not line or not self._link.online.is_set():
+        """Write each message that may go now, and set the timer for when that next changes."""
+        queue, now = self._queues.get(chat_id), time.monotonic()
+        if not queue or not self._link.online.is_set():
             return
         if (paused_until := self._paused_until.get(chat_id, 0)) > now:
-            line.timer.start(paused_until - now)
+            queue.timer.start(paused_until - now)
             return
         wake = math.inf
-        before: Letter | None = None
+        before: Outgoing | None = None
         any_stalled, all_passable = False, True
-        for pending in line.letters.values():
-            letter = pending.letter
-            if before is None or pending.written_at or letter.manner is Manner.AT_ONCE:
+        for pending in queue.messages.values():
+            message = pending.message
+            if before is None or pending.written_at or message.ordering is Ordering.AT_ONCE:
                 may_go = True
-            elif letter.reply_id == before.reply_id:
+            elif message.reply_id == before.reply_id:
                 may_go = False
             else:
-                may_go = any_stalled if letter.manner is Manner.BRISK else all_passable
+                may_go = (
+                    any_stalled if message.ordering is Ordering.PASSES_STALLED else all_passable
+                )
             if may_go and pending.due <= now:
                 self._write(pending, now)
             stalls_at = (pending.written_at or math.inf) + self._pace.stall_after
             wake = min([wake, *(at for at in (pending.due, stalls_at) if at > now)])
             any_stalled |= stalls_at <= now or pending.was_refused
             all_passable &= stalls_at <= now and not pending.was_refused
-            before = letter
+            before = message
         if wake < math.inf:
-            line.timer.start(wake - now)
+            queue.timer.start(wake - now)
 
     def _write(self, pending: _Pending, now: float) -> None:
-        letter = pending.letter
-        frame = frames.message(letter.chat_id, letter.message_id, [letter.fragment])
+        message = pending.message
+        frame = frames.message(message.chat_id, message.message_id, [message.fragment])
         if self._link.send(frame):
             wait = self._pace.ack_within * 2 ** min(len(pending.traces), 8)
             pending.due = now + min(wait, _LONGEST_RESEND_WAIT)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
-from clawhold.hosts.process import Process
+from clawhold.hosts.process.process import Process
 
 _BYTES_KEPT = 2000
 _LINES_KEPT = 20

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from clawhold.bridge.bridge import Bridge
 from clawhold.bridge.job import Stop
-from clawhold.bridge.session import desk_command
 from clawhold.bridge.toolbox import upload_file
+from clawhold.bridge.turn.session import desk_command
 from clawhold.daemon.status import describe
 from clawhold.errors import ToolError
 from clawhold.lenient import Json

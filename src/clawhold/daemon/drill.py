@@ -9,8 +9,8 @@ import psutil
 
 from clawhold.errors import SetupError
 from clawhold.hosts.host import HostError, SurvivorsError
-from clawhold.hosts.process import Process, environment
-from clawhold.hosts.strays import is_alive
+from clawhold.hosts.process.process import Process, environment
+from clawhold.hosts.process.strays import is_alive
 
 ORDINARY = ("the host itself", "a child of the host")
 _ESCAPED = ("a child in a session of its own", "an orphan that also cleared its environment")

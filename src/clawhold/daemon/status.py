@@ -35,6 +35,6 @@ def describe(store: Store | None) -> Json:
         "nickname": store.profile.value.name,
         "server": identity.server,
         **at_rest,
-        "unsent": len(store.letters.all()),
+        "unsent": len(store.unsent.all()),
         "conversations": [conversation(chat_id) for chat_id in dict.fromkeys(chat_ids)],
     }

@@ -22,7 +22,7 @@ from clawhold.hosts.host import (
     Turn,
     Working,
 )
-from clawhold.hosts.process import Process
+from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost, cause_of
 from clawhold.hosts.showing import as_diff, as_fields
 from clawhold.lenient import Json, as_object, as_objects, as_text

@@ -21,7 +21,7 @@ from clawhold.hosts.host import (
     Working,
 )
 from clawhold.hosts.mounting import Exchange, mounted
-from clawhold.hosts.process import Process
+from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost, cause_of
 from clawhold.hosts.showing import as_diff, as_fields
 from clawhold.lenient import Json, as_count, as_object, as_objects, as_text, read_object

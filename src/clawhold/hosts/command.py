@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
 
 from clawhold.hosts.host import Answer, Event, SessionOpened, Setup, Turn
-from clawhold.hosts.process import Process
+from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
 
 _SESSION = "{session}"

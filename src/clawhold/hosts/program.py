@@ -9,8 +9,8 @@ from typing import ClassVar
 
 from clawhold.errors import SetupError
 from clawhold.hosts.host import Cause, Host, Setup
-from clawhold.hosts.pool import POOLS
-from clawhold.hosts.process import Process, environment
+from clawhold.hosts.process.pool import POOLS
+from clawhold.hosts.process.process import Process, environment
 
 _SIGNS = {
     Cause.LOGGED_OUT: r"\b401\b|unauthori[sz]ed|authentication|not logged in|/login|api.key"

@@ -16,7 +16,7 @@ from clawhold.protocol.frames import Frame
 from clawhold.protocol.identity import Identity
 from clawhold.protocol.reconnecting import HEARTBEAT_LOST
 
-_FRAMES_PER_BREATH = 16
+_FRAMES_BETWEEN_PAUSES = 16
 
 
 class Closed(NamedTuple):
@@ -116,7 +116,7 @@ class Connection:
 
     async def _read(self, deliver: Callable[[Frame], None]) -> NoReturn:
         while True:
-            for _ in range(_FRAMES_PER_BREATH):
+            for _ in range(_FRAMES_BETWEEN_PAUSES):
                 frame = await self._receive()
                 self._heard.set()
                 if frame:

@@ -17,7 +17,7 @@ class Pace:
     """How soon a rotated refresh token can be redeemed again."""
     ack_within: float = 15
     stall_after: float = 1
-    """How long a missing ack holds back the letters that may pass it."""
+    """How long a missing ack holds back the messages that may pass it."""
     typing_every: float = 4
     fetch_within: float = 5
     """How long a turn waits for a replay or a REST look-up before it goes on without."""

@@ -23,7 +23,7 @@ class Session(msgspec.Struct, frozen=True, omit_defaults=True):
     resume_command: str = ""
     workdir: str = ""
     """Where it last ran, if it is the owner's."""
-    is_steered: bool = False
+    has_named_model: bool = msgspec.field(default=False, name="is_steered")
     """Whether it was ever told a model. Told none, a host goes on with the last one."""
     briefing: str = ""
     """A digest of the instructions that the session has been given."""

@@ -10,8 +10,8 @@ from clawhold.protocol.identity import Identity
 from clawhold.store.database import Database
 from clawhold.store.facts import Fact, LastRun, Profile, Settings
 from clawhold.store.inbox import Inbox, State
-from clawhold.store.letters import Letters
 from clawhold.store.sessions import Sessions
+from clawhold.store.unsent import Unsent
 
 RETENTION = 30 * 86400
 _HOUR = 3600
@@ -25,7 +25,7 @@ class Store:
         self.close = db.close
         self.inbox = Inbox(db)
         self.sessions = Sessions(db)
-        self.letters = Letters(db)
+        self.unsent = Unsent(db)
         self.identity: Fact[Identity | None] = Fact(db, "identity", Decoder(Identity).decode, None)
         self.profile = Fact(db, "profile", Decoder(Profile).decode, Profile())
         self.settings = Fact(db, "settings", Decoder(Settings).decode, Settings())

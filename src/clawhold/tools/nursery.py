@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from clawhold.hosts.process import environment
+from clawhold.hosts.process.process import environment
 
 
 class Nursery:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from clawhold.bridge.services import Services
 from clawhold.hosts.host import File, HostError, SurvivorsError
-from clawhold.hosts.process import Process, environment
+from clawhold.hosts.process.process import Process, environment
 from clawhold.lenient import Json
 from clawhold.link.media import LARGEST_FILE, DownloadError, download
 from clawhold.protocol.messages import Attachment, Message

@@ -11,10 +11,10 @@ from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from clawhold.hosts import keeper
 from clawhold.hosts.host import Cause, HostError, Role, SurvivorsError
-from clawhold.hosts.pipes import Pipes
-from clawhold.hosts.pool import POOLS
+from clawhold.hosts.process import keeper
+from clawhold.hosts.process.pipes import Pipes
+from clawhold.hosts.process.pool import POOLS
 from clawhold.lenient import Json, read_object
 
 T = TypeVar("T")
@@ -202,7 +202,7 @@ class Process:
 
     def _lose_keeper(self) -> None:
         """The keeper was killed or frozen, so its work falls to the bridge."""
-        from clawhold.hosts.strays import kill_strays
+        from clawhold.hosts.process.strays import kill_strays
 
         if self._keeper.socket.fileno() < 0:
             return

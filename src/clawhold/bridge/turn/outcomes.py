@@ -5,13 +5,13 @@ import itertools
 from collections.abc import Iterator
 
 from clawhold.bridge.job import Job, Stop
-from clawhold.bridge.prompt import Prompt, transcript_entry
 from clawhold.bridge.services import Services
+from clawhold.bridge.turn.prompt import Prompt, transcript_entry
 from clawhold.lenient import well_formed
 from clawhold.protocol import outgoing
 from clawhold.protocol.frames import text_fragment
-from clawhold.store.letters import Manner
 from clawhold.store.sessions import Note
+from clawhold.store.unsent import Ordering
 
 _DETAIL_SHOWN = 600
 
@@ -48,7 +48,7 @@ class Outcomes:
             # After a restart there is no one left who waits for the result, but a reply is owed.
             for _ in range(max(1, len(self._job.stops)) if self._is_owners else 0):
                 reply = self._services.phrases.stopped(waiting, survivors)
-                self._services.outbox.post(self._chat_id, reply, Manner.AT_ONCE)
+                self._services.outbox.post(self._chat_id, reply, Ordering.AT_ONCE)
         for stop in self._job.stops:
             if not stop.done():
                 stop.set_result(Stop.SURVIVORS if survivors else Stop.DONE)

@@ -14,17 +14,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from clawhold.bridge.attachments import Downloads
-from clawhold.bridge.guests import count_agent_streak
+from clawhold.bridge.guests.caps import count_agent_streak
 from clawhold.bridge.job import Job
-from clawhold.bridge.outcomes import Outcomes
-from clawhold.bridge.prompt import Material, compose
-from clawhold.bridge.questions import Questions
+from clawhold.bridge.questions.questions import Questions
 from clawhold.bridge.services import Services
-from clawhold.bridge.session import HostSession
-from clawhold.bridge.signs import Progress, Typing
 from clawhold.bridge.tasks import Countdown
 from clawhold.bridge.toolbox import Toolbox
+from clawhold.bridge.turn.attachments import Downloads
+from clawhold.bridge.turn.outcomes import Outcomes
+from clawhold.bridge.turn.progress import Progress, Typing
+from clawhold.bridge.turn.prompt import Material, compose
+from clawhold.bridge.turn.session import HostSession
 from clawhold.errors import StoreError
 from clawhold.hosts.host import (
     Answer,
@@ -51,7 +51,7 @@ class Ending(enum.IntEnum):
     STOP = enum.auto()
 
 
-class LiveTurn:
+class TurnRunner:
     def __init__(self, services: Services, job: Job, leave_queue: Callable[[], int]) -> None:
         """`leave_queue` takes the job out of its queue, and returns how many messages wait."""
         self.job = job
@@ -80,7 +80,7 @@ class LiveTurn:
             return
         if not self._ending:
             self._work.cancel()
-            self._hush()
+            self._silence_output()
             self._typing.end()
         self._ending = max(why, self._ending or why)
 
@@ -96,7 +96,7 @@ class LiveTurn:
                 self._fail(error)
         finally:
             self._work.cancel()
-            self._hush()
+            self._silence_output()
             self._winding_up.cancel()
             self._typing.end()
 
@@ -228,7 +228,7 @@ class LiveTurn:
             for clock in clocks:
                 clock.resume()
 
-    def _hush(self) -> None:
+    def _silence_output(self) -> None:
         """Let nothing more of this turn reach the chat."""
         self._deadline.cancel()
         self._silence.cancel()
@@ -240,7 +240,7 @@ class LiveTurn:
 
     def _settle(self) -> int:
         self._is_settled = True
-        self._hush()
+        self._silence_output()
         return self._leave_queue()
 
     def _error(self) -> BaseException | None:

@@ -35,7 +35,7 @@ PATIENCE = 3
 
 _PR_SET_CHILD_SUBREAPER = 36
 _CHILDREN = "/proc/{0}/task/{0}/children"
-_FAREWELLS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_EXIT_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _NICEST_SESSION = 10
 """A session competes with the whole machine, and even a killed process needs time to exit."""
 
@@ -54,7 +54,7 @@ class Keeper:
         self._signals, wake = os.pipe()
         os.set_blocking(wake, False)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
-        for number in (signal.SIGCHLD, *_FAREWELLS):
+        for number in (signal.SIGCHLD, *_EXIT_SIGNALS):
             signal.signal(number, lambda *_: None)
 
     def serve(self) -> None:
@@ -114,7 +114,7 @@ class Keeper:
     def _sweep(self, marker: str) -> int:
         """Kill until nothing is left. Returns how many processes would not die."""
         if not self._is_subreaper:
-            from clawhold.hosts.strays import kill_strays
+            from clawhold.hosts.process.strays import kill_strays
 
             return kill_strays(self._host, marker, parent=os.getpid())
         deadline = time.monotonic() + PATIENCE
@@ -185,7 +185,7 @@ class Keeper:
         ready, _, _ = select.select([self._signals, *watched], [], [], seconds)
         if self._signals in ready:
             ready.remove(self._signals)
-            self._is_dismissed |= any(n in _FAREWELLS for n in os.read(self._signals, 2**16))
+            self._is_dismissed |= any(n in _EXIT_SIGNALS for n in os.read(self._signals, 2**16))
         return ready
 
     def _tell(self, **news: object) -> None:

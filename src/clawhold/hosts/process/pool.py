@@ -7,17 +7,24 @@ import subprocess
 import sys
 import threading
 
-from clawhold.hosts.keeper import can_be_subreaper, children_of
+from clawhold.hosts.process.keeper import can_be_subreaper, children_of
 
 
-class KeeperLine:
+class KeeperHandle:
     """The bridge's end of one keeper."""
 
     def __init__(self, niceness: int, method: str) -> None:
         self.socket, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "clawhold.hosts.keeper", str(niceness), method],
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "clawhold.hosts.process.keeper",
+                    str(niceness),
+                    method,
+                ],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -50,22 +57,22 @@ class Pool:
         self._size = size
         self._niceness = niceness
         self._method = method or ("subreaper" if can_be_subreaper() else "search")
-        self._idle: list[KeeperLine] = []
+        self._idle: list[KeeperHandle] = []
 
     def stock(self) -> None:
         """Start a keeper ahead of need."""
         if not self._idle:
             with contextlib.suppress(OSError):  # `take` will try again, and report it.
-                self._idle.append(KeeperLine(self._niceness, self._method))
+                self._idle.append(KeeperHandle(self._niceness, self._method))
 
-    def take(self) -> KeeperLine:
+    def take(self) -> KeeperHandle:
         while self._idle:
             if not (keeper := self._idle.pop()).is_gone():
                 return keeper
             keeper.dismiss()
-        return KeeperLine(self._niceness, self._method)
+        return KeeperHandle(self._niceness, self._method)
 
-    def put_back(self, keeper: KeeperLine) -> None:
+    def put_back(self, keeper: KeeperHandle) -> None:
         self._idle.append(keeper)
         if len(self._idle) > self._size:
             self._idle.pop(0).dismiss()

@@ -10,7 +10,7 @@ import time
 
 import psutil
 
-from clawhold.hosts.keeper import MARKER, PATIENCE
+from clawhold.hosts.process.keeper import MARKER, PATIENCE
 
 
 def kill_strays(host: int, marker: str, parent: int | None = None) -> int:

@@ -29,7 +29,7 @@ class HostSession:
     def model_to_restore(self) -> str | None:
         """What to ask for when no model is set: the usual one, if the session has left it."""
         usual = self._services.settings.usual_model
-        return usual if usual and self.saved.is_steered else None
+        return usual if usual and self.saved.has_named_model else None
 
     def keep(self, opened: SessionOpened, turn: Turn) -> None:
         """At once, not with the answer: a stopped first turn keeps its session too."""
@@ -41,7 +41,7 @@ class HostSession:
                 self._services.settings.host_picked(opened.model)
         if not turn.session:
             changes["briefing"] = ""  # Only an answer shows that the instructions have arrived.
-        self._sessions.update(self._chat_id, **changes, is_steered=bool(turn.model))
+        self._sessions.update(self._chat_id, **changes, has_named_model=bool(turn.model))
 
     def give_up(self, phrase: str) -> None:
         with self._services.store.transaction():

@@ -15,7 +15,7 @@ from clawhold.commands.recognition import bare_text
 from clawhold.hosts.host import Action, Choice, Owner
 from clawhold.protocol.messages import Message
 from clawhold.protocol.outgoing import LONGEST_MESSAGE, code_block, units
-from clawhold.store.letters import Manner
+from clawhold.store.unsent import Ordering
 
 _APPROVE, _ALWAYS, _DENY = "/approve", "/approve always", "/deny"
 _MOST_PARTS = 10
@@ -89,9 +89,11 @@ class Questions(Owner):
                 self._services.outbox.post(self._chat_id, reminder, fleeting=True)
             return False
         if not question.came_before(message):
-            self._services.outbox.post(self._chat_id, phrases.say("approval.early"), Manner.AT_ONCE)
+            self._services.outbox.post(
+                self._chat_id, phrases.say("approval.early"), Ordering.AT_ONCE
+            )
         elif question.choice and not _fits(answer, question.choice):
-            self._services.outbox.post(self._chat_id, question.hint, Manner.AT_ONCE)
+            self._services.outbox.post(self._chat_id, question.hint, Ordering.AT_ONCE)
         else:
             self._services.store.after_commit(lambda: question.answer.set_result(answer))
         return True

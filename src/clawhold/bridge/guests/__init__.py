@@ -1,0 +1,1 @@
+"""Friends and groups: gathering their messages, and capping what they can set off."""

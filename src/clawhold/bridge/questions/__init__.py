@@ -1,0 +1,1 @@
+"""Approvals and choices: showing them to the owner, and reading the answers."""
