@@ -1,19 +1,24 @@
-"""The Host protocol: a turn goes in, a few events and at most one answer come out."""
+"""The Host protocol: a turn and its follow-ups go in; events and at most one answer come out."""
 
+import asyncio
 import base64
 import enum
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
 from clawhold.errors import ClawholdError
+from clawhold.lenient import Json
 
 Role = Literal["owner", "guest"]
 Permissions = Literal["ask", "read-only", "full"]
 
 TOOL_SERVER = "clawhold"
 """The name under which a host mounts `Turn.tools`."""
+
+AnswerMcp = Callable[[Json], Awaitable[Json | None]]
+"""From an MCP client's JSON-RPC message to the response. A notification has none."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,10 @@ class Choice:
 
 
 class Owner(Protocol):
-    """The person to ask. Inherit from this for one who refuses everything."""
+    """The person to ask. Inherit from this for one who refuses everything.
+
+    An answer can take long, so ask from a task of its own. Cancelling it withdraws the question.
+    """
 
     async def approve(self, action: Action) -> bool:
         return False
@@ -51,6 +59,8 @@ class Nobody(Owner):
 
 @dataclass(frozen=True)
 class File:
+    """An attachment that has been downloaded."""
+
     path: Path
     image_type: str | None = None
     """The media type, if the file is an image that a model can look at."""
@@ -59,8 +69,19 @@ class File:
         return base64.b64encode(self.path.read_bytes()).decode()
 
 
+@dataclass(frozen=True)
+class FollowUp:
+    """A further message from the owner, for the turn that is running."""
+
+    id: str
+    prompt: str
+    files: Sequence[File] = ()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Turn:
+    """All that a host is given in order to answer one message, or one batch of them."""
+
     text: str
     """The new message alone, as its sender wrote it."""
     prompt: str
@@ -75,9 +96,15 @@ class Turn:
     permissions: Permissions = "ask"
     model: str | None = None
     files: Sequence[File] = ()
+    attachments_folder: Path | None = None
+    """Holds `files`, and those of any follow-up. The model should be able to read it."""
     tools: Sequence[str] = ()
     """The command line of an MCP server to mount, if the host `mounts_tools`."""
+    answer_mcp: AnswerMcp | None = None
+    """The same server without a process, for a host that can carry its messages."""
     owner: Owner = field(default_factory=Nobody)
+    follow_ups: asyncio.Queue[FollowUp] = field(default_factory=asyncio.Queue)
+    """For a host that `steers`. One that never gets its `TakenUp` runs as a later turn."""
 
     @property
     def full_prompt(self) -> str:
@@ -87,6 +114,8 @@ class Turn:
 
 @dataclass(frozen=True)
 class SessionOpened:
+    """The turn runs in this session, which the next turn should resume."""
+
     id: str
     model: str = ""
     """The model that it runs on, if the host says."""
@@ -100,19 +129,60 @@ class Working:
 
 
 @dataclass(frozen=True)
+class ToolStarted:
+    """A tool call has begun. Until it ends, the host's silence does not mean that it is stuck."""
+
+    id: str
+    activity: str = ""
+
+
+@dataclass(frozen=True)
+class ToolEnded:
+    """The tool call with this id has returned."""
+
+    id: str
+
+
+@dataclass(frozen=True)
+class Said:
+    """Text that the model wrote on its way. The `Answer` does not repeat it."""
+
+    text: str
+    kind: Literal["commentary", "answer", "message", "question"] = "commentary"
+    """What the text is, which decides how it reaches the chat:
+
+    commentary  came before a tool call. One short line of it only feeds the progress line.
+    answer      is a part of the answer, and arrives however short it is.
+    message     is meant to be read now, and is sent at once.
+    question    is such a message, and the owner's next message comes as a follow-up.
+    """
+
+
+@dataclass(frozen=True)
+class TakenUp:
+    """The model has been given the follow-up with this id."""
+
+    id: str
+
+
+@dataclass(frozen=True)
 class Retrying:
     """The host cannot get an answer from its model and is trying again."""
 
 
 @dataclass(frozen=True)
 class Answer:
+    """The model's last words, which end the turn."""
+
     text: str
 
 
-Event = SessionOpened | Working | Retrying | Answer
+Event = SessionOpened | Working | ToolStarted | ToolEnded | Said | TakenUp | Retrying | Answer
 
 
 class Cause(enum.StrEnum):
+    """Why a turn failed, as far as that decides what the owner can do about it."""
+
     LOGGED_OUT = "logged_out"
     USAGE_LIMIT = "usage_limit"
     MISSING = "missing"
@@ -166,6 +236,10 @@ class Host(Protocol):
     """True if long silence means that the host is stuck."""
     mounts_tools: bool = False
     takes_model: bool = False
+    steers: bool = False
+    """True if `run` passes `Turn.follow_ups` on to the model."""
+    gathers_attachments: bool = False
+    """True to have bare attachments wait a moment for the message that goes with them."""
 
     def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
         """Do one turn, as an async generator. Raise `HostError` if it fails.
