@@ -41,7 +41,8 @@ if TYPE_CHECKING:
     from clawhold.hub.hub import Hub
     from clawhold.protocol.frames import Frame, read_frame
     from clawhold.protocol.messages import Dropped, Me, Message, filter_frame
-    from clawhold.protocol.outgoing import is_silence, split_markdown
+    from clawhold.protocol.outgoing import is_silence
+    from clawhold.protocol.splitting import split_markdown
 
 __all__ = [
     "Action",
@@ -100,7 +101,8 @@ _MODULES = {
     "hub.hub": "Hub",
     "protocol.frames": "Frame read_frame",
     "protocol.messages": "Dropped Me Message filter_frame",
-    "protocol.outgoing": "is_silence split_markdown",
+    "protocol.outgoing": "is_silence",
+    "protocol.splitting": "split_markdown",
 }
 
 if not TYPE_CHECKING:  # A type checker that saw this would accept any misspelt name.

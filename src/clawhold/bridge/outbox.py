@@ -14,7 +14,7 @@ from clawhold.link.link import Link
 from clawhold.link.pace import Pace
 from clawhold.protocol import frames
 from clawhold.protocol.frames import Frame
-from clawhold.protocol.outgoing import split_markdown
+from clawhold.protocol.splitting import split_markdown
 from clawhold.store.store import Store
 from clawhold.store.unsent import Ordering, Outgoing, ResetCommand
 

@@ -13,7 +13,7 @@ from clawhold.errors import ToolError
 from clawhold.lenient import Json
 from clawhold.protocol import frames
 from clawhold.protocol.messages import Message, Text
-from clawhold.protocol.outgoing import split_markdown
+from clawhold.protocol.splitting import split_markdown
 
 _SESSION_ID = re.compile(r"[A-Za-z0-9][\w.:-]{0,199}", re.ASCII)
 

@@ -8,7 +8,7 @@ from clawhold.bridge.job import Job, Stop
 from clawhold.bridge.services import Services
 from clawhold.bridge.turn.prompt import Prompt, transcript_entry
 from clawhold.lenient import well_formed
-from clawhold.protocol import outgoing
+from clawhold.protocol import outgoing, splitting
 from clawhold.protocol.frames import text_fragment
 from clawhold.store.sessions import Note
 from clawhold.store.unsent import Ordering
@@ -103,7 +103,7 @@ class Outcomes:
         most = self._services.limits.reply_parts
         text = text.lstrip("\n").rstrip()
         kept = text[: most * outgoing.LONGEST_MESSAGE]
-        parts = list(itertools.islice(outgoing.split_markdown(kept), most + 1))
+        parts = list(itertools.islice(splitting.split_markdown(kept), most + 1))
         if len(parts) > most or len(kept) < len(text):
             parts[most - 1 :] = [self._services.phrases.say("turn.cut")]
         return parts

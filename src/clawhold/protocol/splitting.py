@@ -1,0 +1,196 @@
+"""Cutting a long Markdown text into messages that each read well alone.
+
+Only one message's worth of the text is looked at at a time. What is open at a cut, a code block or
+a table, is opened again at the head of the next message, and that is all that is carried over.
+"""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from clawhold.protocol.outgoing import LONGEST_MESSAGE, units
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_block import StateBlock
+
+_LOOK_AHEAD = 200
+"""Characters past the limit that are read, to see what the line after a cut is."""
+_JOINER = "\u200d"
+_TABLE = re.compile(
+    r"^(?P<header>(?=.*\|).*\n(?=.*\|)(?=.*-)[-|:> \t]+\n)(?:(?=.*\|).*\n?)+", re.MULTILINE
+)
+
+
+def iter_parts(text: str, limit: int = LONGEST_MESSAGE) -> Iterator[str]:
+    """Yield messages of at most `limit` units, each worked out only when it is asked for.
+
+    A code block that is cut is closed and reopened, and a table repeats its header.
+    """
+    text = text.lstrip("\r\n").rstrip()
+    head, rest, read = "", "", 0
+    while True:
+        while len(rest) < limit + _LOOK_AHEAD and read < len(text):
+            end = read + limit + _LOOK_AHEAD - len(rest)
+            end += text[end - 1 : end + 1] == "\r\n"
+            rest += text[read:end].replace("\r\n", "\n").replace("\r", "\n")
+            read = end
+        if units(head + rest) <= limit:
+            yield from [head + rest] if rest else []
+            return
+        part, head, rest = _Window(head, rest, limit).split()
+        yield from filter(None, [part])
+
+
+split_markdown = iter_parts
+"""The name under which the package exports it."""
+
+
+class _Block(NamedTuple):
+    """A code block or a table, with offsets into its window."""
+
+    start: int
+    body_start: int
+    body_end: int
+    end: int
+    opener: str
+    """The lines that begin it again."""
+    margin: str = ""
+    """What each of its lines starts with, inside a list or a quote."""
+    closer: str = ""
+
+
+class _Window:
+    """A little more text than fits into one message, and the blocks in it."""
+
+    def __init__(self, head: str, rest: str, limit: int) -> None:
+        self._text = text = head + rest
+        self._start = len(head)
+        self._limit = limit
+        self._lines = [0, *(newline.end() for newline in re.finditer("\n", text)), len(text) + 1]
+        """The offset of each line."""
+        needs_parser = any(mark in text for mark in ("```", "~~~", "    ", "\t"))
+        self._tokens = _parser().parse(text + "\n") if needs_parser else []
+        self._blocks = [*self._code_blocks(), *self._tables()]
+
+    def split(self) -> tuple[str, str, str]:
+        """Return the message (empty if it would be blank), the next one's head, and the rest."""
+        cut, resume = self._best_cut()
+        part, head = self._text[:cut], ""
+        if block := self._block_at(cut):
+            part += block.closer
+            if resume == block.body_end and block.end <= len(self._text):
+                resume = block.end  # Only its closing line was left.
+            else:
+                head = block.opener + (block.margin if cut == resume else "")
+        rest = self._text[resume:]
+        if not block or not head:
+            rest = rest.lstrip("\n")
+            if self._continues_list_item(len(self._text) - len(rest)):
+                rest = _with_list_markers(rest)
+        return part if self._text[self._start : cut].strip() else "", head, rest
+
+    def _code_blocks(self) -> Iterator[_Block]:
+        for token in self._tokens:
+            if token.type != "fence" or not token.map:
+                continue
+            first, last = token.map
+            start, body_start = self._lines[first : first + 2]
+            before = self._text[start:body_start].partition(token.markup)[0].expandtabs(4)
+            margin = re.sub(r"[^>]", " ", before)
+            opener = _with_list_markers(margin + token.markup)
+            if units(opener + token.info) < self._limit // 4:
+                opener += token.info
+            if units(opener) < self._limit // 4:
+                body_end = self._lines[first + 1 + token.content.count("\n")]
+                closer = "\n" + margin + token.markup
+                yield _Block(
+                    start, body_start, body_end, self._lines[last], opener + "\n", margin, closer
+                )
+
+    def _tables(self) -> Iterator[_Block]:
+        # markdown-it pads short rows with cells, which takes time by rows times columns.
+        for table in _TABLE.finditer(self._text):
+            if units(header := table["header"]) <= self._limit // 2:
+                if self._continues_list_item(table.start()):
+                    header = _with_list_markers(header)
+                end = table.end()
+                yield _Block(table.start(), table.end("header"), end, end, header)
+
+    def _block_at(self, offset: int) -> _Block | None:
+        """The block around `offset`. Code comes first, so a table inside code is only code."""
+        return next(
+            (block for block in self._blocks if block.start <= offset < block.end - 1), None
+        )
+
+    def _continues_list_item(self, offset: int) -> bool:
+        around = {
+            token.type
+            for token in self._tokens
+            if token.map and self._lines[token.map[0]] <= offset < self._lines[token.map[1]]
+        }
+        is_line_start = self._text[offset - 1 : offset] == "\n"
+        return is_line_start and "list_item_open" in around and "code_block" not in around
+
+    def _best_cut(self) -> tuple[int, int]:
+        """Return where this message ends and where the next one begins."""
+        text, start = self._text, self._start
+        room = self._limit - max((units(block.closer) for block in self._blocks), default=0)
+        fitting = text.encode("utf-16-le", errors="replace")[: 2 * room]
+        end = max(start + 1, len(fitting.decode("utf-16-le", errors="ignore")))
+        middle = (start + end) // 2
+
+        paragraph = text.rfind("\n\n", middle, end + 2)
+        if paragraph > start and not self._block_at(paragraph):
+            return paragraph, paragraph + 1
+
+        line = text.rfind("\n", start, end + 1)
+        if (block := self._block_at(line)) and line < block.body_start:
+            line = block.start - 1  # That cut would leave an empty block behind.
+        if line > start:
+            return line, line + 1
+
+        # A cut in mid-line must not make a fence out of what follows it.
+        places = [at for at in range(min(end, len(text) - 1), middle, -1) if text[at] not in "`~ "]
+        cut = next((at for at in places if text[at - 1] == " "), 0)
+        cut = cut or next((at for at in places if _between_characters(text, at)), end)
+        return cut, cut
+
+
+def _with_list_markers(text: str) -> str:
+    """Put the first line back into a list. Outside one, four spaces would make it literal text."""
+    words = text.lstrip("> \t")
+    margin = text[: len(text) - len(words)].replace("\t", "    ")
+    return re.sub(r"(?<!>) {4}(?=(?: {4})*(?! ))", "-   ", margin) + words
+
+
+@functools.cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt, rules_block  # Only long replies pay for the parser.
+
+    def quote(state: "StateBlock", first: int, end: int, silent: bool) -> bool:
+        """Show the rule only its marked lines, or each quote is searched to the end of the text."""
+        last = first
+        while last < end and state.src.startswith(">", state.bMarks[last] + state.tShift[last]):
+            last += 1
+            if silent:
+                break
+        return last > first and rules_block.blockquote(state, first, last, silent)
+
+    parser = MarkdownIt().disable(["inline", "reference", "lheading", "html_block"])
+    parser.block.ruler.at("blockquote", quote, {"alt": ["paragraph", "blockquote", "list"]})
+    return parser
+
+
+def _between_characters(text: str, at: int) -> bool:
+    """False inside what a reader sees as one character: an accent, a joined emoji, a flag."""
+    before, after = text[at - 1], text[at]
+    is_skin_tone = "\U0001f3fb" <= after <= "\U0001f3ff"
+    if _JOINER in (before, after) or is_skin_tone or unicodedata.category(after).startswith("M"):
+        return False
+    flag_halves = 0
+    while flag_halves <= at and "\U0001f1e6" <= text[at - flag_halves] <= "\U0001f1ff":
+        flag_halves += 1
+    return flag_halves == 0 or flag_halves % 2 == 1
