@@ -1,5 +1,6 @@
 """Hosts that flood, stall, fork or leave things behind."""
 
+import asyncio
 import os
 import sys
 from pathlib import Path
@@ -119,6 +120,46 @@ async def test_if_the_keeper_is_killed_the_turn_fails_and_is_still_swept(hub, sh
     assert "keeper process was killed" in (await hub.reply()).text
     assert sleepers.alive() == []
     assert await hub.ask("echo next") == "next"
+
+
+@pytest.fixture
+def altered_python(monkeypatch, tmp_path):
+    """Have each keeper from now on run a line of Python as it starts."""
+
+    def alter(line):
+        (tmp_path / "sitecustomize.py").write_text(
+            f"import os, sys\nif 'clawhold.hosts.process.keeper' in sys.orig_argv: {line}"
+        )
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+        monkeypatch.setitem(POOLS, "owner", Pool(size=0))
+
+    return alter
+
+
+async def test_a_python_with_no_usable_posix_spawn_runs_and_stops_a_tool(altered_python):
+    altered_python("os.posix_spawn = os.posix_spawnp = None")
+    assert await survivors_of_a_stop() == []
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("sys.modules['ctypes'] = None", "ModuleNotFoundError: import of ctypes halted"),
+        ("os.set_inheritable = None", "TypeError: 'NoneType' object is not"),
+        ("os.waitpid = None", "TypeError: 'NoneType' object is not"),
+    ],
+)
+async def test_an_error_in_the_keeper_reaches_the_owner_and_doctor_in_its_own_words(
+    rig, hub, altered_python, line, words
+):
+    altered_python(line)
+    await rig.start(shell_host())
+    assert f"keeper process failed: {words}" in await hub.ask("echo hello")
+    doctor = [sys.executable, "-m", "clawhold", "doctor", "--host", "claude", "--", "cat"]
+    process = await asyncio.create_subprocess_exec(*doctor, stdout=asyncio.subprocess.PIPE)
+    report = (await process.communicate())[0].decode()
+    assert report.count(f"keeper process failed: {words}") == 2  # For the host and for the drill.
+    assert "Install it again" not in report
 
 
 async def test_p1_the_drill_finds_the_gap_of_a_keeper_that_is_no_subreaper(monkeypatch):

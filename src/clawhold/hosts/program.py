@@ -10,7 +10,7 @@ from typing import ClassVar
 from clawhold.errors import SetupError
 from clawhold.hosts.host import Cause, Host, Setup
 from clawhold.hosts.process.pool import POOLS
-from clawhold.hosts.process.process import Process, environment
+from clawhold.hosts.process.process import KeeperError, Process, environment
 
 _SIGNS = {
     Cause.LOGGED_OUT: r"\b401\b|unauthori[sz]ed|authentication|not logged in|/login|api.key"
@@ -97,4 +97,6 @@ class ProgramHost(Host):
             said = await process.output()
             if await process.succeeded():
                 return True, said
-            return False, str(await process.failure())
+            if isinstance(failure := await process.failure(), KeeperError):
+                raise failure
+            return False, str(failure)

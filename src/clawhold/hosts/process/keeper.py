@@ -12,7 +12,8 @@ It takes orders as JSON lines on the socket that is its stdin:
     {"end": "release", "grace"}  end the host alone                    →  {"survivors": 0}
 
 A closed socket means that the bridge has died, and counts as a stop. A keeper that is left with no
-children says {"reusable": true} in its last answer and waits for the next order.
+children says {"reusable": true} in its last answer and waits for the next order. If the keeper
+itself fails, the bridge finds the traceback on its stderr.
 """
 
 import contextlib
@@ -22,6 +23,7 @@ import os
 import select
 import signal
 import socket
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -41,21 +43,30 @@ _NICEST_SESSION = 10
 
 
 class Keeper:
+    """Runs one host after another, and ends each as the bridge orders."""
+
     def __init__(self, bridge: socket.socket, *, is_subreaper: bool, niceness: int = 0) -> None:
         self._bridge = bridge
         self._niceness = niceness
         self._is_subreaper = is_subreaper
         self._unread = b""
         self._pipes: list[int] = []
-        self._host = 0
+        self._host: subprocess.Popen[bytes] | None = None
         self._spared: set[int] = set()
-        self._host_is_alive = False
         self._is_dismissed = False
         self._signals, wake = os.pipe()
         os.set_blocking(wake, False)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         for number in (signal.SIGCHLD, *_EXIT_SIGNALS):
             signal.signal(number, lambda *_: None)
+
+    @property
+    def _host_pid(self) -> int:
+        return self._host.pid if self._host else 0
+
+    @property
+    def _host_is_alive(self) -> bool:
+        return self._host is not None and self._host.returncode is None
 
     def serve(self) -> None:
         while (order := self._next_order()) and self._keep(order):
@@ -66,7 +77,7 @@ class Keeper:
         litter = [path for path in order["litter"] if not os.path.lexists(path)]
         outputs = self._start(order)
         while "spare" in (next_order := self._next_order()):
-            self._spared = set(next_order["spare"]) & children_of(os.getpid()) - {self._host}
+            self._spared = set(next_order["spare"]) & children_of(os.getpid()) - {self._host_pid}
         is_released = next_order.get("end") == "release"
         self._signal_host(signal.SIGTERM)
         self._wait_until(lambda: not self._host_is_alive, next_order.get("grace", GRACE))
@@ -89,24 +100,23 @@ class Keeper:
         """Start the host. Returns the reading ends of its stdout and stderr."""
         stdio, outputs, self._pipes = self._pipes[:3], self._pipes[3:], []
         try:
-            os.chdir(order["cwd"])
-            self._host = os.posix_spawn(
-                order["argv"][0],
+            # Not os.posix_spawn: on conda-forge's builds of Python it cannot start a session.
+            self._host = subprocess.Popen(
                 order["argv"],
-                order["env"],
-                file_actions=[(os.POSIX_SPAWN_DUP2, pipe, to) for to, pipe in enumerate(stdio)],
-                setsid=True,
-                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these; tools must not.
+                cwd=order["cwd"],
+                env=order["env"],
+                stdin=stdio[0],
+                stdout=stdio[1],
+                stderr=stdio[2],
+                start_new_session=True,
             )
         except (OSError, ValueError) as error:
-            self._host = 0
+            self._host = None
             self._tell(error=str(error), missing=isinstance(error, FileNotFoundError))
         else:
-            self._host_is_alive = True
             if self._niceness:
-                renice_session(self._host, min(self._niceness, _NICEST_SESSION))
-            self._tell(pid=self._host)
-        os.chdir("/")
+                renice_session(self._host.pid, min(self._niceness, _NICEST_SESSION))
+            self._tell(pid=self._host.pid)
         for pipe in stdio:
             os.close(pipe)
         return outputs
@@ -116,7 +126,7 @@ class Keeper:
         if not self._is_subreaper:
             from clawhold.hosts.process.strays import kill_strays
 
-            return kill_strays(self._host, marker, parent=os.getpid())
+            return kill_strays(self._host_pid, marker, parent=os.getpid())
         deadline = time.monotonic() + PATIENCE
         while self._reap():
             children = children_of(os.getpid()) - self._spared
@@ -134,16 +144,16 @@ class Keeper:
     def _signal_host(self, number: int) -> None:
         if self._host_is_alive:
             with contextlib.suppress(OSError):
-                os.killpg(self._host, number)
+                os.killpg(self._host_pid, number)
 
     def _reap(self) -> bool:
         """Collect the children that have ended. Returns whether any is left."""
         try:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 self._spared.discard(ended[0])
-                if ended[0] == self._host and self._host_is_alive:
-                    self._host_is_alive = False
-                    self._tell(exit=os.waitstatus_to_exitcode(ended[1]))
+                if self._host and self._host_is_alive and ended[0] == self._host.pid:
+                    self._host.returncode = os.waitstatus_to_exitcode(ended[1])
+                    self._tell(exit=self._host.returncode)
         except ChildProcessError:
             return False
         return True
@@ -217,6 +227,7 @@ def can_be_subreaper() -> bool:
 
 
 def main(niceness: str, method: str) -> None:
+    os.chdir("/")  # A keeper may live for days, and must not keep a folder in use.
     os.nice(int(niceness))
     is_subreaper = method == "subreaper"
     if is_subreaper:

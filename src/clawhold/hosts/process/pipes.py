@@ -16,6 +16,8 @@ _STDERR_KEPT = 2000
 
 
 class _Output(asyncio.ReadTransport):
+    """A pipe that the program writes to. Its data goes to `take` as it comes."""
+
     def __init__(self, take: Callable[[bytes], None], at_end: Callable[[], None]) -> None:
         super().__init__()
         self.ours, self.theirs = os.pipe()
@@ -60,6 +62,8 @@ class _Output(asyncio.ReadTransport):
 
 
 class _Input(asyncio.WriteTransport):
+    """The pipe that the program reads. What does not fit yet is buffered."""
+
     def __init__(self) -> None:
         super().__init__()
         self.theirs, self._ours = os.pipe()
@@ -107,6 +111,8 @@ class _Input(asyncio.WriteTransport):
 
 
 class Pipes:
+    """Streams for stdin and stdout, and the end of what came on stderr."""
+
     def __init__(self, longest_line: int) -> None:
         self.stdout = asyncio.StreamReader(longest_line)
         self.stderr_tail = b""

@@ -15,7 +15,8 @@ class KeeperHandle:
 
     def __init__(self, niceness: int, method: str) -> None:
         self.socket, theirs = socket.socketpair()
-        with theirs:
+        self._stderr, their_stderr = socket.socketpair()
+        with theirs, their_stderr:
             self._process = subprocess.Popen(
                 [
                     sys.executable,
@@ -27,7 +28,7 @@ class KeeperHandle:
                 ],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
+                stderr=their_stderr.fileno(),
                 start_new_session=True,  # Ctrl-C is for the bridge, which then stops each turn.
             )
 
@@ -44,8 +45,16 @@ class KeeperHandle:
         poll.register(self.socket, select.POLLIN)
         return bool(poll.poll(0))
 
+    def last_words(self) -> str:
+        """What it has written to stderr: a traceback, if it failed."""
+        try:
+            return self._stderr.recv(2**16, socket.MSG_DONTWAIT).decode(errors="replace").strip()
+        except BlockingIOError:
+            return ""
+
     def dismiss(self, *, by_force: bool = False) -> None:
         self.socket.close()
+        self._stderr.close()
         if by_force:
             self._process.kill()
         # It may live on for days, reading a dev server's output.
@@ -53,6 +62,8 @@ class KeeperHandle:
 
 
 class Pool:
+    """Up to `size` idle keepers of one niceness."""
+
     def __init__(self, *, size: int, niceness: int = 0, method: str | None = None) -> None:
         self._size = size
         self._niceness = niceness

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import logging
 import os
 import re
 import secrets
@@ -18,6 +19,7 @@ from clawhold.hosts.process.pool import POOLS
 from clawhold.lenient import Json, read_object
 
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 LONGEST_LINE = 32 * 2**20
 _RESTOCK_AFTER = 0.25
@@ -29,7 +31,13 @@ def environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith("CLAWCHAT_")}
 
 
+class KeeperError(HostError):
+    """The keeper itself failed, so the program is not to blame."""
+
+
 class Process:
+    """One run of a program: its streams, its exit, and the way to end it."""
+
     def __init__(
         self,
         argv: Sequence[str],
@@ -54,6 +62,7 @@ class Process:
         self._news: Json = {}
         """All that the keeper has said."""
         self._unread = b""
+        self._keeper_error = ""
         self._exited = asyncio.Event()
         self._ended: asyncio.Future[int] = self._loop.create_future()
         self._is_ending = False
@@ -124,6 +133,8 @@ class Process:
         if "error" in self._news:
             cause = Cause.MISSING if self._news["missing"] else Cause.CRASH
             return HostError(self._news["error"], cause)
+        if self._keeper_error and "exit" not in self._news:
+            return KeeperError(f"clawhold's keeper process failed: {self._keeper_error}")
         match self._news.get("exit"):
             case None:
                 ending = "its keeper process was killed"
@@ -145,6 +156,7 @@ class Process:
         finally:
             task.cancel()
             exit_.cancel()
+            await asyncio.gather(task, exit_, return_exceptions=True)
 
     async def _end(self, how: str) -> None:
         """Have the keeper end things, and wait for that even if cancelled meanwhile."""
@@ -201,12 +213,15 @@ class Process:
         self._exited.set()
 
     def _lose_keeper(self) -> None:
-        """The keeper was killed or frozen, so its work falls to the bridge."""
+        """The keeper has failed, or was killed or frozen, so its work falls to the bridge."""
         from clawhold.hosts.process.strays import kill_strays
 
         if self._keeper.socket.fileno() < 0:
             return
         self._loop.remove_reader(self._keeper.socket)
+        if last_words := self._keeper.last_words():
+            log.error("The keeper process failed:\n%s", last_words)
+            self._keeper_error = _TERMINAL_CODES.sub("", last_words).splitlines()[-1]
         self._keeper.dismiss(by_force=True)
         sweep = self._loop.run_in_executor(
             None, kill_strays, self._news.get("pid", 0), self._marker
