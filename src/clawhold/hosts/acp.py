@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -10,29 +11,33 @@ import acp
 from acp import schema
 
 from clawhold.errors import SetupError
+from clawhold.hosts.acp_prompt import RunningPrompt
 from clawhold.hosts.host import (
     TOOL_SERVER,
-    Action,
-    Answer,
     Event,
     HostError,
     SessionLostError,
     SessionOpened,
     Setup,
     Turn,
-    Working,
 )
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost, cause_of
-from clawhold.hosts.showing import as_diff, as_fields
-from clawhold.lenient import Json, as_object, as_objects, as_text
 
-_READING_KINDS = ("read", "search", "think")
 _AUTH_REQUIRED = -32000
+_NOT_FOUND = -32002
+_INVALID_PARAMS = -32602
+_NO_SUCH_SESSION = re.compile(
+    r"\b(no( such)?|unknown|invalid) (session|conversation|thread)"
+    r"|(session|conversation|thread)[^:\n]{0,80}(not.?found|does not exist)",
+    re.IGNORECASE,
+)
 
 
 class AcpHost(ProgramHost):
-    keeps_instructions = streams = mounts_tools = True
+    """Runs one agent process for each conversation, and drops it when it has long been idle."""
+
+    keeps_instructions = streams = mounts_tools = gathers_attachments = True
     moves_sessions = False
 
     def __init__(
@@ -57,7 +62,7 @@ class AcpHost(ProgramHost):
         return [f"--permissions only covers what {self.name} is itself configured to ask about."]
 
     async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
-        agent = self._take(turn.conversation)
+        agent = await self._take(turn.conversation)
         if agent and not agent.can_go_on_with(turn):
             await agent.retire()
             agent = None
@@ -72,7 +77,7 @@ class AcpHost(ProgramHost):
                     async for event in events:
                         yield event
             except acp.RequestError as error:
-                detail = f"{error} {error.data or ''}".strip()
+                detail = _words_of(error)
                 is_logged_out = error.code == _AUTH_REQUIRED
                 raise HostError(detail, cause_of("401" if is_logged_out else detail)) from error
             except ConnectionError:
@@ -82,17 +87,22 @@ class AcpHost(ProgramHost):
         self._kept[turn.conversation] = agent, asyncio.create_task(self._drop_when_idle(agent))
 
     async def forget(self, conversation: str) -> None:
-        if agent := self._take(conversation):
+        if agent := await self._take(conversation):
             await agent.retire()
 
     async def close(self) -> None:
         await asyncio.gather(*map(self.forget, list(self._kept)))
 
-    def _take(self, conversation: str) -> "_Agent | None":
+    async def _take(self, conversation: str) -> "_Agent | None":
         if conversation not in self._kept:
             return None
         agent, dropping = self._kept.pop(conversation)
         dropping.cancel()
+        try:
+            await asyncio.gather(dropping, return_exceptions=True)
+        except asyncio.CancelledError:
+            await agent.retire()  # No one else knows of it any more.
+            raise
         return agent
 
     async def _drop_when_idle(self, agent: "_Agent") -> None:
@@ -112,11 +122,8 @@ class _Agent:
         self._opened_for: tuple[str, Path] | None = None
         self._sees_images = False
         self._is_retired = False
-        self._turn: Turn | None = None
+        self._prompt: RunningPrompt | None = None
         """Set only during a prompt: loading a session replays its history as updates."""
-        self._events: asyncio.Queue[Event | None] = asyncio.Queue()
-        self._text: list[str] = []
-        self._calls: dict[str, Json] = {}
 
     def can_go_on_with(self, turn: Turn) -> bool:
         is_alive = self.process.is_running and not self._is_retired
@@ -124,7 +131,7 @@ class _Agent:
 
     async def open(self, turn: Turn) -> str:
         if not self._opened_for:
-            self._opened_for = await self.process.while_alive(self._open(turn)), turn.workdir
+            self._opened_for = await self._open(turn), turn.workdir
         return self._opened_for[0]
 
     async def _greet(self) -> schema.AgentCapabilities:
@@ -136,6 +143,12 @@ class _Agent:
                 f"It did not speak ACP within {self._starts_within:g} s. Its command line may lack"
                 " an argument, as in: --host acp -- opencode acp"
             ) from None
+        if hello.protocol_version != acp.PROTOCOL_VERSION:
+            older = "the agent" if hello.protocol_version < acp.PROTOCOL_VERSION else "clawhold"
+            raise HostError(
+                f"It speaks version {hello.protocol_version} of ACP, and clawhold speaks version"
+                f" {acp.PROTOCOL_VERSION}. Update {older}."
+            )
         return hello.agent_capabilities or schema.AgentCapabilities()
 
     async def _open(self, turn: Turn) -> str:
@@ -150,17 +163,38 @@ class _Agent:
         cwd = str(turn.workdir)
         if not turn.session:
             return (await self._connection.new_session(cwd=cwd, mcp_servers=servers)).session_id
-        if not able.load_session:
+        offers = able.session_capabilities or schema.SessionCapabilities()
+        if not able.load_session and offers.resume is None:
             raise SessionLostError("This agent cannot load a session.")
+        connection = self._connection
+        reopen = connection.load_session if able.load_session else connection.resume_session
         try:
-            await self._connection.load_session(
-                cwd=cwd, session_id=turn.session, mcp_servers=servers
-            )
+            await reopen(cwd=cwd, session_id=turn.session, mcp_servers=servers)
         except acp.RequestError as error:
             if error.code == _AUTH_REQUIRED:
                 raise
-            raise SessionLostError(str(error)) from error  # An unknown id has no code of its own.
+            if _names_a_lost_session(error) or (
+                offers.list is not None and await self._does_not_list(turn.session, cwd)
+            ):
+                raise SessionLostError(_words_of(error)) from error
+            raise HostError(
+                f"It could not load the session: {_words_of(error)}\n"
+                "The session is kept. Try again, or send /new to start afresh.",
+                cause_of(_words_of(error)),
+            ) from error
         return turn.session
+
+    async def _does_not_list(self, session: str, cwd: str) -> bool:
+        """For an agent whose error does not say that the session is unknown, as with OpenCode."""
+        cursor = None
+        with contextlib.suppress(acp.RequestError):
+            while True:
+                page = await self._connection.list_sessions(cwd=cwd, cursor=cursor)
+                if any(listed.session_id == session for listed in page.sessions):
+                    break
+                if not (cursor := page.next_cursor):
+                    return True
+        return False
 
     async def prompt(self, turn: Turn) -> AsyncGenerator[Event, None]:
         assert self._opened_for
@@ -171,32 +205,19 @@ class _Agent:
             for file in turn.files
             if file.image_type and self._sees_images
         ]
-        self._turn, self._text, self._calls = turn, [], {}
-        request = self._connection.prompt(session_id=self._opened_for[0], prompt=blocks)
-        ending = asyncio.create_task(self.process.while_alive(request))
-        ending.add_done_callback(lambda _: self._events.put_nowait(None))
+        session = self._opened_for[0]
+        self._prompt = RunningPrompt(turn, session)
+        request = self._connection.prompt(session_id=session, prompt=blocks)
         try:
-            while event := await self._events.get():
-                yield event
-            if (reason := ending.result().stop_reason) in ("cancelled", "refusal"):
-                raise HostError(f"It ended the turn with: {reason}")
-            yield Answer("".join(self._text))
+            async with contextlib.aclosing(self._prompt.events(request)) as events:
+                async for event in events:
+                    yield event
         finally:
-            self._turn = None
-            ending.cancel()
+            self._prompt = None
 
     async def session_update(self, session_id: str, update: Any, **_: object) -> None:
-        if not self._turn:
-            return
-        activity = ""
-        match update:
-            case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
-                self._text.append(text)
-            case schema.ToolCallStart() | schema.ToolCallProgress():
-                activity = as_text(self._note(update).get("title"))
-                if isinstance(update, schema.ToolCallStart):
-                    self._text.clear()  # What came before a tool call was not the answer yet.
-        self._events.put_nowait(Working(activity))
+        if self._prompt:
+            self._prompt.hear(session_id, update)
 
     async def request_permission(
         self,
@@ -205,26 +226,14 @@ class _Agent:
         options: list[schema.PermissionOption],
         **_: object,
     ) -> schema.RequestPermissionResponse:
+        is_allowed = self._prompt and await self._prompt.permits(tool_call)
         # Never "always": the agent would remember that past /new, and for more than this action.
-        wanted = "allow_once" if await self._permits(self._note(tool_call)) else "reject_once"
+        wanted = "allow_once" if is_allowed else "reject_once"
         for option in options:
             if option.kind == wanted:
                 chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
                 return schema.RequestPermissionResponse(outcome=chosen)
         return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
-
-    async def _permits(self, call: Json) -> bool:
-        if not self._turn:
-            return False
-        if self._turn.permissions == "ask":
-            return await self._turn.owner.approve(_describe(call))
-        return self._turn.permissions == "full" or call.get("kind") in _READING_KINDS
-
-    def _note(self, update: Any) -> Json:
-        """Merge an update into what is known of its tool call: each only says what changed."""
-        call = self._calls.setdefault(update.tool_call_id, {})
-        call |= {key: value for key, value in update.model_dump().items() if value}
-        return call
 
     async def failure(self) -> HostError:
         """Why the agent hung up. One that has closed its stdout and lives on is no use either."""
@@ -248,21 +257,15 @@ class _Agent:
             await self.kill()
 
 
+def _words_of(error: acp.RequestError) -> str:
+    return f"{error} {error.data or ''}".strip()
+
+
+def _names_a_lost_session(error: acp.RequestError) -> bool:
+    has_its_code = error.code in (_NOT_FOUND, _INVALID_PARAMS)
+    return has_its_code or _NO_SUCH_SESSION.search(_words_of(error)) is not None
+
+
 def _defused(text: str) -> str:
     """Keep a leading slash from being run as one of the agent's own commands."""
     return f"Message: {text}" if text.lstrip().startswith("/") else text
-
-
-def _describe(call: Json) -> Action:
-    given = as_object(call.get("raw_input"))
-    if call.get("kind") == "execute" and (command := as_text(given.get("command"))):
-        folder = given.get("workdir") or given.get("cwd")
-        return Action("run", f"{command}\n# in {folder}" if folder else command)
-    diffs = [
-        as_diff(part["path"], part["old_text"] or "", part["new_text"])
-        for part in as_objects(call.get("content"))
-        if part.get("type") == "diff"
-    ]
-    if diffs:
-        return Action("change", "\n".join(diffs))
-    return Action("use", as_fields(as_text(call.get("title")), given))

@@ -1,0 +1,162 @@
+"""One ACP prompt as it runs: the agent's updates become events, and its requests questions."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Coroutine
+from typing import Any
+
+from acp import schema
+
+from clawhold.hosts.host import (
+    Action,
+    Answer,
+    Event,
+    HostError,
+    Said,
+    ToolEnded,
+    ToolStarted,
+    Turn,
+    Working,
+)
+from clawhold.hosts.showing import as_diff, as_fields
+from clawhold.lenient import Json, as_object, as_objects, as_text
+
+_READING_KINDS = ("read", "search", "think")
+_ENDED = ("completed", "failed")
+_UNFINISHED = {
+    "max_tokens": "It stopped at its token limit before it was done. Ask it to continue.",
+    "max_turn_requests": "It stopped at its step limit before it was done. Ask it to continue.",
+    "refusal": "It ended the turn with: refusal",
+    "cancelled": "It ended the turn with: cancelled",
+}
+
+
+class RunningPrompt:
+    """What is known of one turn so far: its unsent text, its tool calls and its open questions."""
+
+    def __init__(self, turn: Turn, session: str) -> None:
+        self._turn = turn
+        self._session = session
+        self._events: asyncio.Queue[Event | None] = asyncio.Queue()
+        self._text: list[str] = []
+        """Held until what follows shows whether it is commentary or the answer."""
+        self._message_id: str | None = None
+        self._calls: dict[str, Json] = {}
+        self._open_calls: set[str] = set()
+        self._questions: dict[asyncio.Task[bool], str] = {}
+        """Each open question, with the id of the tool call that it is about."""
+        self._is_over = False
+
+    async def events(
+        self, request: Coroutine[Any, Any, schema.PromptResponse]
+    ) -> AsyncGenerator[Event, None]:
+        """Send the prompt, and yield what happens until its response."""
+        response = asyncio.create_task(request)
+        response.add_done_callback(lambda _: self._events.put_nowait(None))
+        try:
+            while event := await self._events.get():
+                yield event
+                self._events.task_done()
+        finally:
+            self._is_over = True
+            tasks = [response, *self._questions]
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+        text = self._take_text()
+        if not response.exception() and response.result().stop_reason not in _UNFINISHED:
+            yield Answer(text)
+            return
+        if text:
+            yield Said(text, "answer")
+        raise response.exception() or HostError(_UNFINISHED[response.result().stop_reason])
+
+    def hear(self, session: str, update: Any) -> None:
+        """Take an update. One from another session, a sub-agent's, is only a sign of life."""
+        match update if session == self._session else None:
+            case schema.AgentMessageChunk(content=content, message_id=message_id):
+                if self._text and message_id and self._message_id not in (None, message_id):
+                    self._text.append("\n\n")
+                self._message_id = message_id or self._message_id
+                self._text.append(_text_of(content))
+                self._events.put_nowait(Working())
+            case schema.ToolCallStart() | schema.ToolCallProgress():
+                self._hear_of_call(update)
+            case _:
+                self._events.put_nowait(Working())
+
+    async def permits(self, request: schema.ToolCallUpdate) -> bool:
+        """Runs in a task of its own, which is cancelled if the agent withdraws its request."""
+        if self._is_over:
+            return False
+        call = self._merge(request)
+        if self._turn.permissions != "ask":
+            return self._turn.permissions == "full" or call.get("kind") in _READING_KINDS
+        self._say_commentary()
+        question = asyncio.create_task(self._ask(_describe(call)))
+        self._questions[question] = request.tool_call_id
+        try:
+            return await question
+        finally:
+            del self._questions[question]
+
+    async def _ask(self, action: Action) -> bool:
+        await self._events.join()  # What the agent said before it asked goes out first.
+        return await self._turn.owner.approve(action)
+
+    def _hear_of_call(self, update: schema.ToolCallStart | schema.ToolCallProgress) -> None:
+        call_id = update.tool_call_id
+        is_new = isinstance(update, schema.ToolCallStart) and call_id not in self._open_calls
+        activity = as_text(self._merge(update).get("title"))
+        if is_new:
+            self._say_commentary()
+            self._open_calls.add(call_id)
+        self._events.put_nowait(ToolStarted(call_id, activity) if is_new else Working(activity))
+        if update.status not in _ENDED:
+            return
+        del self._calls[call_id]
+        for question, about in self._questions.items():
+            if about == call_id:
+                question.cancel()
+        if call_id in self._open_calls:
+            self._open_calls.remove(call_id)
+            self._events.put_nowait(ToolEnded(call_id))
+
+    def _merge(self, update: Any) -> Json:
+        """Merge an update into what is known of its tool call: each only says what changed."""
+        call = self._calls.setdefault(update.tool_call_id, {})
+        call |= {key: value for key, value in update.model_dump().items() if value}
+        return call
+
+    def _say_commentary(self) -> None:
+        if text := self._take_text():
+            self._events.put_nowait(Said(text))
+
+    def _take_text(self) -> str:
+        text, self._text = "".join(self._text), []
+        return text if text.strip() else ""
+
+
+def _text_of(content: object) -> str:
+    match content:
+        case schema.TextContentBlock(text=text):
+            return text
+        case schema.ResourceContentBlock(name=name, uri=uri):
+            return f"[{name}]({uri})"
+        case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents(text=text)):
+            return f"\n\n{text}\n\n"
+    return ""
+
+
+def _describe(call: Json) -> Action:
+    given = as_object(call.get("raw_input"))
+    if call.get("kind") == "execute" and (command := as_text(given.get("command"))):
+        folder = given.get("workdir") or given.get("cwd")
+        return Action("run", f"{command}\n# in {folder}" if folder else command)
+    diffs = [
+        as_diff(part["path"], part["old_text"] or "", part["new_text"])
+        for part in as_objects(call.get("content"))
+        if part.get("type") == "diff"
+    ]
+    if diffs:
+        return Action("change", "\n".join(diffs))
+    return Action("use", as_fields(as_text(call.get("title")), given))

@@ -1,0 +1,221 @@
+"""The ACP host against an agent that plays back what real ones send."""
+
+import asyncio
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from clawhold.hosts.acp import AcpHost
+from clawhold.hosts.host import (
+    Answer,
+    HostError,
+    Owner,
+    Said,
+    SessionLostError,
+    SessionOpened,
+    ToolEnded,
+    ToolStarted,
+    Turn,
+    Working,
+)
+
+PROGRAM = Path(__file__).parents[1] / "kit" / "replaying_acp_agent.py"
+
+
+def update(kind, session="s", **fields):
+    params = {"sessionId": session, "update": {"sessionUpdate": kind, **fields}}
+    return {"method": "session/update", "params": params}
+
+
+def chunk(text, **fields):
+    return update("agent_message_chunk", content={"type": "text", "text": text}, **fields)
+
+
+def call(call_id, **fields):
+    return update("tool_call", toolCallId=call_id, title="write", **fields)
+
+
+def returned(call_id, status="completed"):
+    return update("tool_call_update", toolCallId=call_id, status=status)
+
+
+def end(reason="end_turn"):
+    return {"result": {"stopReason": reason}}
+
+
+def hello(version=1, **capabilities):
+    return [{"result": {"protocolVersion": version, "agentCapabilities": capabilities}}]
+
+
+def refusal(message, code=-32603):
+    return [{"error": {"code": code, "message": message}}]
+
+
+def listing(*sessions):
+    return [{"result": {"sessions": [{"sessionId": each, "cwd": "/"} for each in sessions]}}]
+
+
+ASK = {
+    "id": "q",
+    "method": "session/request_permission",
+    "params": {
+        "sessionId": "s",
+        "toolCall": {"toolCallId": "1"},
+        "options": [{"optionId": "yes", "name": "Yes", "kind": "allow_once"}],
+    },
+}
+
+
+class Replay:
+    """A host whose agent follows a script, and the events of its turns but for signs of life."""
+
+    def __init__(self, folder):
+        self.file = folder / "script.json"
+        self.host = AcpHost([sys.executable, "-IS", str(PROGRAM), str(self.file)])
+        self.events = []
+        self.script = {
+            "initialize": hello(loadSession=True),
+            "session/new": [{"result": {"sessionId": "s"}}],
+        }
+
+    @property
+    def calls(self):
+        return self.file.with_suffix(".calls").read_text().split()
+
+    async def turn(self, *steps, **fields):
+        self.file.write_text(json.dumps({**self.script, "session/prompt": steps}))
+        async for event in self.host.run(Turn(text="go", prompt="go", **fields)):
+            if not isinstance(event, Working | SessionOpened):
+                self.events.append(event)
+        return self.events
+
+
+@pytest.fixture
+async def replay(tmp_path):
+    before = asyncio.all_tasks()
+    replay = Replay(tmp_path)
+    yield replay
+    await replay.host.close()
+    assert asyncio.all_tasks() - before <= {asyncio.current_task()}
+
+
+async def test_text_and_tool_calls_come_once_and_in_order(replay):
+    assert await replay.turn(
+        update("agent_thought_chunk", content={"type": "text", "text": "Hmm."}),
+        chunk("The disk "),
+        chunk("is full."),
+        call("1"),
+        call("2", status="completed"),
+        chunk("A sub-agent's report.", session="other"),
+        chunk("Meanwhile, more."),
+        returned("1", "failed"),
+        call("1"),
+        returned("1"),
+        chunk("Noted."),
+        end(),
+    ) == [
+        Said("The disk is full."),
+        ToolStarted("1", "write"),
+        ToolStarted("2", "write"),
+        ToolEnded("2"),
+        ToolEnded("1"),
+        Said("Meanwhile, more."),
+        ToolStarted("1", "write"),
+        ToolEnded("1"),
+        Answer("Noted."),
+    ]
+
+
+async def test_messages_are_kept_apart_and_links_and_resources_are_text(replay):
+    link = {"type": "resource_link", "name": "log", "uri": "file:///log"}
+    resource = {"type": "resource", "resource": {"uri": "file:///a", "text": "Its content."}}
+    [answer] = await replay.turn(
+        chunk("O", messageId="a"),
+        chunk("ne.", messageId="a"),
+        chunk("See ", messageId="b"),
+        update("agent_message_chunk", content=link),
+        update("agent_message_chunk", content=resource),
+        end(),
+    )
+    assert answer.text.strip() == "One.\n\nSee [log](file:///log)\n\nIts content."
+
+
+@pytest.mark.parametrize(
+    ("ending", "words"),
+    [
+        (end("max_tokens"), "token limit"),
+        (end("max_turn_requests"), "step limit"),
+        (end("refusal"), "refusal"),
+        (*refusal("overloaded"), "overloaded"),
+        ({"exit": 3}, "exit code 3"),
+    ],
+)
+async def test_a_turn_that_is_cut_short_gives_its_text_and_then_the_reason(replay, ending, words):
+    with pytest.raises(HostError, match=words):
+        await replay.turn(*(chunk(f"{n} ") for n in range(200)), ending)
+    assert replay.events == [Said("".join(f"{n} " for n in range(200)), "answer")]
+
+
+async def test_an_agent_that_exits_right_after_its_answer_has_answered(replay):
+    assert await replay.turn(chunk("Bye."), end(), {"exit": 0}) == [Answer("Bye.")]
+
+
+@pytest.mark.parametrize(
+    "withdrawal",
+    [{"method": "$/cancel_request", "params": {"requestId": "q"}}, returned("1"), None],
+)
+async def test_a_question_that_no_longer_matters_is_withdrawn(replay, tmp_path, withdrawal):
+    asked, withdrawn = tmp_path / "asked", tmp_path / "withdrawn"
+
+    class Absent(Owner):
+        async def approve(self, action):
+            asked.write_text(repr(replay.events))
+            try:
+                await asyncio.Event().wait()
+            finally:
+                withdrawn.touch()
+
+    steps = [chunk("I must write."), call("1"), ASK, {"until": str(asked)}]
+    steps += [withdrawal, {"until": str(withdrawn)}] if withdrawal else []
+    events = await replay.turn(*steps, chunk("Done."), end(), owner=Absent())
+    assert events[-1] == Answer("Done.")
+    assert "I must write." in asked.read_text()
+    assert withdrawn.exists()
+
+
+async def test_a_session_is_resumed_where_it_cannot_be_loaded(replay):
+    replay.script["initialize"] = hello(sessionCapabilities={"resume": {}})
+    replay.script["session/resume"] = [{"result": {}}]
+    assert await replay.turn(chunk("Back."), end(), session="s") == [Answer("Back.")]
+    assert replay.calls == ["initialize", "session/resume", "session/prompt"]
+
+
+@pytest.mark.parametrize(
+    ("load", "listed", "is_lost"),
+    [
+        (refusal("Resource not found", -32002), None, True),
+        (refusal("Session s not found"), None, True),
+        (refusal("Internal error"), listing("other"), True),
+        (refusal("Internal error"), listing("other", "s"), False),
+        (refusal("Internal error"), refusal("database is locked"), False),
+        (refusal("database is locked"), None, False),
+        (refusal("Cannot load session: model not found"), None, False),
+        (refusal("Authentication required", -32000), listing(), False),
+    ],
+)
+async def test_a_session_is_given_up_only_if_it_is_gone(replay, load, listed, is_lost):
+    offers = {"list": {}} if listed else {}
+    replay.script["initialize"] = hello(loadSession=True, sessionCapabilities=offers)
+    replay.script |= {"session/load": load, "session/list": listed}
+    with pytest.raises(HostError, match=load[0]["error"]["message"]) as failure:
+        await replay.turn(session="s")
+    assert isinstance(failure.value, SessionLostError) == is_lost
+
+
+async def test_another_protocol_version_is_refused_before_any_session(replay):
+    replay.script["initialize"] = hello(version=2)
+    with pytest.raises(HostError, match=r"version 2 of ACP.*Update clawhold"):
+        await replay.turn()
+    assert replay.calls == ["initialize"]
