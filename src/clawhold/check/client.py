@@ -15,6 +15,8 @@ _LINES_KEPT = 20
 
 
 class Client:
+    """Starts, watches and ends the program that is being checked."""
+
     def __init__(
         self, argv: Sequence[str], variables: Mapping[str, str], on_exit: Callable[[], None]
     ) -> None:

@@ -12,6 +12,8 @@ Result = Literal["pass", "fail", "skip"]
 
 @dataclass(frozen=True)
 class Evidence:
+    """What was sent, what should have followed, and what did."""
+
     sent: str
     expected: str
     seen: str
@@ -22,6 +24,8 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Finding:
+    """The verdict on one rule."""
+
     result: Result
     remark: str = ""
     evidence: Evidence | None = None
@@ -29,6 +33,8 @@ class Finding:
 
 
 class Report:
+    """Collects the findings as the scenarios run."""
+
     def __init__(self, on_change: Callable[["Report"], None] = lambda _: None) -> None:
         self.findings: dict[str, Finding] = {}
         self.has_connected = False

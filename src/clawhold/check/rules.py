@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Rule:
+    """One thing that the platform asks of a client."""
+
     summary: str
     is_required: bool = True
     """False for what the platform makes optional or leaves open. Such a rule never fails."""

@@ -84,6 +84,8 @@ class Watch:
 
 
 class Stage:
+    """A scenario's way to talk to the client and to wait for its reactions."""
+
     def __init__(
         self,
         hub: Hub,

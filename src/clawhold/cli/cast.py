@@ -24,6 +24,8 @@ _BATCH_DELAY = 2
 
 
 class Cast:
+    """Sends each typed line to the hub as the person whom it names."""
+
     def __init__(self, hub: Hub, *, friends: bool, groups: bool) -> None:
         self._hub = hub
         self._is_on = {"--friends": friends, "--groups": groups}

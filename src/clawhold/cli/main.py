@@ -12,6 +12,8 @@ from clawhold.errors import ClawholdError
 
 
 class _InGivenOrder(click.Group):
+    """Lists its commands in the order of their definition, not of the alphabet."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 

@@ -25,6 +25,8 @@ _STYLE = Style.from_dict({"prompt": "bold ansigreen", "bottom-toolbar": "norever
 
 
 class _Notes(logging.Handler):
+    """Shows logged warnings as notes in the terminal chat."""
+
     def __init__(self, terminal: "Terminal") -> None:
         super().__init__(logging.WARNING)
         self._terminal = terminal
@@ -34,6 +36,8 @@ class _Notes(logging.Handler):
 
 
 class Terminal:
+    """Shows what the agent sends, and passes on what is typed."""
+
     def __init__(self, hub: Hub, cast: Cast) -> None:
         self.is_interactive = sys.stdin.isatty() and sys.stdout.isatty()
         self.log_handler = _Notes(self)

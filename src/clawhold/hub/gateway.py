@@ -18,6 +18,8 @@ _LARGEST_CONNECT = 64 * 2**10
 
 
 class Gateway:
+    """Accepts the agents' sockets, and delivers frames to them."""
+
     def __init__(self, world: World) -> None:
         self.peers: list[Peer] = []
         self.connections = 0

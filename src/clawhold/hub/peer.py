@@ -15,6 +15,8 @@ _MOST_UNACKED = 4096
 
 
 class Peer:
+    """One connected client, and what has been sent to it and acknowledged."""
+
     def __init__(
         self,
         world: World,

@@ -17,11 +17,15 @@ _FRAGMENT_FIELDS = (
 
 
 class _Rejected(Exception):
+    """A client's frame is refused with this error code."""
+
     def __init__(self, code: str, **more: object) -> None:
         self.payload = {"code": code, **more}
 
 
 class Uplink:
+    """Checks each frame from a client, and acts on it or refuses it."""
+
     def __init__(self, world: World, peers: list[Peer]) -> None:
         self._world = world
         self._peers = peers

@@ -69,6 +69,8 @@ def rfc3339(seconds: float) -> str:
 
 @dataclass(eq=False)
 class User:
+    """A person or an agent, with their profile."""
+
     name: str
     is_agent: bool = False
     locale: str | None = None
@@ -79,6 +81,8 @@ class User:
 
 @dataclass(eq=False)
 class Chat:
+    """A direct conversation or a group."""
+
     members: list[User]
     is_group: bool = False
     title: str = ""
@@ -92,6 +96,8 @@ class Chat:
 
 @dataclass(eq=False)
 class AgentAccount:
+    """An agent with its owner, their chat, and the frames that are kept for it."""
+
     user: User
     owner: User
     chat: Chat
@@ -108,6 +114,8 @@ class AgentAccount:
 
 @dataclass
 class Code:
+    """A connect code, which pairs an agent once before it expires."""
+
     expires: float
     agent: AgentAccount | None = None
     """Whom it restores, for a reconnect code; whom it made, once it is spent."""
@@ -153,6 +161,8 @@ class Sent:
 
 @dataclass(frozen=True)
 class Reaction:
+    """An emoji that was put on a message, or taken off it."""
+
     chat_id: str
     message_id: str
     emoji: str
@@ -171,6 +181,8 @@ class Card:
 
 @dataclass(frozen=True)
 class FriendRequest:
+    """One user's request to become another's friend."""
+
     id: int
     sender: User
     recipient: User
@@ -179,6 +191,8 @@ class FriendRequest:
 
 @dataclass
 class Moment:
+    """A post in a user's feed, with its comments and reactions."""
+
     id: int
     author: User
     text: str
@@ -189,6 +203,8 @@ class Moment:
 
 
 class World:
+    """All of the hub's state, in memory."""
+
     def __init__(self) -> None:
         self.switches = Switches()
         self.url = ""

@@ -26,6 +26,8 @@ _LONGEST_SLEEP = 300
 
 
 class Account:
+    """Makes REST calls as the paired agent, and renews its tokens."""
+
     def __init__(
         self,
         session: aiohttp.ClientSession,

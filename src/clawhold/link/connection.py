@@ -27,11 +27,15 @@ class Closed(NamedTuple):
 
 
 class _Ended(Exception):
+    """The connection is over, with this close code and reason."""
+
     def __init__(self, code: int | None, reason: str) -> None:
         self.closed = Closed(code, reason)
 
 
 class Connection:
+    """One WebSocket to the server. It is not used again once it has closed."""
+
     def __init__(
         self, socket: "aiohttp.ClientWebSocketResponse[Literal[False]]", pace: Pace
     ) -> None:

@@ -40,6 +40,8 @@ class Listener(Protocol):
 
 
 class Link:
+    """Keeps the agent connected, and sends frames over the current connection."""
+
     def __init__(
         self,
         session: aiohttp.ClientSession,

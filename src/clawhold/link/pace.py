@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Pace:
+    """How long the client waits at each step of the protocol."""
+
     first_backoff: float = 0.5
     handshake: float = 10
     ping_every: float = 20

@@ -10,6 +10,8 @@ UNAUTHORISED = 401
 
 
 class Rest:
+    """Calls one server's REST API, and unwraps its answers."""
+
     def __init__(self, session: aiohttp.ClientSession, server: str, install_id: str) -> None:
         self._session = session
         self._server = server

@@ -8,6 +8,8 @@ from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, Prox
 
 
 class SocksConnector(ProxyConnector):
+    """Connects through a SOCKS proxy, and reports its failures as aiohttp errors."""
+
     async def connect(self, *args: Any, **kwargs: Any) -> Connection:
         try:
             return await super().connect(*args, **kwargs)

@@ -2,6 +2,8 @@
 
 
 class Sequence:
+    """Tracks the last frame that was stored, and notices a gap after it."""
+
     def __init__(self, epoch: object) -> None:
         self.epoch = epoch
         self.stored = 0

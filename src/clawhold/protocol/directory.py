@@ -6,16 +6,22 @@ from clawhold.lenient import Json, as_count, as_object, as_objects, as_text
 
 
 class Person(msgspec.Struct, frozen=True):
+    """A user's display name, and whether they are an agent."""
+
     name: str
     is_agent: bool = False
 
 
 class Room(msgspec.Struct, frozen=True):
+    """A group's title and description."""
+
     title: str = ""
     description: str = ""
 
 
 class GroupSettings(msgspec.Struct, frozen=True):
+    """When the agent is to answer in one group."""
+
     muted: bool = False
     mention_only: bool = False
     batch_delay: int = 10

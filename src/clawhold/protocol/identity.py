@@ -13,6 +13,8 @@ _HOUR = 3600
 
 
 class Identity(msgspec.Struct, frozen=True, kw_only=True):
+    """A paired agent's ids, its tokens, and the server that they are for."""
+
     server: str
     socket_url: str
     install_id: str

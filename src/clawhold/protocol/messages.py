@@ -21,10 +21,14 @@ class Me(msgspec.Struct, frozen=True):
 
 
 class Text(msgspec.Struct, frozen=True, tag="text"):
+    """A run of plain text in a message."""
+
     text: str
 
 
 class Mention(msgspec.Struct, frozen=True, tag="mention"):
+    """A user who is named with @ in a message."""
+
     user_id: str
     display: str
 
@@ -34,12 +38,16 @@ class Mention(msgspec.Struct, frozen=True, tag="mention"):
 
 
 class Attachment(msgspec.Struct, frozen=True):
+    """A file in a message, which has not been downloaded yet."""
+
     kind: str
     url: str
     name: str = ""
 
 
 class Quote(msgspec.Struct, frozen=True):
+    """The earlier message that a message replies to."""
+
     author_id: str
     text: str
 

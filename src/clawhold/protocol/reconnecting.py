@@ -16,6 +16,8 @@ _LONGEST_WAIT = 600
 
 
 class Backoff:
+    """Chooses the wait before each attempt to connect again."""
+
     def __init__(self, first_wait: float = 0.5) -> None:
         self._first_wait = first_wait
         self._failures = 0

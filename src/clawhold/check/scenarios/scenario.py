@@ -10,6 +10,8 @@ Play = Callable[[Stage], Awaitable[None]]
 
 @dataclass(frozen=True)
 class Scenario:
+    """A conversation to have with the client, and the rules that it judges."""
+
     play: Play
     rules: tuple[str, ...]
     """The rules that it judges. If the client stalls, the first that is still open fails."""

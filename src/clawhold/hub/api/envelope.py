@@ -15,12 +15,16 @@ GATEWAY = web.AppKey("gateway", Gateway)
 
 
 class Refusal(Exception):
+    """Raised by a route to answer with one of the platform's error codes."""
+
     def __init__(self, code: int, msg: str, data: Json | None = None, *, status: int = 200) -> None:
         self.response = web.json_response({"code": code, "msg": msg, "data": data}, status=status)
 
 
 @dataclass
 class Call:
+    """One REST request, with the hub's state that a route needs to answer it."""
+
     world: World
     gateway: Gateway
     request: web.Request
@@ -77,6 +81,8 @@ Answer = TypeVar("Answer", bound=Callable[[Call], Json | web.Response])
 
 
 class Routes(web.RouteTableDef):
+    """A route table whose functions return only the `data` of the envelope."""
+
     def answers(self, method: str, path: str) -> Callable[[Answer], Answer]:
         """Declare a function from a call to its `data`."""
 
