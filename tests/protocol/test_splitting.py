@@ -106,3 +106,9 @@ def test_the_first_parts_of_a_huge_text_come_without_reading_the_rest():
         assert tracemalloc.get_traced_memory()[1] < len(text) / 2
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("blank", [" ", "\n", "\r\n", " \n"])
+def test_a_long_blank_stretch_makes_no_message(blank):
+    parts = split_markdown(f"a{blank * 2**20}b")
+    assert [part.strip() for part in parts] == ["a", "b"]

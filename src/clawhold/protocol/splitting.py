@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _LOOK_AHEAD = 200
 """Characters past the limit that are read, to see what the line after a cut is."""
 _JOINER = "\u200d"
+_NOT_BLANK = re.compile(r"\S")
 _TABLE = re.compile(
     r"^(?P<header>(?=.*\|).*\n(?=.*\|)(?=.*-)[-|:> \t]+\n)(?:(?=.*\|).*\n?)+", re.MULTILINE
 )
@@ -41,7 +42,10 @@ def iter_parts(text: str, limit: int = LONGEST_MESSAGE) -> Iterator[str]:
             yield from [head + rest] if rest else []
             return
         part, head, rest = _Window(head, rest, limit).split()
-        yield from filter(None, [part])
+        if part:
+            yield part
+        elif not rest.strip() and (words := _NOT_BLANK.search(text, read)):
+            read = max(read, words.start() - _LOOK_AHEAD)  # Blank messages are not sent anyway.
 
 
 split_markdown = iter_parts
