@@ -6,7 +6,7 @@ HOSTS := tests/real_hosts/node_modules/.installed
 # The real hosts get a network with only loopback. Where there is no `unshare`, pass OFFLINE=
 OFFLINE ?= $(BIN)/python scripts/offline.py
 
-.PHONY: try test test-hosts lint soak bench picture
+.PHONY: try test test-hosts recordings lint soak bench picture
 
 try: .venv/.runtime
 	@$(BIN)/clawhold try $(ARGS)
@@ -16,6 +16,9 @@ test: .venv/.dev
 
 test-hosts: .venv/.dev $(HOSTS)
 	$(OFFLINE) $(BIN)/pytest -q -m real_hosts $(ARGS)
+
+recordings: .venv/.dev $(HOSTS)
+	RECORD=1 $(OFFLINE) $(BIN)/pytest -q -m real_hosts tests/hosts/test_dialogue.py $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from clawhold.errors import SetupError
-from clawhold.hosts import codex_guests
+from clawhold.hosts.codex import guests
 from tests.kit.samples import PNG
 from tests.kit.scripted_model import tool_names
 from tests.kit.specimens import on
@@ -82,7 +82,7 @@ async def test_codex_default_model_offers_a_guest_no_tool(rig, hub, specimen):
 
 @on("codex")
 async def test_a_codex_that_keeps_a_tool_is_refused_guests(rig, specimen, monkeypatch):
-    monkeypatch.setitem(codex_guests._LOCKDOWN["features"], "shell_tool", True)
+    monkeypatch.setitem(guests._LOCKDOWN["features"], "shell_tool", True)
     with pytest.raises(SetupError, match=r"cannot be locked down.*exec_command"):
         await rig.start(specimen.host, friends=True)
 

@@ -41,6 +41,8 @@ _DRILL_TIME = 60
 
 
 class GuestHome:
+    """The home folder that guests' turns run with."""
+
     def __init__(self, home: Path, owners_env: Mapping[str, str]) -> None:
         self.home = home
         self._codex_home = home / ".codex"

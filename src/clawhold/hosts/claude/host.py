@@ -1,0 +1,131 @@
+"""Claude Code, one process per turn, over its stream-json interface."""
+
+import contextlib
+import json
+import re
+from collections.abc import AsyncGenerator, Sequence
+from pathlib import Path
+
+from clawhold.errors import SetupError
+from clawhold.hosts.claude.dialogue import ClaudeDialogue
+from clawhold.hosts.claude.requests import READING_TOOLS
+from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Setup, Turn
+from clawhold.hosts.process.process import Process
+from clawhold.hosts.program import ProgramHost
+from clawhold.lenient import Json, read_object
+
+_OLDEST = "2.1.248"
+"""The first version that honours `client_composed`."""
+_STREAMING = ("-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json")
+_LOCKDOWN = (
+    *("--tools", "", "--setting-sources", ""),
+    *("--strict-mcp-config", "--safe-mode", "--disable-slash-commands"),
+)
+_LOGIN_SETTINGS = (
+    *("model", "modelOverrides", "env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport"),
+    *("gcpAuthRefresh", "forceLoginMethod", "forceLoginOrgUUID"),
+)
+_LATER_TOOLS = "CronCreate,ScheduleWakeup,Monitor,Workflow"
+"""These promise work after the turn, when the process that would do it is gone."""
+
+
+class ClaudeHost(ProgramHost):
+    """Runs each turn in a `claude -p` of its own, which resumes the conversation's session."""
+
+    name = "Claude Code"
+    keeps_instructions = streams = mounts_tools = takes_model = True
+    steers = gathers_attachments = True
+    version_arguments = ("--version",)
+
+    def __init__(self, program: str = "claude") -> None:
+        super().__init__([program])
+
+    async def prepare(self, setup: Setup) -> Sequence[str]:
+        await super().prepare(setup)
+        await self._refuse_if_too_old()
+        self._guest_settings = setup.state / "claude-guest-settings.json"
+        if setup.guests:
+            _, usage = await self.ask_program("--help")
+            if lacking := [flag for flag in _LOCKDOWN if flag not in usage]:
+                raise SetupError(
+                    f"This Claude Code cannot be locked down for guests: it has no {lacking[0]}."
+                    " Update it, or run without --friends and --groups."
+                )
+        return ()
+
+    async def _refuse_if_too_old(self) -> None:
+        try:
+            _, said = await self.ask_program(*self.version_arguments)
+        except HostError:
+            return  # The first turn tells the owner what is wrong with this program.
+        found = re.search(r"^\d+\.\d+\.\d+", said, re.MULTILINE)
+        if found and _as_numbers(found[0]) < _as_numbers(_OLDEST):
+            raise SetupError(
+                f"Claude Code {found[0]} is too old: it would run chat text as its own commands."
+                f" clawhold needs {_OLDEST} or later. Run: claude update"
+            )
+
+    async def login_problem(self) -> str | None:
+        is_logged_in, _ = await self.ask_program("auth", "status")
+        return None if is_logged_in else "Run: claude auth login"
+
+    def variables(self) -> Sequence[str]:
+        return "ANTHROPIC_", "CLAUDE_", "AWS_", "CLOUD_ML_", "GOOGLE_"
+
+    def resume_command(self, session: str) -> Sequence[str]:
+        return "claude", "--resume", session
+
+    async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
+        # A background task would start turns of its own, which no stop can see.
+        env = {**self.env, "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
+        if turn.role == "guest":
+            env |= {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
+        async with Process(self._argv(turn), cwd=turn.workdir, env=env, role=turn.role) as process:
+            async with contextlib.aclosing(ClaudeDialogue(process, turn).events()) as events:
+                async for event in events:
+                    yield event
+            await process.release()
+
+    def _argv(self, turn: Turn) -> list[str]:
+        argv = [*self.argv, *_STREAMING]
+        if turn.session:
+            argv.append(f"--resume={turn.session}")
+        if turn.model:
+            argv.append(f"--model={turn.model}")
+        if turn.role == "guest":
+            return [*argv, *_LOCKDOWN, f"--settings={self._write_guest_settings()}"]
+        # `full` also takes this road and allows each request: bypassing is refused to root.
+        argv += ["--permission-mode=default", "--permission-prompt-tool=stdio"]
+        argv.append(f"--disallowedTools={_LATER_TOOLS}")
+        if turn.permissions == "read-only":
+            argv += [f"--tools={','.join(READING_TOOLS)},AskUserQuestion", "--strict-mcp-config"]
+        elif turn.permissions == "full":
+            argv.append('--settings={"sandbox":{"enabled":false}}')
+        folders = {turn.attachments_folder, *(file.path.parent for file in turn.files)}
+        argv += [f"--add-dir={folder}" for folder in folders if folder]
+        if server := _tool_server(turn):
+            # Left to itself, Claude Code has the model search for a tool before it can call it.
+            server["alwaysLoad"] = True
+            argv.append(f"--mcp-config={json.dumps({'mcpServers': {TOOL_SERVER: server}})}")
+            argv.append(f"--allowedTools=mcp__{TOOL_SERVER}")
+        return argv
+
+    def _write_guest_settings(self) -> Path:
+        """A guest turn loads no settings, so those that choose the model and log in are copied."""
+        home = Path(self.env.get("HOME") or Path.home())
+        source = Path(self.env.get("CLAUDE_CONFIG_DIR") or home / ".claude", "settings.json")
+        settings = read_object(source.read_text("utf-8-sig")) if source.is_file() else {}
+        draft = self._guest_settings.with_suffix(".new")
+        draft.touch(mode=0o600)
+        draft.write_text(json.dumps({k: settings[k] for k in _LOGIN_SETTINGS if k in settings}))
+        return draft.replace(self._guest_settings)
+
+
+def _as_numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]
+
+
+def _tool_server(turn: Turn) -> Json | None:
+    if turn.answer_mcp:
+        return {"type": "sdk", "name": TOOL_SERVER}
+    return {"command": turn.tools[0], "args": turn.tools[1:]} if turn.tools else None

@@ -1,0 +1,162 @@
+"""From Claude Code's lines to events. Nothing here does I/O."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from clawhold.hosts.host import (
+    Answer,
+    Cause,
+    Event,
+    HostError,
+    Retrying,
+    Role,
+    Said,
+    SessionLostError,
+    SessionOpened,
+    TakenUp,
+    ToolEnded,
+    ToolStarted,
+    Working,
+)
+from clawhold.hosts.program import cause_of
+from clawhold.lenient import Json, as_count, as_list, as_object, as_objects, as_text
+
+_NO_SUCH_SESSION = ("No conversation found with session ID", "requires a valid session ID")
+_ATTEMPTS_WORTH_WAITING = {Cause.LOGGED_OUT: 1, Cause.USAGE_LIMIT: 4}
+"""Left alone, Claude Code retries even a bad login for three minutes."""
+_GO_ON = "Output token limit hit"
+"""How Claude Code tells its model to continue an answer that was cut."""
+
+
+class Output:
+    """Follows one turn. Text is held until the next line shows whether it is the answer."""
+
+    def __init__(self, prompt_uuid: str, role: Role) -> None:
+        self.gives_receipts = False
+        """Whether this version says when it takes up a message, and which a result covers."""
+        self._role = role
+        self._unanswered = {prompt_uuid}
+        """The uuids of our lines that no result has covered yet."""
+        self._waiting: dict[str, str] = {}
+        """The ids of the follow-ups with no receipt yet, by the uuid of their line."""
+        self._held = ""
+        self._response = ""
+        """The id of the model's response that the held text is from."""
+        self._is_cut = False
+        self._has_written = False
+        """Whether the model has written any text since the last result."""
+
+    def expect(self, line_uuid: str, follow_up_id: str) -> None:
+        self._unanswered.add(line_uuid)
+        self._waiting[line_uuid] = follow_up_id
+
+    def release(self, kind: Literal["commentary", "answer"]) -> Iterator[Said]:
+        text, self._held = self._held.strip(), ""
+        if text:
+            yield Said(text, kind)
+
+    def translate(self, message: Json) -> Iterator[Event | HostError]:
+        blocks = as_objects(as_object(message.get("message")).get("content"))
+        match message:
+            case {"type": "system", "subtype": "init", "session_id": str(session)}:
+                self.gives_receipts = "msg_lifecycle_v1" in as_list(message.get("capabilities"))
+                if self._role == "guest" and message.get("tools"):
+                    yield HostError("It offered tools to a guest, so the turn was ended.")
+                else:
+                    yield SessionOpened(session, as_text(message.get("model")))
+            case {"type": "system", "subtype": "api_retry"}:
+                yield from self._retry(message)
+            case {"type": "command_lifecycle", "command_uuid": str(line), "state": str(state)}:
+                yield from self._lifecycle(line, state)
+            case {"parent_tool_use_id": str()}:  # A sub-agent speaks to the model, not the owner.
+                yield from (Working(_activity(b)) for b in blocks if b.get("type") == "tool_use")
+            case {"type": "assistant", "error": str()}:
+                pass  # Claude Code's own words about a failure, which the result repeats.
+            case {"type": "assistant", "message": dict(response)}:
+                yield from self._from_model(as_text(response.get("id")), blocks)
+            case {"type": "user"}:
+                yield from self._to_model(blocks)
+            case {"type": "result"}:
+                yield from self._result(message)
+
+    def _retry(self, message: Json) -> Iterator[Event | HostError]:
+        error = f"{message.get('error')} (HTTP {message.get('error_status')})"
+        attempt = as_count(message.get("attempt"))
+        if attempt > _ATTEMPTS_WORTH_WAITING.get(cause_of(error), attempt):
+            yield from self.release("answer")
+            yield HostError(error, cause_of(error))
+        else:
+            yield Retrying()
+
+    def _lifecycle(self, line: str, state: str) -> Iterator[Event]:
+        if line not in self._waiting or state == "queued":
+            return
+        follow_up_id = self._waiting.pop(line)
+        if state == "started":
+            yield TakenUp(follow_up_id)
+            return
+        self._unanswered.discard(line)  # It was dropped unread, so no result will cover it.
+        if not self._unanswered:
+            yield Answer("")
+
+    def _from_model(self, response: str, blocks: list[Json]) -> Iterator[Event]:
+        if response != self._response and not self._is_cut:
+            yield from self.release("answer")  # The model had finished, and a hook sent it back.
+        self._response, self._is_cut = response, False
+        for block in blocks:
+            match block:
+                case {"type": "text", "text": str(text)}:
+                    self._held += text
+                    self._has_written = True
+                case {"type": "tool_use", "id": str(call)}:
+                    yield from self.release("commentary")
+                    yield ToolStarted(call, _activity(block))
+
+    def _to_model(self, blocks: list[Json]) -> Iterator[Event]:
+        for block in blocks:
+            match block:
+                case {"type": "tool_result", "tool_use_id": str(call)}:
+                    yield from self.release("commentary")
+                    yield ToolEnded(call)
+                case {"type": "text", "text": str(text)} if text.startswith(_GO_ON):
+                    self._is_cut = True
+
+    def _result(self, result: Json) -> Iterator[Event | HostError]:
+        covered = self._covered_by(result)
+        yield from (TakenUp(self._waiting.pop(line)) for line in covered if line in self._waiting)
+        self._unanswered.difference_update(covered)
+        failure = _failure(result)
+        if not (failure or self._has_written):
+            self._held = as_text(result.get("result"))  # Such as a hook's reason for a refusal.
+        self._has_written = False
+        if self._unanswered:
+            # Claude Code goes on to our waiting lines by itself, also after a failure.
+            yield from self.release("answer")
+        elif failure:
+            yield from self.release("answer")
+            yield failure
+        else:
+            yield Answer(self._held.strip())
+
+    def _covered_by(self, result: Json) -> list[str]:
+        if named := as_list(result.get("user_message_uuids")):
+            return [as_text(line) for line in named]
+        # Claude Code has turns of its own, such as for a command that the desk left running.
+        if result.get("origin") or (self.gives_receipts and not result.get("is_error")):
+            return []
+        return [line for line in self._unanswered if line not in self._waiting]
+
+
+def _activity(call: Json) -> str:
+    given = as_object(call.get("input"))
+    subject = as_text(given.get("description") or given.get("file_path"))
+    return f"{call.get('name')}: {subject}".removesuffix(": ")
+
+
+def _failure(result: Json) -> HostError | None:
+    if not result.get("is_error"):  # Its `subtype` is "success" for some failures too.
+        return None
+    error = as_text(result.get("result")) or " ".join(map(str, as_list(result.get("errors"))))
+    if any(sign in error for sign in _NO_SUCH_SESSION):
+        return SessionLostError(error)
+    return HostError(error, cause_of(f"{result.get('api_error_status')} {error}"))

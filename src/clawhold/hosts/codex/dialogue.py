@@ -1,0 +1,105 @@
+"""What is written to Codex in a turn, and when."""
+
+import asyncio
+import contextlib
+import functools
+from collections.abc import Iterator, Sequence
+
+from clawhold._version import __version__
+from clawhold.hosts.codex.output import Output
+from clawhold.hosts.codex.requests import Requests
+from clawhold.hosts.dialogue import Dialogue
+from clawhold.hosts.host import Event, File, FollowUp, HostError, Turn
+from clawhold.hosts.process.process import Process
+from clawhold.lenient import Json
+
+_POLICIES = {
+    "ask": ("untrusted", "workspace-write"),
+    "read-only": ("never", "read-only"),
+    "full": ("never", "danger-full-access"),
+}
+
+
+class CodexDialogue(Dialogue):
+    """One turn's JSON-RPC exchange. Each of our requests has its step's name for an id."""
+
+    def __init__(self, process: Process, turn: Turn, config: Json) -> None:
+        super().__init__(process, turn)
+        self._config = config
+        self._output = Output(resumes=bool(turn.session))
+        self._requests = Requests(turn, self._output.changes)
+        client = {"name": "clawhold", "version": __version__}
+        self._ask("hello", "initialize", {"clientInfo": client})
+
+    async def interrupt(self) -> None:
+        """Have the turn saved now, so that the keeper need not wait for Codex's slow exit."""
+        process, output = self._process, self._output
+        if not output.running:
+            return
+        params = {"threadId": output.thread, "turnId": output.running}
+        self._ask("interrupt", "turn/interrupt", params)
+        with contextlib.suppress(TimeoutError, HostError):
+            async with asyncio.timeout(process.grace):
+                process.grace = 0
+                async for message in process.messages():
+                    match message:
+                        case {"method": "turn/completed", "params": {"threadId": output.thread}}:
+                            return
+
+    def _translate(self, message: Json) -> Iterator[Event | HostError]:
+        return self._output.translate(message)
+
+    def _last_words(self) -> Iterator[Event]:
+        return self._output.release_as_answer()
+
+    def _react(self, message: Json) -> None:
+        match message:
+            case {"id": str() | int() as request_id, "method": str()}:
+                self._answer(request_id, functools.partial(self._requests.respond, message))
+            case {"method": "serverRequest/resolved", "params": {"requestId": request_id}}:
+                self._withdraw(request_id)
+            case {"id": "hello"}:
+                self._process.send({"method": "initialized"})
+                self._open_thread()
+            case {"id": "thread"}:
+                content = _content(self._turn.prompt, self._turn.files)
+                self._ask("turn", "turn/start", {"threadId": self._output.thread, "input": content})
+            case {"method": "turn/started"} if self._output.running:
+                self._begin_steering()
+
+    def _steer(self, follow_up: FollowUp) -> None:
+        """A steer that comes too late is refused. It then has no receipt, and that is all."""
+        params = {
+            "threadId": self._output.thread,
+            "expectedTurnId": self._output.running,
+            "clientUserMessageId": follow_up.id,
+            "input": _content(follow_up.prompt, follow_up.files),
+        }
+        self._ask(f"steer {follow_up.id}", "turn/steer", params)
+        self._output.expect(follow_up.id)
+
+    def _open_thread(self) -> None:
+        turn = self._turn
+        approvals, sandbox = _POLICIES[turn.permissions]
+        params: Json = {
+            "cwd": str(turn.workdir),
+            "approvalPolicy": approvals,
+            "approvalsReviewer": "user",
+            "sandbox": sandbox,
+            "model": turn.model,
+            "developerInstructions": turn.instructions,
+            "config": self._config,
+        }
+        method = "thread/start"
+        if turn.session:
+            method = "thread/resume"
+            params |= {"threadId": turn.session, "excludeTurns": True}
+        self._ask("thread", method, params)
+
+    def _ask(self, step: str, method: str, params: Json) -> None:
+        self._process.send({"id": step, "method": method, "params": params})
+
+
+def _content(prompt: str, files: Sequence[File]) -> list[Json]:
+    images = [{"type": "localImage", "path": str(file.path)} for file in files if file.image_type]
+    return [*images, {"type": "text", "text": prompt}]

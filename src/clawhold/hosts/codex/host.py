@@ -1,0 +1,114 @@
+"""Codex, one process per turn, over `codex app-server`: the interface that carries approvals."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator, Sequence
+from pathlib import Path
+
+from clawhold.errors import SetupError
+from clawhold.hosts.codex.dialogue import CodexDialogue
+from clawhold.hosts.codex.guests import GuestHome, offered_tools, owners_config
+from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Setup, Turn
+from clawhold.hosts.process.process import Process
+from clawhold.hosts.program import ProgramHost
+from clawhold.lenient import Json, as_object, as_text
+
+_TIDIES_UP_WITHIN = 0.25
+"""With any MCP server, Codex then idles for two seconds. A turn is saved when its end is told."""
+_LITTER = (".git", ".codex", ".agents", ".aws")
+"""The sandbox makes these as mount points in each writable folder, and a stop leaves them there."""
+
+
+class CodexHost(ProgramHost):
+    """Runs each turn in a `codex app-server` of its own, which resumes the session's thread."""
+
+    name = "Codex"
+    keeps_instructions = streams = mounts_tools = takes_model = True
+    steers = gathers_attachments = True
+    version_arguments = ("--version",)
+
+    def __init__(self, program: str = "codex") -> None:
+        super().__init__([program])
+
+    async def prepare(self, setup: Setup) -> Sequence[str]:
+        await super().prepare(setup)
+        self._guests = GuestHome(setup.state / "codex-guests", self.env)
+        if setup.guests:
+            try:
+                await self._lock_down()
+            except (HostError, OSError, ValueError) as error:
+                raise SetupError(
+                    f"This Codex cannot be locked down for guests: {error}"
+                    " Until that is mended, run without --friends and --groups."
+                ) from error
+        return ()
+
+    async def _lock_down(self) -> None:
+        """Codex has no switch for "no tools", so make sure that this version offers none."""
+        is_listed, catalog = await self.ask_program("debug", "models")
+        if not is_listed:
+            raise HostError(f"`codex debug models` failed: {catalog}")
+        self._guests.furnish(catalog)
+
+        async def drill(config: Json) -> None:
+            home = self._guests.home
+            turn = Turn(text="", prompt="Hi", role="guest", workdir=home, permissions="read-only")
+            async with contextlib.aclosing(self._run(turn, config)) as events:
+                async for _ in events:
+                    pass
+
+        if tools := await offered_tools(drill):
+            raise HostError(f"it still offers {', '.join(tools)}.")
+
+    async def login_problem(self) -> str | None:
+        if provider := self._own_provider():
+            key = provider.get("env_key")
+            return f"Set {key}, which its provider needs." if key and key not in self.env else None
+        is_logged_in, _ = await self.ask_program("login", "status")
+        return None if is_logged_in else "Run: codex login"
+
+    def variables(self) -> Sequence[str]:
+        key = as_text(self._own_provider().get("env_key"))
+        return ["OPENAI_", "CODEX_", "AZURE_OPENAI_", *filter(None, [key])]
+
+    def _own_provider(self) -> Json:
+        """The configured provider, if it is one that does not use Codex's login."""
+        config = owners_config(self.env)
+        providers = as_object(config.get("model_providers"))
+        provider = as_object(providers.get(as_text(config.get("model_provider"))))
+        return {} if provider.get("requires_openai_auth") else provider
+
+    def resume_command(self, session: str) -> Sequence[str]:
+        return "codex", "resume", session
+
+    def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
+        config: Json = {"features.default_mode_request_user_input": turn.role == "owner"}
+        if turn.tools:
+            config[f"mcp_servers.{TOOL_SERVER}"] = {
+                "command": turn.tools[0],
+                "args": turn.tools[1:],
+                "default_tools_approval_mode": "approve",
+                "tool_timeout_sec": 600,
+                # Otherwise the model is given only the server's name, and has to search.
+                "omit_tools_from": ["deferred"],
+            }
+        return self._run(turn, config)
+
+    async def _run(self, turn: Turn, config: Json) -> AsyncGenerator[Event, None]:
+        argv = [*self.argv, "app-server", "-c", "features.unbounded_connection_retries=false"]
+        env = self._guests.environment() if turn.role == "guest" else self.env
+        writable = {turn.workdir, Path("/tmp"), Path(env.get("TMPDIR", "/tmp"))}
+        litter = [folder / name for folder in writable for name in _LITTER]
+        async with Process(
+            argv, cwd=turn.workdir, env=env, role=turn.role, litter=litter
+        ) as process:
+            dialogue = CodexDialogue(process, turn, config)
+            try:
+                async with contextlib.aclosing(dialogue.events()) as events:
+                    async for event in events:
+                        yield event
+            except (asyncio.CancelledError, GeneratorExit):
+                await dialogue.interrupt()
+                raise
+            process.grace = 0
+            await process.release(_TIDIES_UP_WITHIN)

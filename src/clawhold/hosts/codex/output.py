@@ -1,0 +1,126 @@
+"""From Codex's lines to events. Nothing here does I/O."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from clawhold.hosts.host import (
+    Answer,
+    Event,
+    HostError,
+    Retrying,
+    Said,
+    SessionLostError,
+    SessionOpened,
+    TakenUp,
+    ToolEnded,
+    ToolStarted,
+    Working,
+)
+from clawhold.hosts.program import cause_of
+from clawhold.lenient import Json, as_object, as_objects, as_text
+
+_NO_SUCH_THREAD = re.compile("no rollout found|invalid (session|thread) id")
+_NOT_TOOLS = ("userMessage", "agentMessage", "plan", "reasoning", "hookPrompt", "contextCompaction")
+"""Codex keeps gaining kinds of tool, so every other kind of item counts as one."""
+
+
+class Output:
+    """Follows one turn. Text that may be the answer is held until a later line shows if it is."""
+
+    def __init__(self, *, resumes: bool) -> None:
+        self.thread = ""
+        self.running = ""
+        """The id of the turn, from its start to its end."""
+        self.changes: dict[str, list[Json]] = {}
+        """The edits of each file change, by its item's id. Its approval names only that id."""
+        self._resumes = resumes
+        self._waiting: set[str] = set()
+        """The ids of the follow-ups with no receipt yet."""
+        self._held: list[Said] = []
+
+    def expect(self, follow_up_id: str) -> None:
+        self._waiting.add(follow_up_id)
+
+    def release(self) -> Iterator[Said]:
+        """The held text, now that the turn goes on to a tool call."""
+        held, self._held = self._held, []
+        yield from held
+
+    def release_as_answer(self) -> Iterator[Said]:
+        """The held text, now that no tool call has followed it."""
+        return (Said(said.text, "answer") for said in self.release())
+
+    def translate(self, message: Json) -> Iterator[Event | HostError]:
+        match message:
+            case {"id": "hello" | "thread" | "turn" as step, "error": {"message": str(error)}}:
+                is_lost = step == "thread" and self._resumes and _NO_SUCH_THREAD.search(error)
+                yield SessionLostError(error) if is_lost else HostError(error, cause_of(error))
+            case {"id": "thread", "result": {"thread": {"id": str(thread)}} as opened}:
+                self.thread = thread
+                yield SessionOpened(thread, as_text(opened.get("model")))
+            case {"id": _, "method": _, "params": {"threadId": self.thread}}:
+                yield from self.release()
+            case {"method": str(method), "params": {"threadId": thread} as params}:
+                item = as_object(params.get("item"))
+                if item.get("type") == "fileChange":
+                    self.changes[as_text(item.get("id"))] = as_objects(item.get("changes"))
+                if method == "error" and params.get("willRetry"):
+                    yield Retrying()
+                elif thread == self.thread:
+                    yield from self._notice(method, as_object(params.get("turn")), item)
+                elif method == "item/started" and item.get("type") not in _NOT_TOOLS:
+                    # A sub-agent's text is for the model, and its end is not the turn's.
+                    yield Working(_activity(item))
+
+    def _notice(self, method: str, turn: Json, item: Json) -> Iterator[Event | HostError]:
+        match method, item:
+            case "turn/started", _:
+                self.running = as_text(turn.get("id"))
+            case "turn/completed", _:
+                self.running = ""
+                yield from self._ending(turn)
+            case "item/completed", {"type": "agentMessage" | "plan", "text": str(text)}:
+                yield from self._text(text.strip(), item)
+            case "item/completed", {"type": "userMessage" | "hookPrompt"}:
+                yield from self.release_as_answer()
+                if (follow_up_id := as_text(item.get("clientId"))) in self._waiting:
+                    self._waiting.remove(follow_up_id)
+                    yield TakenUp(follow_up_id)
+            case "item/started", {"type": kind, "id": str(call)} if kind not in _NOT_TOOLS:
+                yield from self.release()
+                yield ToolStarted(call, _activity(item))
+            case "item/completed", {"type": kind, "id": str(call)} if kind not in _NOT_TOOLS:
+                yield ToolEnded(call)
+
+    def _text(self, text: str, item: Json) -> Iterator[Said]:
+        if not text:
+            return
+        match item:
+            case {"delivery": "async"}:
+                yield from self.release()
+                yield Said(text, "question" if item.get("questions") else "message")
+            case {"phase": "commentary"}:
+                yield from self.release()
+                yield Said(text)
+            case {"phase": "partial_answer"}:
+                yield from self.release()
+                yield Said(text, "answer")
+            case {"phase": "final_answer"} | {"type": "plan"}:
+                self._held.append(Said(text, "answer"))
+            case _:  # Not every model gives phases.
+                self._held.append(Said(text))
+
+    def _ending(self, turn: Json) -> Iterator[Event | HostError]:
+        if turn.get("status") == "completed":
+            yield Answer("\n\n".join(said.text for said in self.release()))
+            return
+        yield from self.release_as_answer()
+        error = as_object(turn.get("error"))
+        detail = as_text(error.get("message")) or f"The turn was {turn.get('status')}."
+        yield HostError(detail, cause_of(f"{json.dumps(error.get('codexErrorInfo'))} {detail}"))
+
+
+def _activity(item: Json) -> str:
+    paths = ", ".join(as_text(edit.get("path")) for edit in as_objects(item.get("changes")))
+    return paths or as_text(item.get("command") or item.get("tool") or item.get("query"))
