@@ -1,4 +1,4 @@
-"""One JSON request and its answer, over a Unix socket that only this user can open."""
+"""A Unix socket that only this user can open, and one JSON request and its answer over it."""
 
 import asyncio
 import contextlib
@@ -10,6 +10,8 @@ from pathlib import Path
 
 from clawhold.errors import ClawholdError, NotRunningError
 from clawhold.lenient import Json, read_object
+
+Serve = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 
 _LONGEST_ADDRESS = 100
 _LONGEST_LINE = 16 * 2**20
@@ -26,12 +28,12 @@ def _address(path: Path) -> Iterator[str]:
         yield f"{near}/to/{path.name}"
 
 
-class Server:
-    """Its folder must be private. A `ClawholdError` in `answer` is raised at the other end."""
+class Listener:
+    """Serves each connection in a task of its own. Its folder must be private."""
 
-    def __init__(self, path: Path, answer: Callable[[Json], Awaitable[Json]]) -> None:
+    def __init__(self, path: Path, serve: Serve) -> None:
         self.path = path
-        self._answer = answer
+        self._serve = serve
         self._listener: socket.socket | None = None
         self._calls: set[asyncio.Task[None]] = set()
 
@@ -45,8 +47,8 @@ class Server:
         self._listener.listen()
         asyncio.get_running_loop().add_reader(self._listener, self._accept, self._listener)
 
-    def close(self) -> None:
-        """Stop listening, and cancel the calls that are under way."""
+    async def close(self) -> None:
+        """Stop listening, and end the calls that are under way."""
         if self._listener:
             asyncio.get_running_loop().remove_reader(self._listener)
             self._listener.close()
@@ -54,23 +56,33 @@ class Server:
             self.path.unlink(missing_ok=True)
         for call in self._calls:
             call.cancel()
+        await asyncio.gather(*self._calls, return_exceptions=True)
 
     def _accept(self, listener: socket.socket) -> None:
         with contextlib.suppress(OSError):
             connection, _ = listener.accept()
-            call = asyncio.create_task(self._serve(connection))
+            call = asyncio.create_task(self._attend(connection))
             self._calls.add(call)
             call.add_done_callback(self._calls.discard)
 
-    async def _serve(self, connection: socket.socket) -> None:
+    async def _attend(self, connection: socket.socket) -> None:
         reader, writer = await asyncio.open_unix_connection(sock=connection, limit=_LONGEST_LINE)
         with contextlib.closing(writer), contextlib.suppress(ConnectionError):
-            try:
-                answer = await self._answer(read_object(await reader.readline()))
-            except (ClawholdError, OSError, ValueError) as error:
-                answer = {"error": str(error)}
-            writer.write(json.dumps(answer).encode() + b"\n")
+            await self._serve(reader, writer)
             await writer.drain()
+
+
+def answering(answer: Callable[[Json], Awaitable[Json]]) -> Serve:
+    """Serve one `request`. A `ClawholdError` in `answer` is raised at the other end."""
+
+    async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        try:
+            response = await answer(read_object(await reader.readline()))
+        except (ClawholdError, OSError, ValueError) as error:
+            response = {"error": str(error)}
+        writer.write(json.dumps(response).encode() + b"\n")
+
+    return serve
 
 
 async def request(path: Path, question: Json) -> Json:

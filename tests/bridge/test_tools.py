@@ -2,15 +2,13 @@
 
 import asyncio
 import contextlib
+import json
 
-import psutil
 import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from clawhold import Cause, HostError
 from clawhold.commands.phrasebook import LANGUAGES
-from clawhold.tools.nursery import NURSERY
-from tests.kit.processes import eventually
 from tests.kit.puppet import Puppet
 
 
@@ -100,21 +98,38 @@ async def test_t3_the_tools_are_dead_once_the_turn_is_over(rig, hub, host, endin
     await rig.assert_quiet()
 
 
-async def test_the_server_dies_with_its_relay_and_a_dead_nursery_is_replaced(rig, hub, host):
-    played = await rig.begin("work")
-    nursery = psutil.Process(NURSERY._process.pid)
-    await eventually(lambda: len(nursery.children()) == 1)
-    [server] = nursery.children()
-    relay = await asyncio.create_subprocess_exec(*played.turn.tools, stdin=asyncio.subprocess.PIPE)
-    await eventually(lambda: len(nursery.children()) == 2)
-    relay.kill()
-    await eventually(lambda: not server.is_running())
-    await relay.communicate()
+async def test_a_relay_ends_with_its_input_and_with_the_bridge(rig, host):
+    played, pipe = await rig.begin("work"), asyncio.subprocess.PIPE
+    first, second = [
+        await asyncio.create_subprocess_exec(*played.turn.tools, stdin=pipe, stdout=pipe)
+        for _ in range(2)
+    ]
+    ping = b'{"jsonrpc": "2.0", "id": 7, "method": "ping"}\n'
+    output, _ = await first.communicate(b"no JSON\n" + ping)
+    assert json.loads(output) == {"jsonrpc": "2.0", "id": 7, "result": {}}
 
-    nursery.kill()
-    await eventually(lambda: nursery.status() == psutil.STATUS_ZOMBIE)
-    await hub.ask("/stop")
-    assert "The settings are now" in await change(rig)
+    second.stdin.write(ping)
+    await second.stdout.readline()
+    await rig.stop()
+    assert await second.wait() == 0
+
+
+async def test_a_tool_is_described_and_checked_by_its_signature(rig, host):
+    played = await rig.begin("work")
+    listing = await played.turn.answer_mcp({"id": 1, "method": "tools/list"})
+    [send_file] = [tool for tool in listing["result"]["tools"] if tool["name"] == "send_file"]
+    assert send_file["description"].startswith("Send a file")
+    assert send_file["inputSchema"]["required"] == ["path"]
+    async with mounted(played) as call:
+        assert "send_file takes: path" in await call("send_file", file="a")
+        assert "no such tool" in await call("rm")
+
+
+async def test_a_turn_from_the_desk_has_no_message_to_react_to(rig, hub, host):
+    await rig.agent.ask("work")
+    async with mounted(await host.next()) as call:
+        assert (await call("react", emoji="👍")).startswith("error:")
+    assert hub.reactions == []
 
 
 async def test_settings_apply_show_in_status_and_outlast_new_and_a_restart(rig, hub, host):

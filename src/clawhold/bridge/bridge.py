@@ -3,10 +3,11 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 from typing import NoReturn
 
 from clawhold.bridge.chats import Chats
+from clawhold.bridge.feature import Feature
 from clawhold.bridge.intake import Intake
 from clawhold.bridge.services import Services
 from clawhold.bridge.turn import attachments
@@ -21,9 +22,12 @@ _CHECK_MARK = "✅"
 
 
 class Bridge:
-    def __init__(self, services: Services) -> None:
+    """Listens to the link, and owns all of an agent's tasks while `run` lasts."""
+
+    def __init__(self, services: Services, features: Iterable[type[Feature]]) -> None:
         self.services = services
         self.chats = Chats(services)
+        services.features += [feature(services, self.chats) for feature in features]
         self._intake = Intake(services, self.chats)
         self._cannot_store = False
         services.outbox.on_reset_confirmed = lambda: services.tasks.spawn(
@@ -36,6 +40,8 @@ class Bridge:
         connection = tasks.spawn(services.link.run(self))
         try:
             tasks.spawn(services.account.keep_fresh())
+            if services.host.mounts_tools:
+                services.toolbox.listener.open()
             self._prune()
             self.chats.recover()
             await tasks.until_crash()
@@ -45,7 +51,7 @@ class Bridge:
     def on_connected(self) -> None:
         services = self.services
         services.store.last_run.set(LastRun(services.host.stoppable, services.link.is_reliable))
-        services.replay.hold()
+        services.gate.on_connected()
         services.outbox.on_connected()
         # Changes to these are never replayed.
         services.lookups.drop_cache()
@@ -76,7 +82,7 @@ class Bridge:
             case "message.recall":
                 self._intake.recall(frame)
             case "replay.done":
-                services.replay.release()
+                services.gate.on_replay_done()
             case "chat.metadata.invalidated":
                 services.lookups.drop_cache()
                 # A group's members can cause these at will, and every turn waits for a refetch.
@@ -134,6 +140,7 @@ class Bridge:
             if services.link.is_open:
                 await asyncio.wait([connection], timeout=0.7)
         finally:
+            await services.toolbox.listener.close()
             await services.tasks.close()
 
 

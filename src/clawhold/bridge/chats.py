@@ -1,20 +1,22 @@
 """All of an agent's conversations: admitting work to them, and picking it up after a restart."""
 
 import asyncio
+from collections import Counter
 
 from clawhold.bridge.conversation import Conversation
 from clawhold.bridge.guests.batching import Batcher
-from clawhold.bridge.guests.caps import charge_senders
-from clawhold.bridge.job import Job
+from clawhold.bridge.job import Job, Phase
 from clawhold.bridge.services import Services
 from clawhold.bridge.turn.outcomes import Outcomes
 from clawhold.commands.recognition import Command
 from clawhold.protocol.messages import Message
-from clawhold.store.inbox import State
+from clawhold.store.inbox import Item, LocalRequest, State
 from clawhold.store.unsent import Ordering
 
 
 class Chats:
+    """The conversations that have work, and the way into their queues."""
+
     def __init__(self, services: Services) -> None:
         self.busy: dict[str, Conversation] = {}
         """An idle conversation is only a row in the store."""
@@ -40,7 +42,13 @@ class Chats:
             self._store.after_commit(lambda: self._hold(message, command))
         else:
             self._store.inbox.add(message, State.WAITING, command)
-            self._submit(Job([message], command))
+            self._submit(Job([message], self._services.me, command))
+
+    def request(self, request: LocalRequest) -> None:
+        """Record local work and queue it. It is never a command, nor the answer to a question."""
+        with self._store.transaction():
+            self._store.inbox.add(request, State.WAITING)
+            self._submit(Job([request], self._services.me))
 
     def revise(self, message_id: str, new: Message | None) -> None:
         """Replace or remove a message, unless it has reached a host."""
@@ -50,9 +58,9 @@ class Chats:
         if new:
             self._store.inbox.replace(new)
         else:
-            self._store.inbox.remove([entry.message])
-        self.conversation(entry.message.chat_id).revise(message_id, new)
-        if batcher := self._batchers.get(entry.message.chat_id):
+            self._store.inbox.remove([entry.item])
+        self.conversation(entry.item.chat_id).revise(message_id, new)
+        if batcher := self._batchers.get(entry.item.chat_id):
             batcher.revise(message_id, new)
 
     def dissolve(self, chat_id: str) -> None:
@@ -66,38 +74,40 @@ class Chats:
 
     def recover(self) -> None:
         """Queue what waited when the bridge last went down, and close what was running."""
-        jobs: dict[str, tuple[State, Job]] = {}
-        for entry in self._store.inbox.unfinished():
-            key = entry.job or entry.message.id
-            if key in jobs:
-                jobs[key][1].messages.append(entry.message)
-            else:
-                jobs[key] = entry.state, Job([entry.message], entry.command)
-        for state, job in jobs.values():
-            if state is State.RUNNING:
-                Outcomes(self._services, job).interrupted()
-            elif state is State.STOPPING:
-                behind = [j for s, j in jobs.values() if s is State.WAITING]
-                waiting = sum(len(j.messages) for j in behind if j.chat_id == job.chat_id)
-                Outcomes(self._services, job).stopped(waiting)
+        items: dict[str, list[Item]] = {}
+        entries = self._store.inbox.unfinished()
+        for entry in entries:
+            items.setdefault(entry.job or entry.item.id, []).append(entry.item)
+        waiting = Counter(entry.item.chat_id for entry in entries if entry.state is State.WAITING)
+        for entry in entries:
+            if not (together := items.pop(entry.job or entry.item.id, None)):
+                continue
+            job = Job(together, self._services.me, entry.command)
+            if entry.state is State.RUNNING:
+                self._outcomes(job).interrupted()
+            elif entry.state is State.STOPPING:
+                self._outcomes(job).stopped(waiting[job.chat_id])
             elif not self._is_welcome(job):
-                Outcomes(self._services, job).passed_over("its kind of chat is switched off")
-            elif state is State.HELD:
+                self._outcomes(job).passed_over("its kind of chat is switched off")
+            elif entry.state is State.HELD:
                 self._hold(job.messages[0], job.command)
             else:
                 self._enqueue(job)
 
     async def shut_down(self) -> None:
-        self._services.is_closing = True
+        self._services.gate.close()
         for conversation in self.busy.values():
             conversation.shut_down()
-        if workers := [chat.worker for chat in self.busy.values() if chat.worker]:
-            await asyncio.wait(workers)
+        if tasks := [chat.task for chat in self.busy.values() if chat.task]:
+            await asyncio.wait(tasks)
+
+    def _outcomes(self, job: Job) -> Outcomes:
+        job.enter(Phase.ENDING)
+        return Outcomes(self._services, job)
 
     def _is_welcome(self, job: Job) -> bool:
         options = self._services.options
-        is_owners = job.messages[0].is_owner_chat(self._services.me)
-        return is_owners or (options.groups if job.in_group else options.friends)
+        return job.role == "owner" or (options.groups if job.in_group else options.friends)
 
     def _hold(self, message: Message, command: Command | None) -> None:
         chat_id = message.chat_id
@@ -109,29 +119,30 @@ class Chats:
 
     def _submit(self, job: Job) -> None:
         services, limits = self._services, self._services.limits
-        is_guests = job.chat_id != services.me.owner_chat
         with self._store.transaction():
-            if self.conversation(job.chat_id).waiting + len(job.messages) > limits.waiting:
+            if self.conversation(job.chat_id).waiting + len(job.items) > limits.waiting:
                 self._refuse(job, "queue.full", limits.waiting)
                 return
-            if is_guests and not job.command and not charge_senders(services, job):
+            if job.role == "guest" and not job.command and not services.guests.charge_senders(job):
                 self._refuse(job, "guest.hourly_cap", limits.guest_turns_an_hour)
                 return
             if job.in_group:
                 self._store.inbox.move(job.messages, State.WAITING)
-            self._refused.discard((job.chat_id, job.messages[-1].sender_id))
+            if job.role == "guest":
+                self._refused.discard((job.chat_id, job.messages[-1].sender_id))
             # Only once it is stored: else a failed commit and a replay could run it twice.
             self._store.after_commit(lambda: self._enqueue(job))
 
     def _refuse(self, job: Job, phrase: str, count: int) -> None:
         services, me = self._services, self._services.me
-        self._store.inbox.remove(job.messages)
+        self._store.inbox.remove(job.items)
         services.log.warning("%s: refused a message (%s)", services.label(job.chat_id), phrase)
         refusal = services.phrases.say(phrase, count=count)
-        guest = job.chat_id, job.messages[-1].sender_id
-        if job.chat_id == me.owner_chat or job.command:
+        if job.role == "owner" or job.command:
             services.outbox.post(me.owner_chat, refusal, Ordering.AT_ONCE)
-        elif job.expects_reply(me) and guest not in self._refused:
+            return
+        guest = job.chat_id, job.messages[-1].sender_id
+        if job.expects_reply(me) and guest not in self._refused:
             self._refused.add(guest)
             services.outbox.post(job.chat_id, refusal, Ordering.AT_ONCE)
 

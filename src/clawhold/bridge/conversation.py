@@ -1,24 +1,28 @@
 """One chat's queue: its turns and queued commands, one after another, and stopping them."""
 
 import asyncio
+import itertools
+import math
 import time
 from collections import deque
 from collections.abc import Callable
 
-from clawhold.bridge.job import Job, Stop, revised
+from clawhold.bridge import gathering
+from clawhold.bridge.job import Job, Phase, Stop, revised
+from clawhold.bridge.queued_commands import obey
 from clawhold.bridge.services import Services
 from clawhold.bridge.turn.outcomes import Outcomes
 from clawhold.bridge.turn.runner import Ending, TurnRunner
 from clawhold.commands.recognition import Command
 from clawhold.protocol.messages import Message
-from clawhold.protocol.outgoing import code_span
 from clawhold.store.inbox import State
-from clawhold.store.unsent import Ordering, ResetCommand
 
 
 class Conversation:
+    """The jobs of one chat. Only the first has a task, and the next starts when that has ended."""
+
     def __init__(self, services: Services, chat_id: str, on_idle: Callable[[], object]) -> None:
-        self.worker: asyncio.Task[None] | None = None
+        self.task: asyncio.Task[None] | None = None
         self._services = services
         self._chat_id = chat_id
         self._on_idle = on_idle
@@ -28,17 +32,17 @@ class Conversation:
 
     @property
     def current(self) -> Job | None:
-        """The running turn: the first job for the model, whether or not its host has started."""
+        """What `/stop` stops: the first job for the model, whether or not its host has started."""
         return next((job for job in self._queue if not job.command), None)
 
     @property
     def running_for(self) -> float | None:
-        return time.monotonic() - job.since if (job := self.current) else None
+        return time.monotonic() - job.since if (job := self._running) else None
 
     @property
     def waiting(self) -> int:
-        current = self.current
-        return sum(len(job.messages) for job in self._queue if job is not current)
+        running = self._running
+        return sum(len(job.items) for job in self._queue if job is not running)
 
     @property
     def is_asking(self) -> bool:
@@ -57,10 +61,14 @@ class Conversation:
 
     def enqueue(self, job: Job) -> None:
         """Take a job that the store already holds."""
-        job.came_during_stop = bool(self.current and self.current.stops)
-        self._queue.append(job)
-        if not self.worker:
-            self.worker = self._services.tasks.spawn(self._work())
+        last = self._queue[-1] if self._queue else None
+        if last and self._services.host.gathers_attachments and gathering.belongs_with(job, last):
+            last.messages += job.messages
+            self._interrupt_wait(last)
+        else:
+            self._queue.append(job)
+        self._offer_follow_ups()
+        self._advance()
 
     def take_answer(self, message: Message) -> bool:
         return self._turn is not None and self._turn.questions.take(message)
@@ -68,20 +76,19 @@ class Conversation:
     def stop(self) -> asyncio.Future[Stop]:
         """Stop the running turn. The result comes once its processes are gone."""
         result: asyncio.Future[Stop] = asyncio.get_running_loop().create_future()
-        job = self.current
-        turn = self._turn if self._turn and self._turn.job is job else None
-        if not job:
+        if not (job := self.current):
             result.set_result(Stop.IDLE)
-        elif turn and turn.has_reached_host and not self._services.host.stoppable:
+        elif job.has_reached_host and not self._services.host.stoppable:
             result.set_result(Stop.IMPOSSIBLE)
-        elif turn:
+        elif self._turn and self._turn.job is job:
             if job.stops:
                 self._stop_successor(job)
             job.stops.append(result)
-            turn.end(Ending.STOP)
-            self._services.store.inbox.move(job.messages, State.STOPPING)
+            self._turn.end(Ending.STOP)
+            self._services.store.inbox.move(job.items, State.STOPPING)
         else:
             job.stops.append(result)
+            self._interrupt_wait(job)
             Outcomes(self._services, job).stopped(self._remove(job))
         return result
 
@@ -89,7 +96,7 @@ class Conversation:
         """Replace or remove a message that has not reached a host."""
         for job in list(self._queue):
             job.messages = revised(job.messages, message_id, new)
-            if not job.messages:
+            if not job.items:
                 self._withdraw(job)
 
     def dissolve(self) -> None:
@@ -99,78 +106,78 @@ class Conversation:
     def shut_down(self) -> None:
         if self._turn:
             self._turn.end(Ending.SHUTDOWN)
-        elif self.worker:
-            self.worker.cancel()
+        elif self.task:
+            self.task.cancel()
+
+    @property
+    def _running(self) -> Job | None:
+        """The current job, unless nothing can start until the hub has been reached."""
+        if self._queue and self._services.gate.holds_until_connected(self._queue[0]):
+            return None
+        return self.current
 
     def _stop_successor(self, dying: Job) -> None:
         """A second stop joins the first, unless a new question came between the two."""
         successor = next((j for j in self._queue if j is not dying and not j.command), None)
-        if successor and successor.came_during_stop:
-            self._queue.remove(successor)
-            self._services.store.inbox.remove(successor.messages)
+        first_stop = dying.entered.get(Phase.CANCELLING, math.inf)
+        if successor and successor.entered[Phase.QUEUED] > first_stop:
+            self._remove(successor)
+            self._services.store.inbox.remove(successor.items)
 
     def _withdraw(self, job: Job) -> None:
         if self._turn and self._turn.job is job:
             self._turn.end(Ending.WITHDRAWN)
         else:
+            self._interrupt_wait(job)
             self._remove(job)
 
     def _remove(self, job: Job) -> int:
         """Take a job out, and return how many messages are left."""
         was_current = job is self.current
+        job.enter(Phase.ENDING)
         self._queue.remove(job)
         if was_current and self.current:
             self.current.since = time.monotonic()
-        return sum(len(other.messages) for other in self._queue)
+        return sum(len(other.items) for other in self._queue)
 
-    async def _work(self) -> None:
+    def _offer_follow_ups(self) -> None:
+        if self._turn:
+            # What comes after a `/new` is meant for another conversation.
+            for job in itertools.takewhile(lambda j: j.command is not Command.NEW, self._queue):
+                self._turn.steering.consider(job)
+
+    def _interrupt_wait(self, job: Job) -> None:
+        """If the task is waiting to begin this job, have the queue looked at afresh."""
+        if self.task and not self._turn and job is self._queue[0]:
+            self.task.cancel()
+
+    def _advance(self) -> None:
         services = self._services
-        while self._queue and not services.is_closing:
-            job = self._queue[0]
-            await services.lookups.profile.fresh()
-            await services.replay.wait()
-            if services.tasks.error:
-                return
-            if job not in self._queue:
-                continue
-            if job.command:
-                await self._obey(job)
-            else:
-                await self._take_turn(job)
-        self.worker = None
-        if not self._queue:
+        if self.task or services.gate.is_closed or services.tasks.error:
+            return
+        if self._queue:
+            self.task = services.tasks.spawn(self._do(self._queue[0]))
+            self.task.add_done_callback(self._on_task_done)
+        else:
             self._on_idle()
 
-    async def _take_turn(self, job: Job) -> None:
-        self._turn = TurnRunner(self._services, job, lambda: self._remove(job))
+    def _on_task_done(self, _: object) -> None:
+        self.task = None
+        self._advance()
+
+    async def _do(self, job: Job) -> None:
+        services = self._services
+        await services.gate.admit(job)
+        if services.host.gathers_attachments and gathering.awaits_more(job):
+            await asyncio.sleep(services.limits.gathering)
+        if services.tasks.error:
+            return
+        if job.command:
+            await obey(services, job, lambda: self._remove(job))
+            return
+        self._turn = TurnRunner(services, job, self._remove)
         try:
+            self._offer_follow_ups()
             await self._turn.finish()
         finally:
             self._turn = None
-
-    async def _obey(self, job: Job) -> None:
-        services, store = self._services, self._services.store
-        if job.command is Command.NEW:
-            await services.host.forget(self._chat_id)
-        if job.in_group:
-            job.title = (await services.lookups.room(self._chat_id)).title or job.title
-        if job not in self._queue:
-            return
-        self._remove(job)
-        phrases, message, receipt = services.phrases, job.messages[0], None
-        with store.transaction():
-            if job.command is Command.HELP:
-                settings = services.settings.help_lines(phrases)
-                reply = phrases.help(settings, stoppable=services.host.stoppable)
-            elif job.in_group:
-                store.inbox.remove(store.inbox.context(self._chat_id, message))
-                reply = phrases.new_conversation(code_span(job.title))
-                receipt = ResetCommand(message.id, self._chat_id)
-            else:
-                reply = phrases.new_conversation()
-            if job.command is Command.NEW:
-                store.sessions.drop(self._chat_id)
-            store.inbox.remove([message])
-            services.outbox.post(
-                services.me.owner_chat, reply, Ordering.PASSES_STALLED, confirms=receipt
-            )

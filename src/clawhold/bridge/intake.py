@@ -17,6 +17,8 @@ _SWITCHED_OFF = {
 
 
 class Intake:
+    """Decides, in one transaction for each frame, what an inbound message sets off."""
+
     def __init__(self, services: Services, chats: Chats) -> None:
         self._services = services
         self._store = services.store
@@ -58,9 +60,9 @@ class Intake:
 
     def _take_again(self, message: Message) -> None:
         entry = self._store.inbox.find(message.id)
-        if not entry or not entry.message.provisional or message.provisional:
+        first = entry and entry.item
+        if not isinstance(first, Message) or not first.provisional or message.provisional:
             return
-        first = entry.message
         is_same_voice = (first.chat_id, first.sender_id) == (message.chat_id, message.sender_id)
         if is_same_voice and recognise(message, self._services.me) is Verdict.ORDINARY:
             self._chats.revise(message.id, message)

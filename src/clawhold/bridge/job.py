@@ -1,12 +1,49 @@
-"""One place in a conversation's queue."""
+"""One place in a conversation's queue, and the phases that it goes through.
+
+    QUEUED ─→ STARTING ─→ RUNNING ─→ CANCELLING ─→ ENDING ─→ DONE
+      ↑↓
+    OFFERED
+
+Most phases can also be left early, as `_TRANSITIONS` shows. A stop and an answer that race both
+lead to ENDING, which a job enters only once: so one of them wins.
+"""
 
 import asyncio
 import enum
 import time
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
 from clawhold.commands.recognition import Command
+from clawhold.hosts.host import Role
 from clawhold.protocol.messages import Me, Message
+from clawhold.store.inbox import Item, LocalRequest, Origin
+
+
+class Phase(enum.Enum):
+    """Where a job is on its way."""
+
+    QUEUED = enum.auto()
+    OFFERED = enum.auto()
+    """It was passed to the running turn as a follow-up, and the host has not taken it up yet."""
+    STARTING = enum.auto()
+    """Its turn waits for a slot, a look-up or a download. No host has seen it."""
+    RUNNING = enum.auto()
+    CANCELLING = enum.auto()
+    """Its turn was told to end, and its processes are not gone yet."""
+    ENDING = enum.auto()
+    """Its outcome is decided, and is being stored."""
+    DONE = enum.auto()
+
+
+_TRANSITIONS = {
+    Phase.QUEUED: {Phase.OFFERED, Phase.STARTING, Phase.ENDING},
+    Phase.OFFERED: {Phase.QUEUED, Phase.ENDING},
+    Phase.STARTING: {Phase.RUNNING, Phase.CANCELLING, Phase.ENDING},
+    Phase.RUNNING: {Phase.CANCELLING, Phase.ENDING},
+    Phase.CANCELLING: {Phase.ENDING},
+    Phase.ENDING: {Phase.DONE},
+    Phase.DONE: set(),
+}
 
 
 class Stop(enum.StrEnum):
@@ -18,22 +55,50 @@ class Stop(enum.StrEnum):
     SURVIVORS = "survivors"
 
 
-@dataclass(eq=False)
 class Job:
-    """A queued command, or the message or batch that one turn will answer."""
+    """A queued command, or all that one turn will answer: messages, or a local request."""
 
-    messages: list[Message]
-    command: Command | None = None
-    stops: list[asyncio.Future[Stop]] = field(default_factory=list)
-    """One for each request to stop it."""
-    came_during_stop: bool = False
-    since: float = field(default_factory=time.monotonic)
-
-    def __post_init__(self) -> None:
-        self.chat_id = self.messages[0].chat_id
-        self.in_group = self.messages[0].in_group
+    def __init__(self, items: Sequence[Item], me: Me, command: Command | None = None) -> None:
+        first = items[0]
+        self.id = first.id
+        self.chat_id = first.chat_id
+        self.role: Role = "owner" if first.chat_id == me.owner_chat else "guest"
+        self.in_group = isinstance(first, Message) and first.in_group
+        self.request = first if isinstance(first, LocalRequest) else None
+        self.messages = [item for item in items if isinstance(item, Message)]
+        self.command = command
         self.title = self.chat_id
         """How to name its chat to the owner."""
+        self.stops: list[asyncio.Future[Stop]] = []
+        """One for each request to stop it."""
+        self.since = time.monotonic()
+        """When it became the first in its queue."""
+        self.phase = Phase.QUEUED
+        self.entered = {Phase.QUEUED: self.since}
+        """When it first entered each phase that it has been in."""
+
+    @property
+    def origin(self) -> Origin:
+        return self.request.origin if self.request else Origin.CHAT
+
+    @property
+    def items(self) -> list[Item]:
+        """Its rows in the inbox."""
+        return [self.request, *self.messages] if self.request else [*self.messages]
+
+    @property
+    def is_active(self) -> bool:
+        """Whether it has a turn that may still speak."""
+        return self.phase in (Phase.STARTING, Phase.RUNNING)
+
+    @property
+    def has_reached_host(self) -> bool:
+        return Phase.RUNNING in self.entered
+
+    def enter(self, phase: Phase) -> None:
+        assert phase in _TRANSITIONS[self.phase], f"a job cannot go from {self.phase} to {phase}"
+        self.phase = phase
+        self.entered.setdefault(phase, time.monotonic())
 
     def expects_reply(self, me: Me) -> bool:
         """False for talk in a group that was not meant for this agent."""

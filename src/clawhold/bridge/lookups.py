@@ -61,6 +61,8 @@ class Refetch:
 
 
 class Lookups:
+    """The profile and the group settings, kept up to date, and a cache of people and groups."""
+
     def __init__(
         self, account: Account, store: Store, tasks: Tasks, pace: Pace, log: logging.Logger
     ) -> None:

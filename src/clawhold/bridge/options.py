@@ -8,10 +8,13 @@ from typing import Literal
 from clawhold.hosts.host import Permissions
 
 Verbosity = Literal["off", "brief", "full"]
+FollowUps = Literal["queue", "steer"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """How an agent runs. Each of these is also a key in the config."""
+
     workdir: Path = field(default_factory=Path.cwd)
     permissions: Permissions = "ask"
     turn_timeout: float = 4 * 3600
@@ -22,6 +25,8 @@ class Options:
     """A tag such as `es`. Empty means the owner's."""
     model: str = ""
     progress: Verbosity = "brief"
+    follow_ups: FollowUps = "queue"
+    """With `steer`, each message that comes during a turn joins it, if the host can do that."""
     projects: Mapping[str, Path] = field(default_factory=dict)
     """Folders that the owner may move the agent to by message."""
     transcribe: Sequence[str] = ()
@@ -38,6 +43,9 @@ class Limits:
 
     waiting: int = 200
     reply_parts: int = 20
+    """The most messages for one text, where it cannot be sent as a file."""
+    gathering: float = 4
+    """How long bare attachments wait for the message that goes with them."""
     guest_slots: int = 2
     guest_turns_an_hour: int = 30
     agent_turns_in_a_row: int = 3

@@ -7,14 +7,19 @@ import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from clawhold.bridge.long_texts import LongTexts
 from clawhold.bridge.tasks import Countdown, Tasks
 from clawhold.lenient import Json, as_count, as_text
 from clawhold.link.link import Link
 from clawhold.link.pace import Pace
 from clawhold.protocol import frames
-from clawhold.protocol.frames import Frame
-from clawhold.protocol.splitting import split_markdown
+from clawhold.protocol.frames import Frame, Mode
+from clawhold.protocol.messages import Message
 from clawhold.store.store import Store
 from clawhold.store.unsent import Ordering, Outgoing, ResetCommand
 
@@ -27,8 +32,22 @@ _CHAT_IS_GONE = ("chat_not_found", "not_member")
 _CHAT_PAUSE = 600
 
 
+class Posted(NamedTuple):
+    """A reply that the outbox has taken."""
+
+    message_ids: list[str]
+    acceptance: Acceptance
+
+    def came_before(self, message: Message) -> bool:
+        """Whether a message's sender can have seen this reply, by the hub's own stamps."""
+        accepted_at = self.acceptance.result() if self.acceptance.done() else None
+        return bool(accepted_at and accepted_at < message.sent_at)
+
+
 @dataclass(eq=False)
 class _Pending:
+    """A message, and how far sending it has come."""
+
     message: Outgoing
     is_stored: bool = True
     acceptance: Acceptance | None = None
@@ -37,30 +56,43 @@ class _Pending:
     """When it first went out on this connection."""
     due: float = 0
     rate_limits: int = 0
+    uploading: asyncio.Task[None] | None = None
     was_refused: bool = False
     """The hub is known not to have it, so what passes it now would arrive out of order."""
 
 
 @dataclass
 class _ChatQueue:
+    """One chat's messages in order, and the timer for its next attempt."""
+
     timer: Countdown
     messages: dict[str, _Pending] = field(default_factory=dict)
 
 
 class Outbox:
+    """All that the agent has said and the hub has not yet accepted."""
+
     def __init__(
-        self, store: Store, link: Link, tasks: Tasks, pace: Pace, log: logging.Logger
+        self,
+        store: Store,
+        link: Link,
+        long_texts: LongTexts,
+        tasks: Tasks,
+        pace: Pace,
+        log: logging.Logger,
     ) -> None:
         self.on_reset_confirmed: Callable[[], object] = lambda: None
         self.is_empty = asyncio.Event()
         self._store = store
         self._link = link
+        self._long_texts = long_texts
         self._tasks = tasks
         self._pace = pace
         self._log = log
         self._queues: dict[str, _ChatQueue] = {}
         self._by_trace: dict[str, _Pending] = {}
         self._paused_until: dict[str, float] = {}
+        self._reactions: list[Json] = []
         self.is_empty.set()
         for message in store.unsent.all():
             self._enqueue(_Pending(message))
@@ -72,22 +104,27 @@ class Outbox:
         ordering: Ordering = Ordering.IN_ORDER,
         *,
         confirms: ResetCommand | None = None,
+        job_id: str = "",
         fleeting: bool = False,
-    ) -> Acceptance:
+        mode: Mode = "normal",
+    ) -> Posted:
         """Send text, or fragments, a message each. Inside a transaction, this is a part of it.
 
-        A `fleeting` reply belongs to a running turn: it is not stored, and can be withdrawn.
+        `job_id` names the running turn that speaks. A `fleeting` reply is not stored.
         """
-        if isinstance(content, str):
-            content = map(frames.text_fragment, split_markdown(content))
-        reply_id = frames.new_message_id()
-        parts = [
-            _Pending(
-                Outgoing(frames.new_message_id(), chat_id, reply_id, fragment, ordering, confirms),
-                is_stored=not fleeting,
-            )
-            for fragment in content
-        ]
+        pieces: Iterable[Json | Path] = (
+            self._long_texts.parts(content, may_use_file=not fleeting)
+            if isinstance(content, str)
+            else content
+        )
+        shared = Outgoing(
+            "", chat_id, frames.new_message_id(), {}, ordering, confirms, mode, job_id
+        )
+        parts = []
+        for piece in pieces:
+            body = {"upload": str(piece)} if isinstance(piece, Path) else {"fragment": piece}
+            message = replace(shared, message_id=frames.new_message_id(), **body)
+            parts.append(_Pending(message, is_stored=not fleeting))
         acceptance = parts[-1].acceptance = asyncio.get_running_loop().create_future()
         if not fleeting:
             with self._store.transaction():
@@ -95,10 +132,19 @@ class Outbox:
                     self._store.unsent.add(part.message)
         for part in parts:
             self._store.after_commit(functools.partial(self._enqueue, part))
-        return acceptance
+        return Posted([part.message.message_id for part in parts], acceptance)
 
-    def withdraw(self, chat_id: str) -> None:
+    def react(self, chat_id: str, message_id: str, emoji: str) -> None:
+        """React now, or else as soon as there is a connection."""
+        self._reactions.append(frames.reaction(chat_id, message_id, emoji))
+        self._send_reactions()
+
+    def drop_fleeting(self, chat_id: str) -> None:
         self._give_up(chat_id, lambda pending: not pending.is_stored)
+
+    def take_back(self, chat_id: str, job_id: str) -> None:
+        """Give up what a turn has said and the hub has not accepted."""
+        self._give_up(chat_id, lambda pending: pending.message.job_id == job_id)
 
     def abandon(self, chat_id: str) -> None:
         self._give_up(chat_id, lambda _: True)
@@ -108,6 +154,7 @@ class Outbox:
             self._pump(chat_id)
 
     def on_connected(self) -> None:
+        self._send_reactions()
         self._by_trace.clear()
         for chat_id, queue in self._queues.items():
             for pending in queue.messages.values():
@@ -157,6 +204,8 @@ class Outbox:
 
     def _finish(self, pending: _Pending, accepted_at: int | None) -> None:
         message, queue = pending.message, self._queues[pending.message.chat_id]
+        if pending.uploading:
+            pending.uploading.cancel()
         if pending.is_stored:
             self._store.unsent.remove(message, accepted=accepted_at is not None)
         for trace in pending.traces:
@@ -192,7 +241,9 @@ class Outbox:
                 may_go = (
                     any_stalled if message.ordering is Ordering.PASSES_STALLED else all_passable
                 )
-            if may_go and pending.due <= now:
+            if message.upload:
+                self._start_upload(pending)
+            elif may_go and pending.due <= now:
                 self._write(pending, now)
             stalls_at = (pending.written_at or math.inf) + self._pace.stall_after
             wake = min([wake, *(at for at in (pending.due, stalls_at) if at > now)])
@@ -202,9 +253,35 @@ class Outbox:
         if wake < math.inf:
             queue.timer.start(wake - now)
 
+    def _start_upload(self, pending: _Pending) -> None:
+        pending.was_refused = True
+        pending.uploading = pending.uploading or self._tasks.spawn(self._upload(pending))
+
+    async def _upload(self, pending: _Pending) -> None:
+        message = pending.message
+        fragment = await self._long_texts.upload(Path(message.upload))
+        pending.uploading = None
+        if not fragment:
+            self._finish(pending, None)
+            return
+        queue = self._queues[message.chat_id].messages.values()
+        reply = [other for other in queue if other.message.reply_id == message.reply_id]
+        pending.message = replace(message, fragment=fragment, upload="")
+        pending.acceptance, reply[-1].acceptance = reply[-1].acceptance, None
+        with self._store.transaction():
+            self._store.unsent.replace(pending.message)
+            for stand_in in reply[reply.index(pending) + 1 :]:
+                self._finish(stand_in, None)
+        self._pump(message.chat_id)
+
+    def _send_reactions(self) -> None:
+        self._reactions = [frame for frame in self._reactions if not self._link.send(frame)]
+
     def _write(self, pending: _Pending, now: float) -> None:
         message = pending.message
-        frame = frames.message(message.chat_id, message.message_id, [message.fragment])
+        frame = frames.message(
+            message.chat_id, message.message_id, [message.fragment], message.mode
+        )
         if self._link.send(frame):
             wait = self._pace.ack_within * 2 ** min(len(pending.traces), 8)
             pending.due = now + min(wait, _LONGEST_RESEND_WAIT)

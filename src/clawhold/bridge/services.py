@@ -1,16 +1,20 @@
 """What all of one agent's conversations share."""
 
-import asyncio
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from clawhold.bridge.feature import Feature
+from clawhold.bridge.gate import Gate
+from clawhold.bridge.guests.caps import GuestCaps
+from clawhold.bridge.long_texts import LongTexts
 from clawhold.bridge.lookups import Latch, Lookups
 from clawhold.bridge.options import Limits, Options
 from clawhold.bridge.outbox import Outbox
 from clawhold.bridge.settings import ChatSettings
 from clawhold.bridge.tasks import Tasks
+from clawhold.bridge.toolbox import Toolbox
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.hosts.host import Host
 from clawhold.link.account import Account
@@ -22,6 +26,8 @@ from clawhold.store.store import Store
 
 @dataclass(kw_only=True)
 class Services:
+    """One agent's collaborators. Each keeps its own state, and none is ever replaced."""
+
     host: Host
     store: Store
     account: Account
@@ -38,15 +44,15 @@ class Services:
 
     def __post_init__(self) -> None:
         self.tasks = Tasks()
-        self.outbox = Outbox(self.store, self.link, self.tasks, self.pace, self.log)
+        long_texts = LongTexts(self.account, self.folder, self.limits, lambda: self.phrases)
+        self.outbox = Outbox(self.store, self.link, long_texts, self.tasks, self.pace, self.log)
         self.lookups = Lookups(self.account, self.store, self.tasks, self.pace, self.log)
         self.settings = ChatSettings(self.store, self.options, self.host)
-        self.replay = Latch(self.tasks, self.pace.fetch_within)
-        """No turn starts during a replay, whose next frame may be the `/stop` for it."""
-        self.guest_slots = asyncio.Semaphore(self.limits.guest_slots)
-        self.guest_failures: set[str] = set()
-        """The causes that the owner has been told of since a guest was last answered."""
-        self.is_closing = False
+        self.gate = Gate(Latch(self.tasks, self.pace.fetch_within), self.lookups.profile)
+        self.guests = GuestCaps(self.store, self.limits)
+        self.features: list[Feature] = []
+        """Filled once, by the bridge: a feature is made from these services."""
+        self.toolbox = Toolbox(self.features, self.folder / "tools.sock", self.tasks, self.log)
 
     @property
     def me(self) -> Me:

@@ -7,7 +7,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from clawhold.bridge.options import Options, Verbosity
+from clawhold.bridge.options import FollowUps, Options, Verbosity
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.errors import ToolError
 from clawhold.hosts.host import Host
@@ -19,11 +19,13 @@ LANGUAGE_TAG = re.compile(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,3}")
 _MODEL_NAME = re.compile(r"[A-Za-z0-9][\w.:/@\[\]-]{0,99}", re.ASCII)
 _TRIES_OF_A_PROVEN_MODEL = 3
 """One failure may be an outage. More mean that it is retired or used up."""
-_PROJECTS_SHOWN = 120
+_PROJECTS_SHOWN = 60
 """Characters, so that `/help` fits a phone."""
 
 
 class ChatSettings:
+    """Each setting as it is in force: what the owner said, or else what the config says."""
+
     def __init__(self, store: Store, options: Options, host: Host) -> None:
         self._store = store
         self._options = options
@@ -47,6 +49,10 @@ class ChatSettings:
         return self._set("progress") or self._options.progress
 
     @property
+    def follow_ups(self) -> str:
+        return self._set("follow_ups") or self._options.follow_ups
+
+    @property
     def locale(self) -> str:
         return self._set("language") or self._options.language or self._store.profile.value.locale
 
@@ -57,11 +63,16 @@ class ChatSettings:
         choices: dict[str, list[str]] = {"model": []} if self._host.takes_model else {}
         if self._options.projects:
             choices["project"] = list(self._options.projects)
-        return choices | {"progress": list(get_args(Verbosity)), "language": []}
+        choices |= {"progress": list(get_args(Verbosity)), "language": []}
+        return choices | ({"follow_ups": list(get_args(FollowUps))} if self._host.steers else {})
 
     def current(self) -> dict[str, str]:
         values = {"model": self.model, "project": self._set("project")}
-        values |= {"progress": self.progress, "language": self.locale}
+        values |= {
+            "progress": self.progress,
+            "language": self.locale,
+            "follow_ups": self.follow_ups,
+        }
         return {name: values[name] for name in self.choices()}
 
     def change(self, changes: Mapping[str, str]) -> None:
@@ -96,6 +107,10 @@ class ChatSettings:
                 listed = listed[:_PROJECTS_SHOWN].rpartition(", ")[0] + ", …"
             lines.append(phrases.say(f"setting.{name}") + (f" ({listed})" if listed else ""))
         return lines
+
+    def steering_hint(self, phrases: Phrasebook) -> str:
+        """How to correct a running turn, if the host allows it."""
+        return phrases.say(f"steering.{self.follow_ups}") if self._host.steers else ""
 
     def status_lines(self, phrases: Phrasebook) -> list[str]:
         return [

@@ -1,13 +1,49 @@
 """Every task and timer of one bridge: a crash in any ends the bridge, and none outlives it."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator
 from typing import Any, NoReturn, TypeVar
 
 T = TypeVar("T")
 
+_CANCELLATIONS = 4
+_BETWEEN_CANCELLATIONS = 0.25
+
+
+async def cancel_all(tasks: Collection[asyncio.Task[Any]]) -> None:
+    """Cancel tasks and wait for them. A library user's code may swallow the first attempt."""
+    for _ in range(_CANCELLATIONS):
+        if alive := [task for task in tasks if task.cancel()]:
+            await asyncio.wait(alive, timeout=_BETWEEN_CANCELLATIONS)
+
+
+async def succeeds(
+    method: Callable[[], Awaitable[object]], seconds: float, log: logging.Logger, name: str
+) -> bool:
+    """Call a host's method outside any turn, where it may neither raise nor hang."""
+
+    async def call() -> bool:
+        try:
+            await method()
+        except Exception as error:
+            log.error("the host's %s raised %s", name, type(error).__name__)
+            return False
+        return True
+
+    task = asyncio.create_task(call())
+    try:
+        if not (await asyncio.wait([task], timeout=seconds))[0]:
+            log.error("the host's %s did not return within %g s", name, seconds)
+        return task.done() and not task.cancelled() and task.result()
+    finally:
+        await cancel_all([task])
+
 
 class Tasks:
+    """The owner of a bridge's tasks and timers."""
+
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._running: set[asyncio.Task[Any]] = set()
@@ -16,9 +52,15 @@ class Tasks:
         self.error: BaseException | None = None
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = self.spawn_watched(work)
+        task.add_done_callback(self._crash_if_failed)
+        return task
+
+    def spawn_watched(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Start a task whose failure is the caller's to deal with, and does not end the bridge."""
         task = self._loop.create_task(work)
         self._running.add(task)
-        task.add_done_callback(self._reap)
+        task.add_done_callback(self._running.discard)
         return task
 
     def later(self, seconds: float, action: Callable[[], object]) -> asyncio.TimerHandle:
@@ -35,12 +77,9 @@ class Tasks:
 
     async def close(self) -> None:
         self._is_closed = True
-        for task in self._running:
-            task.cancel()
-        await asyncio.gather(*self._running, return_exceptions=True)
+        await cancel_all(self._running)
 
-    def _reap(self, task: asyncio.Task[Any]) -> None:
-        self._running.discard(task)
+    def _crash_if_failed(self, task: asyncio.Task[Any]) -> None:
         if not task.cancelled() and (error := task.exception()):
             self.crash(error)
 
@@ -74,15 +113,17 @@ class Countdown:
             self._handle.cancel()
         self._handle = self._left = None
 
-    def pause(self) -> None:
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
         self._is_paused = True
         if self._handle:
             self.start(self._handle.when() - asyncio.get_running_loop().time())
-
-    def resume(self) -> None:
-        self._is_paused = False
-        if self._left is not None:
-            self.start(self._left)
+        try:
+            yield
+        finally:
+            self._is_paused = False
+            if self._left is not None:
+                self.start(self._left)
 
     def _ring(self) -> None:
         self._handle = None

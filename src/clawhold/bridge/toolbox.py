@@ -1,90 +1,71 @@
-"""What the agent's tools do. The MCP server only passes each call on to here."""
+"""The features' tools. They work only while one of the owner's turns runs."""
 
 import asyncio
-import json
-import os
+import functools
+import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 from clawhold import localsocket
-from clawhold.bridge.services import Services
-from clawhold.errors import RefusedError, ToolError, UnreachableError
-from clawhold.lenient import Json, as_text
-from clawhold.link.media import LARGEST_FILE, upload
-from clawhold.protocol import frames
-from clawhold.protocol.outgoing import LONGEST_MESSAGE, is_silence
-from clawhold.tools.nursery import NURSERY
+from clawhold.bridge.feature import Feature, OwnerTurn
+from clawhold.bridge.tasks import Tasks
+from clawhold.errors import ClawholdError, StoreError, ToolError
+from clawhold.lenient import Json
+from clawhold.tools.server import McpServer, relay_command
+from clawhold.tools.tool import Tool
 
-_ACCEPTED_WITHIN = 60
-_LONGEST_EMOJI = 64
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # `Path.resolve` raises on a loop of links.
-
-
-async def upload_file(services: Services, file: Path) -> Json:
-    """Upload a file that is not clawhold's own, and return its fragment."""
-    path = _real(file)
-    if any(path.is_relative_to(folder.resolve()) for folder in services.private):
-        raise ToolError(f"{file} belongs to clawhold's own state, which is never sent.")
-    if not path.is_file():
-        raise ToolError(f"{file} is not a file.")
-    if not 0 < path.stat().st_size <= LARGEST_FILE:
-        raise ToolError(f"{file} is empty or larger than 100 MiB, so the chat cannot take it.")
-    try:
-        return await upload(services.account, file.name, await asyncio.to_thread(path.read_bytes))
-    except (OSError, RefusedError, UnreachableError) as error:
-        raise ToolError(f"{file} could not be uploaded: {error}") from error
+_TURN_IS_OVER = "The turn is over, and its tools with it."
 
 
 class Toolbox:
-    """The tools of one owner turn. Before `open` and after `close`, no call gets through."""
+    """Runs each tool call for the turn that the tools are lent to."""
 
-    def __init__(self, services: Services, message_id: str) -> None:
-        self._services = services
-        self._chat_id = services.me.owner_chat
-        self._message_id = message_id
-        self._workdir = services.settings.workdir
-        # The address never changes, because an ACP agent keeps its server between turns.
-        self._server = localsocket.Server(services.folder / "tools.sock", self._call)
-        self.close = self._server.close
+    def __init__(
+        self, features: Sequence[Feature], socket: Path, tasks: Tasks, log: logging.Logger
+    ) -> None:
+        server = McpServer(lambda: [tool.describe() for tool in self._tools.values()], self._call)
+        self.answer_mcp = server.answer
+        self.command = relay_command(socket)
+        # It outlasts the turns, because an ACP agent keeps its relay between them.
+        self.listener = localsocket.Listener(socket, server.serve)
+        self._features = features
+        self._tasks = tasks
+        self._log = log
+        self._turn: OwnerTurn | None = None
+        self._calls: set[asyncio.Task[str]] = set()
 
-    async def open(self) -> list[str]:
-        """Return the command line that a host mounts."""
-        self._server.open()
-        return await NURSERY.command(self._server.path)
+    @functools.cached_property
+    def _tools(self) -> dict[str, Tool[OwnerTurn]]:
+        return {tool.name: tool for feature in self._features for tool in feature.tools()}
 
-    async def _call(self, request: Json) -> Json:
-        self._services.log.info("owner chat: tool %r", as_text(request.get("tool"))[:20])
-        match request:
-            case {"tool": "send_file", "path": str(path)}:
-                file = self._workdir / path
-                if "\0" in path or not _real(file).is_relative_to(self._workdir.resolve()):
-                    raise ToolError(f"Only files inside {self._workdir} can be sent.")
-                return await self._send([await upload_file(self._services, file)])
-            case {"tool": "send_message", "text": str(text)}:
-                if not text.strip() or is_silence(text) or len(text) > 5 * LONGEST_MESSAGE:
-                    raise ToolError("Nothing was sent: the text is empty or too long.")
-                return await self._send(text)
-            case {"tool": "react", "emoji": str(emoji)}:
-                if not 0 < len(emoji.encode()) <= _LONGEST_EMOJI:
-                    raise ToolError("A reaction is one emoji.")
-                reaction = frames.reaction(self._chat_id, self._message_id, emoji)
-                if not self._services.link.send(reaction):
-                    raise ToolError("The chat is not connected now.")
-                return {"text": "The reaction is on its way."}
-            case {"tool": "settings", "changes": dict(changes)}:
-                self._services.settings.change({k: as_text(v) for k, v in changes.items()})
-                now = {k: v or "default" for k, v in self._services.settings.current().items()}
-                later = " A new model or project applies from the next message." if changes else ""
-                return {"text": f"The settings are now {json.dumps(now)}.{later}"}
-        raise ToolError("There is no such tool.")
+    def lend(self, turn: OwnerTurn) -> None:
+        self._turn = turn
 
-    async def _send(self, content: str | list[Json]) -> Json:
-        acceptance = self._services.outbox.post(self._chat_id, content, fleeting=True)
-        await asyncio.wait([acceptance], timeout=_ACCEPTED_WITHIN)
-        if not acceptance.done():
-            raise ToolError("The chat has not confirmed it, so it may not arrive.")
-        if acceptance.result() is None:
-            raise ToolError("The chat refused it.")
-        return {"text": "Sent."}
+    def take_back(self) -> None:
+        """Cancel the calls that are under way, and let no more through."""
+        self._turn = None
+        for call in self._calls:
+            call.cancel()
+
+    async def _call(self, name: str, arguments: Json) -> str:
+        if not self._turn:
+            raise ToolError(_TURN_IS_OVER)
+        if name not in self._tools:
+            raise ToolError(f"There is no such tool. These exist: {', '.join(self._tools)}.")
+        self._log.info("owner chat: tool %r", name)
+        call = self._tasks.spawn_watched(self._tools[name].call(self._turn, arguments))
+        self._calls.add(call)
+        try:
+            await asyncio.wait([call])
+        finally:
+            self._calls.discard(call)
+            call.cancel()
+        if call.cancelled():
+            raise ToolError(_TURN_IS_OVER)
+        if not (error := call.exception()):
+            return call.result()
+        if isinstance(error, StoreError):
+            self._tasks.crash(error)
+        elif not isinstance(error, ClawholdError | OSError):
+            self._log.error("the tool %r raised %s", name, type(error).__name__)
+        raise ToolError(str(error))

@@ -54,6 +54,11 @@ _RUN_OPTIONS = {
         type=click.Choice(["off", "brief", "full"]),
         help="Lines about a long turn's work. [default: brief]",
     ),
+    "follow_ups": click.option(
+        "--follow-ups",
+        type=click.Choice(["queue", "steer"]),
+        help="Whether a message during a turn waits or joins it. [default: queue]",
+    ),
     "unstoppable": click.option(
         "--unstoppable",
         is_flag=True,

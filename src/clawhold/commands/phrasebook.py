@@ -51,12 +51,16 @@ class Phrasebook:
         """The reply to `/new`. With a group's title: the confirmation for the owner chat."""
         return self.say("new.done") if group is None else self.say("new.group", group=group)
 
-    def help(self, settings: Sequence[str] = (), *, stoppable: bool = True) -> str:
+    def help(
+        self, settings: Sequence[str] = (), *, stoppable: bool = True, hints: Sequence[str] = ()
+    ) -> str:
         """The reply to `/help`. `settings` are the lines about what a message can change."""
         effects = {command: self.say(f"help.{command.name.lower()}") for command in Command}
         if not stoppable:
             effects[Command.STOP] = self.say("help.cannot_stop")
         lines = [f"- {', '.join(command.words)}: {text}" for command, text in effects.items()]
+        if hints:
+            lines += ["", *hints]
         if settings:
             lines += ["", self.say("help.settings"), *(f"- {line}" for line in settings)]
         return "\n".join(lines)

@@ -11,13 +11,15 @@ from typing import NoReturn, get_args
 
 from clawhold import localsocket
 from clawhold.bridge.bridge import Bridge
-from clawhold.bridge.options import Limits, Options, Verbosity
+from clawhold.bridge.options import FollowUps, Limits, Options, Verbosity
 from clawhold.bridge.services import Services
 from clawhold.bridge.settings import LANGUAGE_TAG
+from clawhold.bridge.tasks import succeeds
 from clawhold.daemon.control import Control
 from clawhold.daemon.home import DEFAULT_AGENT, Home
 from clawhold.daemon.status import describe
 from clawhold.errors import NotRunningError, PairingError, PairingLostError, SetupError, StoreError
+from clawhold.features import FEATURES
 from clawhold.hosts.function import FunctionHost, Respond
 from clawhold.hosts.host import Host, Permissions, Setup
 from clawhold.hosts.program import ProgramHost, locate
@@ -30,7 +32,8 @@ from clawhold.link.pace import Pace
 from clawhold.protocol.identity import DEFAULT_SERVER, Identity
 from clawhold.store.facts import LastRun, Profile
 from clawhold.store.store import Store
-from clawhold.tools.nursery import NURSERY
+
+_HOST_CLOSES_WITHIN = 2
 
 
 class Agent:
@@ -104,7 +107,7 @@ class Agent:
                 raise self._not_paired()
             if not identity.has_tokens:
                 raise PairingLostError(REVOKED + self.home.flag)
-            stack.push_async_callback(host.close)
+            stack.push_async_callback(succeeds, host.close, _HOST_CLOSES_WITHIN, self._log, "close")
             await self._prepare(host, options)
             store.last_run.set(LastRun(host.stoppable))
 
@@ -124,10 +127,11 @@ class Agent:
                 private=(self.home.agents, *self.home.configs),
                 tier=tier(is_stoppable=host.stoppable),
             )
-            bridge = Bridge(services)
-            control = localsocket.Server(self.home.control, Control(bridge).answer)
+            bridge = Bridge(services, FEATURES)
+            answering = localsocket.answering(Control(bridge).answer)
+            control = localsocket.Listener(self.home.control, answering)
             control.open()
-            stack.callback(control.close)
+            stack.push_async_callback(control.close)
             await bridge.run()
         raise AssertionError("unreachable")
 
@@ -175,8 +179,7 @@ class Agent:
 
     async def _prepare(self, host: Host, options: Options) -> None:
         setup = Setup(options.workdir, self.home.folder, options.has_guests, options.permissions)
-        tools = NURSERY.start() if host.mounts_tools else asyncio.sleep(0)
-        warnings, _ = await asyncio.gather(host.prepare(setup), tools)
+        warnings = await host.prepare(setup)
         self._log.info(
             "host: %s, in %s, permissions: %s", host.name, options.workdir, options.permissions
         )
@@ -219,7 +222,8 @@ def checked(options: Options) -> Options:
     for what, path in folders.items():
         if not Path(path).is_dir():
             raise SetupError(f"{what} is not a folder: {path}. Create it, or name another.")
-    for name, kind in (("permissions", Permissions), ("progress", Verbosity)):
+    kinds = {"permissions": Permissions, "progress": Verbosity, "follow_ups": FollowUps}
+    for name, kind in kinds.items():
         if (value := getattr(options, name)) not in get_args(kind):
             raise SetupError(f"{name} is {value!r}. Use one of: {', '.join(get_args(kind))}.")
     if not options.turn_timeout > 0:

@@ -26,6 +26,8 @@ _CODING_AGENTS = {"claude": ClaudeHost, "codex": CodexHost}
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(Options):
+    """The options, and the host that the command line makes for them."""
+
     host: Literal["claude", "codex", "acp", "command"] | None = None
     command: Sequence[str] = ()
     unstoppable: bool = False

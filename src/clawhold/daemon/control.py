@@ -6,19 +6,22 @@ from pathlib import Path
 
 from clawhold.bridge.bridge import Bridge
 from clawhold.bridge.job import Stop
-from clawhold.bridge.toolbox import upload_file
+from clawhold.bridge.queued_commands import have_host_forget
 from clawhold.bridge.turn.session import desk_command
+from clawhold.bridge.uploads import upload_file
 from clawhold.daemon.status import describe
 from clawhold.errors import ToolError
 from clawhold.lenient import Json
 from clawhold.protocol import frames
-from clawhold.protocol.messages import Message, Text
 from clawhold.protocol.splitting import split_markdown
+from clawhold.store.inbox import LocalRequest, Origin
 
 _SESSION_ID = re.compile(r"[A-Za-z0-9][\w.:-]{0,199}", re.ASCII)
 
 
 class Control:
+    """Answers the requests that come over the control socket."""
+
     def __init__(self, bridge: Bridge) -> None:
         self._services = bridge.services
         self._chats = bridge.chats
@@ -69,24 +72,21 @@ class Control:
             fragments.append(await upload_file(services, Path(file)))
         if not fragments:
             raise ToolError("There is nothing to send. Give a text, or a file with --file.")
-        acceptance = services.outbox.post(self._owner_chat, fragments)
+        acceptance = services.outbox.post(self._owner_chat, fragments).acceptance
         await asyncio.wait([acceptance], timeout=services.pace.fetch_within)
         if acceptance.done() and acceptance.result() is None:
             raise ToolError("The hub refused the message. The bridge's log says why.")
         return acceptance.done()
 
     def _ask(self, text: str) -> None:
-        """Past the intake: a script's text is never a command, nor the answer to an approval."""
         services = self._services
         if not text.strip():
             raise ToolError("There is nothing to ask. Give a text.")
         if self._chats.waiting(self._owner_chat) >= services.limits.waiting:
             raise ToolError("The owner chat's queue is full. Try again later.")
-        sender = services.me.owner_id
-        with services.store.transaction():
-            self._chats.accept(
-                Message(frames.new_message_id(), self._owner_chat, sender, (Text(text),))
-            )
+        now = int(services.link.hub_time() * 1000)
+        request = LocalRequest(frames.new_message_id(), self._owner_chat, Origin.DESK, text, now)
+        self._chats.request(request)
 
     async def _attach(self, session_id: str) -> str | None:
         services, host = self._services, self._services.host
@@ -107,5 +107,5 @@ class Control:
                 id=session_id,
                 resume_command=desk_command(services, session_id),
             )
-        await host.forget(self._owner_chat)
+        await have_host_forget(services, self._owner_chat)
         return replaced

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 import aiohttp
 
-from clawhold.bridge.turn.prompt import own_files
+from clawhold.bridge.turn.own_files import own_files
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.daemon.agent import Agent, checked
 from clawhold.daemon.config import Config, load_config

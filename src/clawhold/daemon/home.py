@@ -16,6 +16,8 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 
 
 class Home:
+    """The paths of one agent's config and state."""
+
     def __init__(self, name: str = DEFAULT_AGENT, root: Path | None = None) -> None:
         if not _NAME.fullmatch(name):
             raise SetupError(

@@ -14,7 +14,7 @@ def describe(store: Store | None) -> Json:
     if not store or not (identity := store.identity.value):
         return {"paired": False, **at_rest, "conversations": []}
     entries, unstarted = store.inbox.unfinished(), (State.HELD, State.WAITING)
-    waiting = Counter(entry.message.chat_id for entry in entries if entry.state in unstarted)
+    waiting = Counter(entry.item.chat_id for entry in entries if entry.state in unstarted)
     sessions = store.sessions.all()
 
     def conversation(chat_id: str) -> Json:
@@ -29,7 +29,7 @@ def describe(store: Store | None) -> Json:
             "resume_command": session.resume_command or None,
         }
 
-    chat_ids = [identity.owner_chat, *sessions, *(entry.message.chat_id for entry in entries)]
+    chat_ids = [identity.owner_chat, *sessions, *(entry.item.chat_id for entry in entries)]
     return {
         "paired": identity.has_tokens,
         "nickname": store.profile.value.name,

@@ -9,7 +9,7 @@ from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
 
 _SESSION = "{session}"
-_REPLY_KEPT = 2**19
+_REPLY_KEPT = 2**23
 """Bytes. More than the chat can show, so that an overlong reply is still seen to be one."""
 
 

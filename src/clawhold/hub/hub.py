@@ -22,6 +22,8 @@ _CODE_LIFETIME = 30 * 60
 
 Part = str | User | Json
 """Text, a mention of a user, or any fragment as it is."""
+Quoted = Sent | str | tuple[User, str]
+"""A message of the agent's, the id that `say` returned, or an author and a text."""
 
 
 class Hub(World):
@@ -129,7 +131,7 @@ class Hub(World):
         *parts: Part,
         chat: Chat | None = None,
         sender: User | None = None,
-        quote: tuple[User, str] | None = None,
+        quote: Quoted | None = None,
     ) -> str:
         """Send a message and return its id. By default the owner writes in the owner chat."""
         frame = self.message(parts, chat=chat, sender=sender, quote=quote)
@@ -142,19 +144,26 @@ class Hub(World):
         *,
         chat: Chat | None = None,
         sender: User | None = None,
-        quote: tuple[User, str] | None = None,
+        quote: Quoted | None = None,
     ) -> Json:
         """Build the frame that `say` would send, to be changed or held back before `deliver`."""
         chat = chat or self.agent.chat
         fragments = [_fragment(part) for part in parts]
         mentions = [fragment for fragment in fragments if fragment.get("kind") == "mention"]
-        reply = None
-        if quote:
-            preview = {"id": quote[0].id, "nick_name": "", "fragments": [_fragment(quote[1])]}
-            reply = {"reply_to_msg_id": f"msg-{ULID()}", "reply_preview": preview}
+        reply = self._reply_to(quote) if quote else None
         event = "message.reply" if quote else "message.send"
         context = {"mentions": mentions or None, "reply": reply}
         return self.chat_frame(event, chat, sender or chat.members[0], fragments, context)
+
+    def _reply_to(self, quote: Quoted) -> Json:
+        if isinstance(quote, str):
+            return {"reply_to_msg_id": quote, "reply_preview": None}
+        if isinstance(quote, Sent):
+            quoted_id, author, fragments = quote.id, self.agent.user, quote.fragments
+        else:
+            quoted_id, author, fragments = f"msg-{ULID()}", quote[0], [_fragment(quote[1])]
+        preview = {"id": author.id, "nick_name": "", "fragments": fragments}
+        return {"reply_to_msg_id": quoted_id, "reply_preview": preview}
 
     def recall(self, message_id: str, chat: Chat | None = None) -> None:
         payload = {"message_id": f"rcl:{message_id}", "target_message_id": message_id}

@@ -114,7 +114,7 @@ class Uplink:
         if message_id in self._by_id:
             self._by_id[message_id].fragments = fragments
         else:
-            self._by_id[message_id] = Sent(message_id, chat.id, fragments, accepted_at)
+            self._by_id[message_id] = Sent(message_id, chat.id, fragments, accepted_at, mode)
             world.sent.append(self._by_id[message_id])
         for agent in world.agents_among(chat.members):
             if agent is not sender:

@@ -153,6 +153,7 @@ class Sent:
     chat_id: str
     fragments: list[Json]
     accepted_at: int
+    mode: str = "normal"
 
     @property
     def text(self) -> str:

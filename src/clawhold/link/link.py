@@ -60,6 +60,7 @@ class Link:
         self._connection: Connection | None = None
         self._is_leaving = False
         self._connected_at: float | None = None
+        self._clock_offset = 0.0
         account.on_new_token = self._hang_up
 
     @property
@@ -69,6 +70,10 @@ class Link:
     @property
     def is_reliable(self) -> bool:
         return self._connection is not None and self._connection.is_reliable
+
+    def hub_time(self) -> float:
+        """The time in seconds by the hub's clock, which stamps the messages."""
+        return time.time() + self._clock_offset
 
     def send(self, frame: Json) -> bool:
         """Queue a frame on the open connection. False if there is none."""
@@ -123,6 +128,8 @@ class Link:
                 return Closed(None, f"{why}; check the network and the server")
             if isinstance(hello, Closed):
                 return hello
+            if hello.emitted_at:
+                self._clock_offset = hello.emitted_at / 1000 - time.time()
             self._account.adopt_device_id(as_text(hello.payload.get("device_id")))
             closed = await self._serve(connection, listener)
             return closed

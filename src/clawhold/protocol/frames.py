@@ -3,6 +3,7 @@
 import itertools
 import time
 from collections.abc import Sequence
+from typing import Literal
 
 import msgspec
 from ulid import ULID
@@ -11,6 +12,9 @@ from clawhold._version import __version__
 from clawhold.lenient import Json, as_count, as_object, as_text, read_object
 
 LARGEST_FRAME = 8 * 2**20
+
+Mode = Literal["normal", "thinking"]
+"""Other agents skip a `thinking` message, and an app may show it more quietly."""
 
 _traces = itertools.count(1)
 
@@ -105,9 +109,11 @@ def text_fragment(text: str) -> Json:
     return {"kind": "text", "text": text}
 
 
-def message(chat_id: str, message_id: str, fragments: Sequence[Json]) -> Json:
+def message(
+    chat_id: str, message_id: str, fragments: Sequence[Json], mode: Mode = "normal"
+) -> Json:
     content = {"body": {"fragments": fragments}, "context": {"mentions": [], "reply": None}}
-    payload = {"message_id": message_id, "message_mode": "normal", "message": content}
+    payload = {"message_id": message_id, "message_mode": mode, "message": content}
     return envelope("message.send", payload, chat_id=chat_id)
 
 

@@ -50,6 +50,7 @@ class Quote(msgspec.Struct, frozen=True):
 
     author_id: str
     text: str
+    message_id: str = ""
 
 
 class Message(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -168,4 +169,5 @@ def _read_parts(fragments: list[Json]) -> tuple[Text | Mention, ...]:
 def _read_quote(reply: Json) -> Quote | None:
     preview = as_object(reply.get("reply_preview"))
     text = "".join(part.text for part in _read_parts(as_objects(preview.get("fragments")))).strip()
-    return Quote(as_text(preview.get("id")), text) if text else None
+    message_id = as_text(reply.get("reply_to_msg_id"))
+    return Quote(as_text(preview.get("id")), text, message_id) if text or message_id else None

@@ -2,8 +2,13 @@
 
 import re
 
+from clawhold.lenient import well_formed
+
 LONGEST_MESSAGE = 4000
 """In UTF-16 units, which is how the apps count."""
+
+LONGEST_TEXT = 2_000_000
+"""Characters of one reply, even as a file."""
 
 SILENCE_TOKEN = "<clawchat:no-reply/>"
 
@@ -14,6 +19,17 @@ _SILENT_REPLIES = ("NO_REPLY", "NO REPLY", "SILENT", "[SILENT]")
 def is_silence(text: str) -> bool:
     """Whether the model chose not to speak."""
     return text.strip().upper() in _SILENT_REPLIES or _SILENCE.search(text) is not None
+
+
+def tidied(text: str) -> str:
+    """A model's text as it can be stored and sent. Beyond the limit, only the excess is seen."""
+    return well_formed(text.lstrip("\n").rstrip()[: LONGEST_TEXT + 1])
+
+
+def quote_block(text: str, length: int = 2000) -> str:
+    """Show words as a quotation, in which nothing renders as Markdown or can be tapped."""
+    line = " ".join(text[:length].replace("`", "'").split()) + ("…" if text[length:] else "")
+    return "> " + re.sub(r"[\\*_\[\]<>~#|]", r"\\\g<0>", line)
 
 
 def units(text: str) -> int:

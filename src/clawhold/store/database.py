@@ -17,6 +17,8 @@ _LOCK_PATIENCE = 3
 
 
 class Database:
+    """One connection. Every failure is a `StoreError` that names the fix."""
+
     def __init__(self, path: Path, migrations: Sequence[Sequence[str]] = MIGRATIONS) -> None:
         self._path = path
         self._committed: list[Callable[[], object]] = []

@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 
 class Fact(Generic[T]):
+    """One row of the table `facts`, with a copy in memory."""
+
     def __init__(self, db: Database, name: str, decode: Callable[[bytes], T], default: T) -> None:
         self._db = db
         self._name = name
@@ -61,6 +63,7 @@ class Settings(msgspec.Struct, frozen=True):
     project: str = ""
     progress: str = ""
     language: str = ""
+    follow_ups: str = ""
     model_host: str = ""
     """The host that these names of models are for."""
     usual_model: str = ""

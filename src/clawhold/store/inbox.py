@@ -11,7 +11,7 @@ start-up belongs to a turn that was cut short, and is never run again.
 """
 
 import enum
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -20,10 +20,10 @@ from clawhold.commands.recognition import Command
 from clawhold.protocol.messages import Message
 from clawhold.store.database import Database
 
-_decode = msgspec.json.Decoder(Message).decode
-
 
 class State(enum.StrEnum):
+    """How far a row has come. This is as much of a job's phase as a restart must know."""
+
     HELD = "held"
     CONTEXT = "context"
     WAITING = "waiting"
@@ -31,15 +31,46 @@ class State(enum.StrEnum):
     STOPPING = "stopping"
 
 
+class Origin(enum.StrEnum):
+    """Where a piece of work came from."""
+
+    CHAT = "chat"
+    DESK = "desk"
+
+
+class LocalRequest(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Work for the owner chat that began on this computer, and is no message in that chat."""
+
+    id: str
+    chat_id: str
+    origin: Origin
+    text: str
+    sent_at: int
+    """Milliseconds by the hub's clock, as in a message."""
+
+
+Item = Message | LocalRequest
+
+
 class Entry(NamedTuple):
-    message: Message
+    """One row of the inbox."""
+
+    item: Item
     state: State
     job: str | None
-    """The id of the first message of the batch that this one runs with."""
+    """The id of the first item of the job that this one runs with."""
     command: Command | None
 
 
+def _decode(row: bytes, origin: str) -> Item:
+    if origin == Origin.CHAT:
+        return msgspec.json.decode(row, type=Message)
+    return msgspec.json.decode(row, type=LocalRequest)
+
+
 class Inbox:
+    """The tables `inbox` and `handled`."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -49,27 +80,29 @@ class Inbox:
         self._db.run(sql, message_id, sent_at)
         return bool(self._db.run("SELECT changes()")[0][0])
 
-    def add(self, message: Message, state: State, command: Command | None = None) -> None:
+    def add(self, item: Item, state: State, command: Command | None = None) -> None:
+        origin = item.origin if isinstance(item, LocalRequest) else Origin.CHAT
         self._db.run(
-            "INSERT INTO inbox (message_id, chat_id, state, command, message) VALUES (?,?,?,?,?)",
-            *(message.id, message.chat_id, state, command and command.name),
-            msgspec.json.encode(message),
+            "INSERT INTO inbox (message_id, chat_id, state, command, origin, message)"
+            " VALUES (?, ?, ?, ?, ?, ?)",
+            *(item.id, item.chat_id, state, command and command.name, origin),
+            msgspec.json.encode(item),
         )
 
-    def move(self, messages: list[Message], state: State) -> None:
-        """Change the state of messages that stay together as one job."""
+    def move(self, items: Sequence[Item], state: State) -> None:
+        """Change the state of items that stay together as one job."""
         with self._db.transaction():
-            for message in messages:
+            for item in items:
                 sql = "UPDATE inbox SET state = ?, job = ? WHERE message_id = ?"
-                self._db.run(sql, state, messages[0].id, message.id)
+                self._db.run(sql, state, items[0].id, item.id)
 
     def replace(self, message: Message) -> None:
         sql = "UPDATE inbox SET message = ? WHERE message_id = ?"
         self._db.run(sql, msgspec.json.encode(message), message.id)
 
-    def remove(self, messages: Iterable[Message]) -> None:
-        for message in messages:
-            self._db.run("DELETE FROM inbox WHERE message_id = ?", message.id)
+    def remove(self, items: Iterable[Item]) -> None:
+        for item in items:
+            self._db.run("DELETE FROM inbox WHERE message_id = ?", item.id)
 
     def find(self, message_id: str) -> Entry | None:
         return next(iter(self._select("message_id = ?", message_id)), None)
@@ -80,7 +113,8 @@ class Inbox:
     def context(self, chat_id: str, before: Message) -> list[Message]:
         """What was said in a group before a message, and no turn has seen yet."""
         where = "chat_id = ? AND state = ? AND seq < (SELECT seq FROM inbox WHERE message_id = ?)"
-        return [entry.message for entry in self._select(where, chat_id, State.CONTEXT, before.id)]
+        entries = self._select(where, chat_id, State.CONTEXT, before.id)
+        return [entry.item for entry in entries if isinstance(entry.item, Message)]
 
     def trim_context(self, chat_id: str, keep: int) -> None:
         self._db.run(
@@ -93,8 +127,8 @@ class Inbox:
         self._db.run("DELETE FROM inbox WHERE chat_id = ?", chat_id)
 
     def _select(self, where: str, *values: object) -> list[Entry]:
-        sql = f"SELECT message, state, job, command FROM inbox WHERE {where} ORDER BY seq"
+        sql = f"SELECT message, origin, state, job, command FROM inbox WHERE {where} ORDER BY seq"
         return [
-            Entry(_decode(message), State(state), job, command and Command[command])
-            for message, state, job, command in self._db.run(sql, *values)
+            Entry(_decode(row, origin), State(state), job, command and Command[command])
+            for row, origin, state, job, command in self._db.run(sql, *values)
         ]

@@ -36,4 +36,5 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE TABLE guest_turns (sender_id TEXT NOT NULL, created_at REAL NOT NULL)",
         "CREATE INDEX guest_turns_by_sender ON guest_turns (sender_id, created_at)",
     ),
+    ("ALTER TABLE inbox ADD COLUMN origin TEXT NOT NULL DEFAULT 'chat'",),
 )

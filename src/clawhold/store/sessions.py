@@ -17,6 +17,8 @@ class Note(enum.StrEnum):
 
 
 class Session(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One conversation's state. A field's `name` is its key in the stored rows."""
+
     host: str = ""
     id: str = ""
     """The host's own name for the session. It means nothing to another host."""
@@ -41,6 +43,8 @@ _decode = msgspec.json.Decoder(Session).decode
 
 
 class Sessions:
+    """The tables `sessions` and `transcript`."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 

@@ -18,6 +18,8 @@ _HOUR = 3600
 
 
 class Store:
+    """All that one agent keeps, by table."""
+
     def __init__(self, path: Path) -> None:
         db = self._db = Database(path)
         self.transaction = db.transaction

@@ -5,6 +5,7 @@ import enum
 import msgspec
 
 from clawhold.lenient import Json
+from clawhold.protocol.frames import Mode
 from clawhold.store.database import Database
 
 
@@ -36,6 +37,11 @@ class Outgoing(msgspec.Struct, frozen=True, omit_defaults=True):
     fragment: Json
     ordering: Ordering = msgspec.field(default=Ordering.IN_ORDER, name="manner")
     confirms: ResetCommand | None = msgspec.field(default=None, name="receipt")
+    mode: Mode = "normal"
+    job_id: str = ""
+    """The job whose running turn sent it. Stopping that turn takes it back."""
+    upload: str = ""
+    """A file that must first become the fragment. The reply's later parts stand in if it cannot."""
 
 
 _decode = msgspec.json.Decoder(Outgoing).decode
@@ -50,6 +56,10 @@ class Unsent:
     def add(self, message: Outgoing) -> None:
         sql = "INSERT INTO outbox (message_id, letter) VALUES (?, ?)"
         self._db.run(sql, message.message_id, msgspec.json.encode(message))
+
+    def replace(self, message: Outgoing) -> None:
+        sql = "UPDATE outbox SET letter = ? WHERE message_id = ?"
+        self._db.run(sql, msgspec.json.encode(message), message.message_id)
 
     def all(self) -> list[Outgoing]:
         return [_decode(row) for (row,) in self._db.run("SELECT letter FROM outbox ORDER BY seq")]

@@ -1,128 +1,77 @@
-"""The nursery process, and the MCP server that it forks ahead of each relay."""
+"""The server's side of MCP, as far as tools need it: in this process, or through the relay."""
 
 import asyncio
-import gc
-import os
-import select
-import shutil
-import signal
-import socket
+import json
 import sys
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import NoReturn
 
-from mcp import Client
-from mcp.server import MCPServer
-from mcp.server.mcpserver.exceptions import ToolError
-
-from clawhold import localsocket
 from clawhold._version import __version__
-from clawhold.errors import ClawholdError, NotRunningError
+from clawhold.errors import ToolError
+from clawhold.hosts.host import TOOL_SERVER
+from clawhold.lenient import Json, as_object, as_text, read_object
 
-_HOST_STARTS_WITHIN = 0.5
-
-
-class Tools:
-    """The docstrings here are what the model reads."""
-
-    bridge = Path()
-
-    async def send_file(self, path: str) -> str:
-        """Send a file or image from inside the working folder to your owner's chat."""
-        return await self._pass_on(tool="send_file", path=path)
-
-    async def send_message(self, text: str) -> str:
-        """Send your owner a message now, while you go on working. Not for your final reply."""
-        return await self._pass_on(tool="send_message", text=text)
-
-    async def react(self, emoji: str) -> str:
-        """React with one emoji to the message that you are answering."""
-        return await self._pass_on(tool="react", emoji=emoji)
-
-    async def settings(
-        self, model: str = "", project: str = "", progress: str = "", language: str = ""
-    ) -> str:
-        """Read your settings, or change those that you name, when your owner asks for it.
-
-        model: a model's name. project: the name of a configured folder. progress: off, brief or
-        full. language: a tag such as es. The value "default" undoes a change.
-        """
-        given = {"model": model, "project": project, "progress": progress, "language": language}
-        return await self._pass_on(tool="settings", changes={k: v for k, v in given.items() if v})
-
-    async def _pass_on(self, **call: object) -> str:
-        try:
-            return str((await localsocket.request(self.bridge, call))["text"])
-        except NotRunningError:
-            raise ToolError("The turn is over, and its tools with it.") from None
-        except ClawholdError as error:
-            raise ToolError(str(error)) from None
+_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
+_NO_SUCH_METHOD = {"code": -32601, "message": "Method not found"}
 
 
-def _rehearse(server: MCPServer) -> None:
-    """Go through a handshake, in which `mcp` and anyio do the rest of their setting up."""
-
-    async def shake_hands() -> None:
-        async with Client(server, mode="legacy") as client:
-            await client.list_tools()
-
-    asyncio.run(shake_hands())
+def relay_command(socket: Path) -> list[str]:
+    """The command line of a stdio server that passes everything on to `socket`."""
+    return [sys.executable, "-IS", str(Path(__file__).with_name("relay.py")), str(socket)]
 
 
-def _become_server(server: MCPServer, tools: Tools, listener: socket.socket, idle: int) -> NoReturn:
-    """Stand by for a relay, close `idle` to say that one has come, and serve it."""
+class McpServer:
+    """Answers a client's messages. A `ToolError` from `call` is shown to the model."""
 
-    async def serve() -> None:
-        # The relay is a process of the turn, so whatever ends the turn ends this server too.
-        asyncio.get_running_loop().add_reader(relay, os._exit, 0)
-        await server.run_stdio_async()
+    def __init__(
+        self, describe: Callable[[], Sequence[Json]], call: Callable[[str, Json], Awaitable[str]]
+    ) -> None:
+        self._describe = describe
+        self._call = call
 
-    try:
-        _rehearse(server)  # Again, for a fork must copy each page that it touches.
-        if not _wait_for(listener):
-            os._exit(0)
-        relay, _ = listener.accept()
-        listener.close()
-        os.close(idle)
-        address, stdio, _, _ = socket.recv_fds(relay, 2**12, 2)
-        tools.bridge = Path(os.fsdecode(address))
-        for number, end in enumerate(stdio):
-            os.dup2(end, number)
-        asyncio.run(serve())
-    finally:
-        os._exit(0)
+    async def answer(self, message: Json) -> Json | None:
+        """Return the response to a request, and None for a notification."""
+        if "id" not in message or "method" not in message:
+            return None
+        response = {"jsonrpc": "2.0", "id": message["id"]}
+        result = await self._result(message["method"], as_object(message.get("params")))
+        return response | ({"error": _NO_SUCH_METHOD} if result is None else {"result": result})
 
+    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """Serve one relay. Each request is a task, for a tool may wait for the owner."""
+        running: dict[str, asyncio.Task[None]] = {}
 
-def _wait_for(source: socket.socket | int, seconds: float | None = None) -> bool:
-    """Wait until `source` can be read or the time is up. False if the bridge has gone."""
-    return sys.stdin not in select.select([sys.stdin, source], [], [], seconds)[0]
+        async def respond(message: Json) -> None:
+            if response := await self.answer(message):
+                writer.write(json.dumps(response).encode() + b"\n")
 
+        async with asyncio.TaskGroup() as requests:
+            async for line in reader:
+                message = read_object(line)
+                if message.get("method") != "notifications/cancelled":
+                    running = {key: task for key, task in running.items() if not task.done()}
+                    running[str(message.get("id"))] = requests.create_task(respond(message))
+                elif task := running.get(str(as_object(message.get("params")).get("requestId"))):
+                    task.cancel()
 
-def _report_ready() -> None:
-    nothing = os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nothing, sys.stdout.fileno())
-    os.close(nothing)
-
-
-def main(listener: socket.socket) -> None:
-    tools, server = Tools(), MCPServer("clawhold", version=__version__, log_level="CRITICAL")
-    for tool in (tools.send_file, tools.send_message, tools.react, tools.settings):
-        server.add_tool(tool, structured_output=False)
-    _rehearse(server)
-    gc.freeze()  # Or each fork's first collection would copy every page.
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    _report_ready()
-    while True:
-        taken, idle = os.pipe()
-        if os.fork() == 0:
-            _become_server(server, tools, listener, idle)
-        os.close(idle)
-        # The next fork can wait until the host has started, unless another relay wants it.
-        if not (_wait_for(taken) and _wait_for(listener, _HOST_STARTS_WITHIN)):
-            break
-        os.close(taken)
-    shutil.rmtree(Path(listener.getsockname()).parent, ignore_errors=True)
-
-
-if __name__ == "__main__":
-    main(socket.socket(fileno=int(sys.argv[1])))
+    async def _result(self, method: object, params: Json) -> Json | None:
+        match method:
+            case "initialize":
+                asked = params.get("protocolVersion")
+                return {
+                    "protocolVersion": asked if asked in _VERSIONS else _VERSIONS[-1],
+                    "capabilities": {"tools": {}},
+                    "serverInfo": {"name": TOOL_SERVER, "version": __version__},
+                }
+            case "ping":
+                return {}
+            case "tools/list":
+                return {"tools": self._describe()}
+            case "tools/call":
+                name, arguments = as_text(params.get("name")), as_object(params.get("arguments"))
+                try:
+                    text, is_error = await self._call(name, arguments), False
+                except ToolError as error:
+                    text, is_error = str(error), True
+                return {"content": [{"type": "text", "text": text}], "isError": is_error}
+        return None

@@ -16,6 +16,8 @@ _CONTEXT_KEPT = 100
 
 
 class Batcher:
+    """Holds one group's messages until its settings say what becomes of them."""
+
     def __init__(
         self,
         services: Services,
@@ -39,7 +41,7 @@ class Batcher:
         return len(self._unsorted) + len(self._batch)
 
     def take(self, message: Message, command: Command | None) -> None:
-        self._unsorted.append(Job([message], command))
+        self._unsorted.append(Job([message], self._services.me, command))
         self._arrival.set()
 
     def revise(self, message_id: str, new: Message | None) -> None:
@@ -89,7 +91,7 @@ class Batcher:
         """Decide by the settings as they are now, which may not be those at the batch's start."""
         if not self._batch:
             return
-        job, self._batch = Job(self._batch), []
+        job, self._batch = Job(self._batch, self._services.me), []
         settings = self._services.lookups.group_settings(self._chat_id)
         with self._services.store.transaction():
             if settings.muted:

@@ -9,8 +9,9 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from clawhold.bridge.outbox import Acceptance
+from clawhold.bridge.outbox import Posted
 from clawhold.bridge.services import Services
+from clawhold.bridge.turn.voice import Voice
 from clawhold.commands.recognition import bare_text
 from clawhold.hosts.host import Action, Choice, Owner
 from clawhold.protocol.messages import Message
@@ -24,25 +25,29 @@ _NUMBERS = re.compile(r"\d{1,3}([ ,、]+\d{1,3})*\.?")
 
 @dataclass
 class _Question:
+    """The question that is open."""
+
     choice: Choice | None
     hint: str
-    acceptance: Acceptance
+    posted: Posted
     answer: asyncio.Future[list[str]]
     has_reminded: bool = False
 
-    def came_before(self, message: Message) -> bool:
-        accepted_at = self.acceptance.result() if self.acceptance.done() else None
-        return bool(accepted_at and accepted_at < message.sent_at)
-
 
 class Questions(Owner):
+    """The owner, as one turn's host can reach them."""
+
     def __init__(
-        self, services: Services, waiting: Callable[[], contextlib.AbstractContextManager[None]]
+        self,
+        services: Services,
+        voice: Voice,
+        waiting: Callable[[], contextlib.AbstractContextManager[None]],
     ) -> None:
         """`waiting` stops the turn's clocks."""
         self._services = services
         self._chat_id = services.me.owner_chat
         self._workdir = services.settings.workdir
+        self._voice = voice
         self._waiting = waiting
         self._one_at_a_time = asyncio.Lock()
         self._open: _Question | None = None
@@ -83,12 +88,12 @@ class Questions(Owner):
         text = unicodedata.normalize("NFKC", bare_text(message, self._services.me)[1])
         if (answer := self._read(" ".join(text.casefold().split()), question.choice)) is None:
             # An "ok" that met only silence would pass for an approval.
-            if question.came_before(message) and not question.has_reminded:
+            if question.posted.came_before(message) and not question.has_reminded:
                 question.has_reminded = True
                 reminder = phrases.say("approval.still_open")
-                self._services.outbox.post(self._chat_id, reminder, fleeting=True)
+                self._voice.tell(reminder, fleeting=True)
             return False
-        if not question.came_before(message):
+        if not question.posted.came_before(message):
             self._services.outbox.post(
                 self._chat_id, phrases.say("approval.early"), Ordering.AT_ONCE
             )
@@ -97,6 +102,16 @@ class Questions(Owner):
         else:
             self._services.store.after_commit(lambda: question.answer.set_result(answer))
         return True
+
+    def withdraw(self) -> None:
+        """Close the open question, which the host no longer waits for, and say so."""
+        question, self._open = self._open, None
+        if not question or (question.answer.done() and not question.answer.cancelled()):
+            return
+        if not question.answer.done():
+            question.answer.set_result([])
+        self._services.outbox.drop_fleeting(self._chat_id)
+        self._voice.tell(self._services.phrases.say("approval.withdrawn"))
 
     def close(self) -> None:
         self._is_closed = True
@@ -126,16 +141,20 @@ class Questions(Owner):
         if units(text) > _MOST_PARTS * LONGEST_MESSAGE:
             services.outbox.post(self._chat_id, phrases.say("approval.too_long"))
             return []
-        acceptance = services.outbox.post(self._chat_id, f"{text}\n{hint}", fleeting=True)
+        posted = self._voice.tell(f"{text}\n{hint}", fleeting=True)
         answer: asyncio.Future[list[str]] = asyncio.get_running_loop().create_future()
-        self._open = _Question(choice, hint, acceptance, answer)
+        self._open = _Question(choice, hint, posted, answer)
         services.log.info("owner chat: asking the owner")
         try:
             with self._waiting():
                 async with asyncio.timeout(services.limits.question):
-                    return await answer if await asyncio.shield(acceptance) else []
+                    return await answer if await asyncio.shield(posted.acceptance) else []
+        except asyncio.CancelledError:
+            if not self._is_closed:
+                self.withdraw()
+            raise
         except TimeoutError:
-            services.outbox.withdraw(self._chat_id)
+            services.outbox.drop_fleeting(self._chat_id)
             waited = phrases.duration(services.limits.question)
             services.outbox.post(self._chat_id, phrases.say("approval.expired", time=waited))
             return []

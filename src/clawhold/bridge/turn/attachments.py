@@ -14,7 +14,7 @@ from clawhold.link.media import LARGEST_FILE, DownloadError, download
 from clawhold.protocol.messages import Attachment, Message
 
 _KEPT_FOR = 14 * 86400
-_MOST_PER_TURN = 20
+MOST_PER_TURN = 20
 _OWNERS_IMAGES = 20 * 2**20
 _GUESTS_IMAGES = 10 * 2**20
 """Bytes in one turn. Images pass through memory, on their way into the host's stdin."""
@@ -41,6 +41,8 @@ def prune(folder: Path) -> None:
 
 
 class Downloads:
+    """The attachments of one turn, which share its limits."""
+
     def __init__(self, services: Services, folder: Path, *, is_owners: bool) -> None:
         self.files: dict[str, list[File]] = {}
         """By their message's id."""
@@ -53,7 +55,7 @@ class Downloads:
     async def fetch(self, message: Message) -> list[Json]:
         return [
             {"name": attachment.name[:100], **await self._fetch(message.id, attachment)}
-            for attachment in message.attachments[: 2 * _MOST_PER_TURN]
+            for attachment in message.attachments[: 2 * MOST_PER_TURN]
         ]
 
     async def _fetch(self, message_id: str, attachment: Attachment) -> Json:
@@ -61,8 +63,8 @@ class Downloads:
         if not self._is_owners and attachment.kind != "image":
             return {"problem": _DEAF if is_audio else "Only images can be opened in this chat."}
         self._count += 1
-        if self._count > _MOST_PER_TURN:
-            return {"problem": f"Only {_MOST_PER_TURN} attachments are fetched at a time."}
+        if self._count > MOST_PER_TURN:
+            return {"problem": f"Only {MOST_PER_TURN} attachments are fetched at a time."}
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         path = self._folder / f"{self._count}-{safe_name(attachment.name)}"
         server = self._services.account.identity.server

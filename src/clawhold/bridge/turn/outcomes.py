@@ -1,15 +1,16 @@
 """The ways that a turn ends. Each is one transaction: the inbox, the session and the reply."""
 
 import contextlib
-import itertools
+import traceback
 from collections.abc import Iterator
 
-from clawhold.bridge.job import Job, Stop
+from clawhold.bridge.job import Job, Phase, Stop
 from clawhold.bridge.services import Services
 from clawhold.bridge.turn.prompt import Prompt, transcript_entry
+from clawhold.bridge.turn.voice import Voice
+from clawhold.hosts.host import Cause, HostError
 from clawhold.lenient import well_formed
-from clawhold.protocol import outgoing, splitting
-from clawhold.protocol.frames import text_fragment
+from clawhold.protocol import outgoing
 from clawhold.store.sessions import Note
 from clawhold.store.unsent import Ordering
 
@@ -17,38 +18,42 @@ _DETAIL_SHOWN = 600
 
 
 class Outcomes:
-    def __init__(self, services: Services, job: Job) -> None:
-        self.is_closed = False
+    """Takes a job from ENDING to DONE, in one of these ways."""
+
+    def __init__(self, services: Services, job: Job, voice: Voice | None = None) -> None:
         self._services = services
         self._sessions = services.store.sessions
         self._job = job
+        self._voice = voice or Voice(services, job)
         self._chat_id = job.chat_id
-        self._is_owners = job.chat_id == services.me.owner_chat
+        self._is_owners = job.role == "owner"
 
-    def answered(self, text: str, prompt: Prompt) -> None:
-        services, text = self._services, well_formed(text)
-        is_silent = outgoing.is_silence(text)
+    def answered(self, answer: str, prompt: Prompt) -> None:
+        services, answer = self._services, outgoing.tidied(answer)
+        is_silent, reply = outgoing.is_silence(answer), self._voice.reply(answer)
         if not self._is_owners:
-            services.guest_failures.clear()
+            services.guests.count_answer()
         with self._closing("answered with silence" if is_silent else "answered"):
             services.store.inbox.remove(prompt.context)
             notes = self._sessions.get(self._chat_id).notes - prompt.notes
             self._sessions.update(self._chat_id, notes=notes, briefing=prompt.briefing)
             if not services.host.remembers:
-                said = [] if is_silent else [transcript_entry({"from": "you", "text": text})]
+                said = [] if is_silent else [transcript_entry({"from": "you", "text": answer})]
                 self._sessions.extend_transcript(self._chat_id, [*prompt.entries, *said])
-            if text.strip() and not is_silent:
-                services.outbox.post(self._chat_id, map(text_fragment, self._parts(text)))
-            elif not is_silent and not self._job.in_group:
+            if reply:
+                services.outbox.post(self._chat_id, reply)
+            elif not (is_silent or self._voice.has_spoken or self._job.in_group):
                 services.outbox.post(self._chat_id, services.phrases.say("turn.empty"))
 
     def stopped(self, waiting: int, survivors: int = 0) -> None:
+        services = self._services
+        services.outbox.take_back(self._chat_id, self._job.id)
         with self._closing(f"left {survivors} processes" if survivors else "stopped"):
             self._sessions.add_note(self._chat_id, Note.STOPPED)
             # After a restart there is no one left who waits for the result, but a reply is owed.
             for _ in range(max(1, len(self._job.stops)) if self._is_owners else 0):
-                reply = self._services.phrases.stopped(waiting, survivors)
-                self._services.outbox.post(self._chat_id, reply, Ordering.AT_ONCE)
+                reply = services.phrases.stopped(waiting, survivors)
+                services.outbox.post(self._chat_id, reply, Ordering.AT_ONCE)
         for stop in self._job.stops:
             if not stop.done():
                 stop.set_result(Stop.SURVIVORS if survivors else Stop.DONE)
@@ -56,27 +61,38 @@ class Outcomes:
     def interrupted(self) -> None:
         notice = self._services.phrases.say("turn.interrupted")
         with self._closing("interrupted"):
+            self._send_what_was_said()
             self._sessions.add_note(self._chat_id, Note.INTERRUPTED)
             if self._job.expects_reply(self._services.me):
                 self._services.outbox.post(self._chat_id, notice)
             else:
                 self.tell_owner(notice)
 
-    def failed(self, cause: str, summary: str, detail: str = "", note: Note | None = None) -> None:
-        """Only the owner is told why: a host's own words may hold paths or keys."""
-        services = self._services
-        if detail := well_formed(detail).strip():
-            summary += "\n" + outgoing.code_block(detail[-_DETAIL_SHOWN:])
-        with self._closing(f"failed ({cause})"):
-            if note:
-                self._sessions.add_note(self._chat_id, note)
-            if self._is_owners:
-                self.tell_owner(summary)
-            elif cause not in services.guest_failures:
-                services.guest_failures.add(cause)
-                self.tell_owner(summary)
-            if not self._is_owners and self._job.expects_reply(services.me):
-                services.outbox.post(self._chat_id, services.phrases.say("failure.for_guest"))
+    def timed_out(self, survivors: int, *, was_silent: bool) -> None:
+        services, phrases = self._services, self._services.phrases
+        key, seconds = "timeout", services.options.turn_timeout
+        if was_silent:
+            key, seconds = "silent", services.limits.silence
+        if survivors or (self._job.has_reached_host and not services.host.stoppable):
+            key = "abandoned"
+        time = phrases.duration(seconds)
+        summary = phrases.say(f"failure.{key}", time=time, host=services.host.name)
+        self._report_failure(key, summary, Note.INTERRUPTED)
+
+    def failed(self, error: BaseException, model: str) -> None:
+        services, phrases = self._services, self._services.phrases
+        if not isinstance(error, HostError):
+            # Only the frames are logged: the error's own words may quote the message.
+            frames = "".join(traceback.format_tb(error.__traceback__)).rstrip()
+            services.log.error("a turn raised %s\n%s", type(error).__name__, frames)
+            error = HostError(f"{type(error).__name__}: {error}")
+        summary = phrases.say(f"failure.{error.cause}", host=services.host.name)
+        may_be_the_model = self._is_owners and error.cause in (Cause.CRASH, Cause.USAGE_LIMIT)
+        if may_be_the_model and services.settings.model_failed(model):
+            summary += " " + phrases.say("setting.reverted", model=model)
+        if detail := well_formed(str(error).strip()[-_DETAIL_SHOWN:]):
+            summary += "\n" + outgoing.code_block(detail)
+        self._report_failure(error.cause, summary)
 
     def passed_over(self, why: str, notice: str = "") -> None:
         with self._closing(f"not run ({why})"):
@@ -90,20 +106,28 @@ class Outcomes:
             text = f"{services.phrases.say('failure.in_chat', chat=chat)}\n{text}"
         services.outbox.post(services.me.owner_chat, text)
 
+    def _report_failure(self, cause: str, summary: str, note: Note | None = None) -> None:
+        """Only the owner is told why: a host's own words may hold paths or keys."""
+        services = self._services
+        with self._closing(f"failed ({cause})"):
+            self._send_what_was_said()
+            if note:
+                self._sessions.add_note(self._chat_id, note)
+            if self._is_owners or services.guests.count_failure(cause):
+                self.tell_owner(summary)
+            if not self._is_owners and self._job.expects_reply(services.me):
+                services.outbox.post(self._chat_id, services.phrases.say("failure.for_guest"))
+
+    def _send_what_was_said(self) -> None:
+        """Text that was held back for a reply that will not come."""
+        if self._job.expects_reply(self._services.me) and (text := self._voice.reply()):
+            self._services.outbox.post(self._chat_id, text)
+
     @contextlib.contextmanager
     def _closing(self, how: str) -> Iterator[None]:
         store = self._services.store
         with store.transaction():
-            store.inbox.remove(self._job.messages)
+            store.inbox.remove(self._job.items)
             yield
-        self.is_closed = True
+        self._job.enter(Phase.DONE)
         self._services.log.info("%s: turn %s", self._services.label(self._chat_id), how)
-
-    def _parts(self, text: str) -> list[str]:
-        most = self._services.limits.reply_parts
-        text = text.lstrip("\n").rstrip()
-        kept = text[: most * outgoing.LONGEST_MESSAGE]
-        parts = list(itertools.islice(splitting.split_markdown(kept), most + 1))
-        if len(parts) > most or len(kept) < len(text):
-            parts[most - 1 :] = [self._services.phrases.say("turn.cut")]
-        return parts

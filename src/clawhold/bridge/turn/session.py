@@ -10,6 +10,8 @@ from clawhold.store.sessions import Session
 
 
 class HostSession:
+    """The stored session of one chat, as a turn sees and changes it."""
+
     def __init__(self, services: Services, chat_id: str, tell_owner: Callable[[str], None]) -> None:
         self._services = services
         self._sessions = services.store.sessions

@@ -1,0 +1,97 @@
+"""What the model says on its way, and how it reaches the chat: once, in order, and quietly."""
+
+from collections import deque
+from collections.abc import Iterable
+
+from clawhold.bridge.job import Job
+from clawhold.bridge.outbox import Posted
+from clawhold.bridge.services import Services
+from clawhold.hosts.host import Said
+from clawhold.lenient import Json
+from clawhold.protocol.frames import Mode
+from clawhold.protocol.outgoing import is_silence, tidied
+
+_LONGEST_NARRATION = 160
+"""In bytes, for a character of Chinese says about as much as three of English."""
+_NARRATION_KEPT = 100
+
+
+def is_narration(said: Said) -> bool:
+    """Whether this is a line such as "Now the tests.", which needs no message of its own."""
+    if said.kind != "commentary" or len(said.text) > 2 * _LONGEST_NARRATION:
+        return False
+    line = tidied(said.text)
+    return "\n" not in line and len(line.encode()) <= _LONGEST_NARRATION and not is_silence(line)
+
+
+class Voice:
+    """All that one turn sends to its chat before its outcome, and what it holds back until then."""
+
+    def __init__(self, services: Services, job: Job) -> None:
+        self.sent_ids: set[str] = set()
+        self.has_spoken = False
+        """Whether the chat got anything of the model's own."""
+        self._services = services
+        self._job = job
+        self._narration: deque[str] = deque(maxlen=_NARRATION_KEPT)
+        self._gathered: list[str] = []
+        self._last_text = ""
+
+    def hear(self, said: Said) -> Posted | None:
+        """Take the model's text. Returns the message, if that made one."""
+        if not (text := tidied(said.text)) or is_silence(text):
+            return None
+        if is_narration(said):
+            self._narration.append(text.strip())
+            return None
+        self._gather(text)
+        is_quiet = self._job.role == "guest" or self._services.settings.progress == "off"
+        if is_quiet and said.kind in ("commentary", "answer"):
+            return None
+        return self._send_gathered()
+
+    def send(self, content: str | Iterable[Json]) -> Posted:
+        """Send something of the model's now, after all that it said before."""
+        self._send_gathered()
+        if isinstance(content, str):
+            self._last_text = content = tidied(content)
+        self.has_spoken = True
+        return self.tell(content)
+
+    def tell(
+        self, content: str | Iterable[Json], *, fleeting: bool = False, mode: Mode = "normal"
+    ) -> Posted:
+        """Send a message that a stop takes back. A `fleeting` one also ends with the turn."""
+        job = self._job
+        posted = self._services.outbox.post(
+            job.chat_id, content, job_id=job.id, fleeting=fleeting, mode=mode
+        )
+        self.sent_ids.update(posted.message_ids)
+        return posted
+
+    def reply(self, answer: str = "") -> str:
+        """The turn's last words: what was held back, and then its answer, if it has one."""
+        if is_silence(answer):
+            # In a shared room, the way to that decision is no more for the others than the token.
+            return "" if self._job.role == "guest" else self._take_gathered()
+        self._gather(answer)
+        return self._take_gathered()
+
+    def _gather(self, text: str) -> None:
+        """Narration is kept only where the text that follows it says less."""
+        size = len(text[:_LONGEST_NARRATION].encode())
+        self._gathered += [line for line in self._narration if len(line.encode()) > size]
+        self._narration.clear()
+        if text and text != self._last_text:
+            self._gathered.append(text)
+            self._last_text = text
+
+    def _take_gathered(self) -> str:
+        text, self._gathered = "\n\n".join(self._gathered), []
+        return text
+
+    def _send_gathered(self) -> Posted | None:
+        if not (text := self._take_gathered()):
+            return None
+        self.has_spoken = True
+        return self.tell(text)

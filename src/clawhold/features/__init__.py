@@ -1,0 +1,7 @@
+"""What plugs into the bridge. Each feature declares its own tools and commands."""
+
+from clawhold.bridge.feature import Feature
+from clawhold.features.messaging import Messaging
+from clawhold.features.settings import SettingsInWords
+
+FEATURES: tuple[type[Feature], ...] = (Messaging, SettingsInWords)

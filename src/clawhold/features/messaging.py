@@ -1,0 +1,53 @@
+"""The tools with which the agent speaks in the owner chat before its reply."""
+
+import asyncio
+
+from clawhold.bridge.feature import Feature, OwnerTurn, tool
+from clawhold.bridge.outbox import Posted
+from clawhold.bridge.uploads import real_path, upload_file
+from clawhold.errors import ToolError
+from clawhold.protocol import frames
+from clawhold.protocol.outgoing import is_silence
+
+_ACCEPTED_WITHIN = 60
+_LONGEST_EMOJI = 64
+
+
+class Messaging(Feature):
+    """Files, interim messages and reactions. A tool's docstring is what the model reads."""
+
+    @tool
+    async def send_file(self, turn: OwnerTurn, path: str) -> str:
+        """Send a file or image from inside the working folder to your owner's chat."""
+        file = turn.workdir / path
+        if "\0" in path or not real_path(file).is_relative_to(turn.workdir.resolve()):
+            raise ToolError(f"Only files inside {turn.workdir} can be sent.")
+        return await _outcome(turn.voice.send([await upload_file(self.services, file)]))
+
+    @tool
+    async def send_message(self, turn: OwnerTurn, text: str) -> str:
+        """Send your owner a message now, while you go on working. Not for your final reply."""
+        if not text.strip() or is_silence(text):
+            raise ToolError("Nothing was sent: the text is empty.")
+        return await _outcome(turn.voice.send(text))
+
+    @tool
+    async def react(self, turn: OwnerTurn, emoji: str) -> str:
+        """React with one emoji to the message that you are answering."""
+        if not 0 < len(emoji.encode()) <= _LONGEST_EMOJI:
+            raise ToolError("A reaction is one emoji.")
+        if not turn.job.messages:
+            raise ToolError("This turn did not come from the chat, so it has no message.")
+        reaction = frames.reaction(turn.job.chat_id, turn.job.messages[-1].id, emoji)
+        if not self.services.link.send(reaction):
+            raise ToolError("The chat is not connected now.")
+        return "The reaction is on its way."
+
+
+async def _outcome(posted: Posted) -> str:
+    await asyncio.wait([posted.acceptance], timeout=_ACCEPTED_WITHIN)
+    if not posted.acceptance.done():
+        return "It is queued, and will be sent when the chat answers. Do not send it again."
+    if posted.acceptance.result() is None:
+        raise ToolError("The chat refused it.")
+    return "Sent."
