@@ -63,18 +63,24 @@ async def test_a_quoted_message_is_context(rig, hub, puppet):
 
 
 @pytest.mark.parametrize(
-    ("command", "key", "words"),
-    [
-        ((), "problem", "You cannot hear audio."),
-        (("cat",), "transcript", "spoken words"),
-        (("sh", "-c", 'tr a-z A-Z < "$0"', "{file}"), "transcript", "SPOKEN WORDS"),
-        (("false",), "problem", "Transcribing it failed"),
-    ],
+    ("command", "words"), [((), "You cannot hear audio."), (("false",), "Transcribing it failed")]
 )
-async def test_voice_goes_through_the_transcribe_command(rig, hub, command, key, words):
+async def test_the_model_is_told_of_a_voice_message_that_it_cannot_hear(rig, hub, command, words):
     await rig.start(transcribe=command)
     played = await rig.exchange(hub.attachment("voice.mp3", b"spoken words"))
-    assert words in described(played)["attachments"][0][key]
+    assert words in described(played)["attachments"][0]["problem"]
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [(("cat",), "spoken words"), (("sh", "-c", 'tr a-z A-Z < "$0"', "{file}"), "SPOKEN WORDS")],
+)
+async def test_a_transcribed_voice_message_is_the_text_and_is_echoed(rig, hub, command, words):
+    await rig.start(transcribe=command)
+    played = await rig.begin(hub.attachment("voice.mp3", b"spoken words"))
+    assert described(played)["attachments"][0]["transcript"] == played.text == words
+    assert played.prompt.endswith(words)
+    assert (await hub.reply()).text == f"I heard:\n> {words}"
 
 
 async def test_a_stop_ends_the_transcriber(rig, hub, sleepers):

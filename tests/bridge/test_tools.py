@@ -187,6 +187,7 @@ async def test_s5_help_lists_exactly_what_this_host_allows(rig, hub, host):
 @pytest.mark.parametrize("language", LANGUAGES)
 async def test_s5_help_fits_a_phone_with_many_projects(rig, hub, host, language):
     projects = {f"project-number-{number}": rig.workdir for number in range(100)}
+    host.steers = True
     await rig.restart(projects=projects, language=language)
     assert len(await hub.ask("/help")) <= 600
 

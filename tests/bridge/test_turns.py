@@ -6,7 +6,6 @@ import logging
 import pytest
 
 from clawhold import Action, Cause, HostError, Retrying, SessionLostError, Working
-from clawhold.protocol.outgoing import units
 from tests.kit.processes import eventually, shell_host
 from tests.kit.puppet import Puppet
 
@@ -45,16 +44,6 @@ async def test_a_silence_token_suppresses_the_reply(rig, puppet, silence):
 async def test_an_empty_answer_is_not_left_to_look_like_a_hang(rig, hub, puppet):
     (await rig.begin("hi")).answer(" \n")
     assert (await hub.reply()).text == "The turn ended without a reply."
-
-
-async def test_a_long_reply_comes_in_order_and_an_endless_one_is_cut(rig, hub, puppet):
-    paragraphs = [f"{number} " + "word " * 600 for number in range(30)]
-    (await rig.begin("hi")).answer("\n\n".join(paragraphs))
-    parts = [(await hub.reply()).text for _ in range(20)]
-    assert parts[:19] == paragraphs[:19]
-    assert "the rest was cut" in parts[19]
-    assert max(map(units, parts)) <= 4000
-    await rig.assert_quiet()
 
 
 @pytest.mark.parametrize(
@@ -257,12 +246,12 @@ async def test_one_retry_that_may_have_succeeded_is_never_called_retrying(rig, h
 
 @pytest.mark.parametrize(
     ("answer", "words"),
-    [(" " * 90_000 + "x", "was cut"), (None, "failed before")],
+    [(" " * 90_000 + "x", "reply.md"), (None, "failed before")],
     ids=["blank for pages", "no text"],
 )
 async def test_an_answer_that_cannot_be_sent_still_gets_a_reply(rig, hub, puppet, answer, words):
     (await rig.begin("work")).answer(answer)
-    assert words in (await hub.reply()).text
+    assert words in str((await hub.reply()).fragments)
     assert rig.rows("SELECT * FROM inbox") == []
 
 

@@ -41,9 +41,10 @@ async def test_odd_output_gets_one_true_reply(rig, hub, shell, line, reply):
 
 async def test_a_20_mb_line_is_cut_with_a_notice(hub, shell):
     hub.say("head -c 20000000 /dev/zero | tr '\\0' x")
-    parts = [(await hub.reply()).text for _ in range(20)]
-    assert parts[:19] == ["x" * 4000] * 19
-    assert "was cut" in parts[19]
+    assert (await hub.reply()).text == "x" * 4000
+    file = hub.media[(await hub.reply()).fragments[0]["url"]].decode()
+    assert file.startswith("x" * 2_000_000 + "\n")
+    assert file.endswith("was cut.")
 
 
 @pytest.mark.parametrize(("size", "reply"), [(20_000_000, "fine"), (40_000_000, "32 MiB")])

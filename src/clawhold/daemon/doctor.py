@@ -27,11 +27,15 @@ _HOST_ANSWERS_WITHIN = 30
 
 
 class Finding(NamedTuple):
+    """One line of the doctor's report."""
+
     level: Literal["ok", "warning", "problem"]
     text: str
 
 
 class Doctor:
+    """Checks one agent's setup, from its config to its connection."""
+
     def __init__(self, agent: Agent, flags: Mapping[str, Any]) -> None:
         self._agent = agent
         self._home = agent.home

@@ -54,6 +54,8 @@ def variables_left_out(hosts: Sequence[ProgramHost]) -> list[str]:
 
 
 class Manager(Protocol):
+    """The system's service manager, as far as one agent's service needs it."""
+
     file: Path
     how_to_add_variables: str
     afterword: str
@@ -70,6 +72,8 @@ class Manager(Protocol):
 
 
 class Systemd(Manager):
+    """A user unit, on Linux."""
+
     afterword = "To keep it running while you are logged out: loginctl enable-linger"
 
     def __init__(self, name: str, state: Path) -> None:
@@ -120,6 +124,8 @@ class Systemd(Manager):
 
 
 class Launchd(Manager):
+    """A launch agent, on macOS."""
+
     afterword = ""
     how_to_add_variables = "Set each with: launchctl setenv NAME value"
 

@@ -14,6 +14,8 @@ _REPLY_KEPT = 2**23
 
 
 class CommandHost(ProgramHost):
+    """Runs a program for each turn: the prompt goes to its stdin, and its stdout is the reply."""
+
     def __init__(self, argv: Sequence[str], *, stoppable: bool = True, name: str = "") -> None:
         super().__init__(argv)
         self.name = name or Path(argv[0]).name

@@ -60,6 +60,8 @@ def _fault_in_script(file: Path) -> str | None:
 
 
 class ProgramHost(Host):
+    """What all hosts that are a program on this computer have in common."""
+
     version_arguments: ClassVar[Sequence[str]] = ()
 
     def __init__(self, argv: Sequence[str]) -> None:
