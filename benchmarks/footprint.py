@@ -8,7 +8,7 @@ from statistics import median
 
 import psutil
 
-from benchmarks.figures import MIB, Figure, at_most
+from benchmarks.figures import MIB, at_most
 from clawhold import Agent
 from tests.kit.shell import Shell
 
@@ -37,10 +37,8 @@ async def measure(hub, folder):
         await asyncio.sleep(IDLE_FOR)
         wakings = sum(each.num_ctx_switches().voluntary for each in family) - before
         alone = process.memory_info().rss / MIB
-        yield at_most("Idle memory of the bridge", alone, 60, "MiB")
-        for module in ("clawhold.hosts.process.keeper", "clawhold.tools.server"):
-            shares = [each.memory_full_info().pss for each in family if module in each.cmdline()]
-            yield Figure(f"  beside it, {module} (PSS)", f"{sum(shares) / MIB:.3g} MiB")
+        shared = sum(each.memory_full_info().pss for each in family) / MIB
+        yield at_most(f"All {len(family)} of clawhold's processes at rest (PSS)", shared, 55, "MiB")
         # The heartbeats of both sides, and the first look-ups' connections closing.
         yield at_most(f"Wake-ups of all these in {IDLE_FOR} idle seconds", wakings, 10, "times")
 

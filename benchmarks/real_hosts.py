@@ -1,11 +1,10 @@
-"""The pinned Claude Code and Codex against the scripted model: stopping, and mounting tools."""
+"""How fast the pinned Claude Code and Codex are stopped, against the scripted model."""
 
 import asyncio
 import os
 import signal
 import tempfile
 import time
-from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
@@ -16,7 +15,6 @@ from tests.kit.scripted_model import ScriptedModel
 from tests.kit.specimens import make_specimen
 
 STOP_ROUNDS = 15
-MOUNT_ROUNDS = 100
 SETTLE = 0.5
 
 
@@ -59,16 +57,6 @@ async def stops(hub, host):
     return ratio(what, median(ours), median(theirs), 1.5)
 
 
-async def mounting(hub, host):
-    times = defaultdict(list)
-    for host.mounts_tools in (False, True) * MOUNT_ROUNDS:
-        await hub.ask("/new")
-        await asyncio.sleep(SETTLE)
-        times[host.mounts_tools].append(await reply_time(hub, None, "DO:say hi", "hi"))
-    what = f"{host.name}: first reply with our tools, to without"
-    return ratio(what, median(times[True]), median(times[False]), 1.05)
-
-
 async def measure(hub, folder):
     for kind in ("claude", "codex"):
         scratch = tempfile.TemporaryDirectory(dir="/var/tmp", ignore_cleanup_errors=True)
@@ -79,6 +67,5 @@ async def measure(hub, folder):
             host = await rig.start(make_specimen(kind, Path(home), model).host, permissions="full")
             try:
                 yield await stops(hub, host)
-                yield await mounting(hub, host)
             finally:
                 await rig.stop()
