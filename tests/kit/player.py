@@ -2,8 +2,10 @@
 
 import json
 import sys
+import time
 from pathlib import Path
 
+ASKED = Path("asked")
 TELLING = (
     "type",
     "subtype",
@@ -28,6 +30,9 @@ if "--version" in sys.argv:
 uuids = {}
 for entry in map(json.loads, Path(sys.argv[1]).read_text().splitlines()):
     if "writes" in entry:
+        # The real host withdrew its question when a hook saw this file, which no line records.
+        while entry["writes"].get("type") == "control_cancel_request" and not ASKED.exists():
+            time.sleep(0.01)
         line = json.dumps(entry["writes"])
         for recorded, live in uuids.items():
             line = line.replace(recorded, live)
