@@ -1,6 +1,7 @@
 """The features' tools. They work only while one of the owner's turns runs."""
 
 import asyncio
+import contextlib
 import functools
 import logging
 from collections.abc import Sequence
@@ -10,11 +11,13 @@ from clawhold import localsocket
 from clawhold.bridge.feature import Feature, OwnerTurn
 from clawhold.bridge.tasks import Tasks
 from clawhold.errors import ClawholdError, StoreError, ToolError
+from clawhold.hosts.host import Event, ToolEnded, ToolStarted
 from clawhold.lenient import Json
 from clawhold.tools.server import McpServer, relay_command
 from clawhold.tools.tool import Tool
 
 _TURN_IS_OVER = "The turn is over, and its tools with it."
+_ANNOUNCED_WITHIN = 1
 
 
 class Toolbox:
@@ -33,6 +36,9 @@ class Toolbox:
         self._log = log
         self._turn: OwnerTurn | None = None
         self._calls: set[asyncio.Task[str]] = set()
+        self._announced: set[str] = set()
+        """The calls, of any tool, that the host has reported and not yet ended."""
+        self._has_caught_up = asyncio.Event()
 
     @functools.cached_property
     def _tools(self) -> dict[str, Tool[OwnerTurn]]:
@@ -40,6 +46,19 @@ class Toolbox:
 
     def lend(self, turn: OwnerTurn) -> None:
         self._turn = turn
+        self._announced.clear()
+        self._has_caught_up.set()
+
+    def see(self, event: Event) -> None:
+        """Follow the host's output, which a call through the relay can overtake."""
+        if isinstance(event, ToolStarted):
+            self._announced.add(event.id)
+        elif isinstance(event, ToolEnded):
+            self._announced.discard(event.id)
+        if self._announced:
+            self._has_caught_up.set()
+        else:
+            self._has_caught_up.clear()
 
     def take_back(self) -> None:
         """Cancel the calls that are under way, and let no more through."""
@@ -47,13 +66,20 @@ class Toolbox:
         for call in self._calls:
             call.cancel()
 
+    async def _in_order(self, tool: Tool[OwnerTurn], turn: OwnerTurn, arguments: Json) -> str:
+        """Wait for the host to report the call, so that what the model said before goes first."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_ANNOUNCED_WITHIN):
+                await self._has_caught_up.wait()
+        return await tool.call(turn, arguments)
+
     async def _call(self, name: str, arguments: Json) -> str:
         if not self._turn:
             raise ToolError(_TURN_IS_OVER)
         if name not in self._tools:
             raise ToolError(f"There is no such tool. These exist: {', '.join(self._tools)}.")
         self._log.info("owner chat: tool %r", name)
-        call = self._tasks.spawn_watched(self._tools[name].call(self._turn, arguments))
+        call = self._tasks.spawn_watched(self._in_order(self._tools[name], self._turn, arguments))
         self._calls.add(call)
         try:
             await asyncio.wait([call])

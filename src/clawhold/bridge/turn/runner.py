@@ -196,6 +196,8 @@ class TurnRunner:
         self._clocks.see(event)
         if turn.role == "owner":
             self._progress.see(event)
+            if self._services.host.streams:
+                self._services.toolbox.see(event)
         match event:
             case SessionOpened():
                 self._session.keep(event, turn)
