@@ -7,10 +7,10 @@ import random
 import sys
 import tempfile
 import time
-from collections import Counter
 from pathlib import Path
 
-from clawhold import Hub, Phrasebook
+from benchmarks.soak_tally import INTERRUPTED, answered_by, is_follow_up, tally
+from clawhold import Hub
 from tests.kit.processes import Sleepers, eventually
 from tests.kit.shell import CLAWHOLD, Shell
 
@@ -18,22 +18,25 @@ IN_FLIGHT = 100
 """Below the queue's limit, so that no message is refused."""
 STALLED_AFTER = 30
 ENDED_WITHIN = 2
-INTERRUPTED = Phrasebook().say("turn.interrupted")
+STAND_IN = Path(__file__).with_name("soak_claude.py")
 
 
 class Soak:
+    """One run: the owner who writes, the bridge, and its kills."""
+
     def __init__(self, hub, folder, messages, reliable):
         self.hub = hub
         self.messages = messages
         self.shell = Shell(hub, folder)
         self.sleepers = Sleepers()
         self.kills = self.orphaned = 0
-        # Each turn signs a ledger, and has an escaped child for as long as it lives.
-        # One that finds a file with its number takes that away, and works until it is killed.
-        tool = f"setsid {self.sleepers.sleep} & rm $(tail -n 1 | tee -a ledger)"
-        tool += " || { kill -9 $!; tail -n 1 ledger; }; wait"
+        (programs := folder / "bin").mkdir()
+        (programs / "claude").write_text(f"#!{sys.executable} -IS\n{STAND_IN.read_text()}")
+        (programs / "claude").chmod(0o700)
+        self.shell.env["PATH"] = f"{programs}:{self.shell.env['PATH']}"
+        self.shell.env["CLAUDE_SOAK_SLEEP"] = self.sleepers.sleep
         delivery = "--reliable-delivery" if reliable else "--no-reliable-delivery"
-        self.argv = [*CLAWHOLD, "run", delivery, "--host", "command", "--", "sh", "-c", tool]
+        self.argv = [*CLAWHOLD, "run", delivery, "--host", "claude", "--permissions", "full"]
 
     async def run(self, kills, chance):
         await self.shell.pair()
@@ -48,37 +51,52 @@ class Soak:
                 await self.until_reached(moment, chance)
                 await self.kill(bridge)
                 bridge = await self.shell.spawn(*self.argv, stderr=asyncio.subprocess.DEVNULL)
-            await self.until_outcomes(self.messages)
-            # A queued command is answered last, so any doubled reply has come by then.
-            self.hub.say("/new")
-            await self.hub.until(lambda: "new conversation" in self.hub.sent[-1].text)
+            await self.until(lambda: False)
         writer.cancel()
         await self.shell.close()
 
     @property
     def outcomes(self):
-        return len(self.hub.sent) - 1
+        """About how many messages are done with: a notice may stand for two."""
+        notices = 0
+        for sent in reversed(self.hub.sent):
+            if numbers := answered_by(sent.text):
+                return numbers[-1] + 1 + notices
+            notices += sent.text == INTERRUPTED
+        return notices
+
+    def signed(self, book):
+        path = self.shell.cwd / book
+        return list(map(int, path.read_text().split())) if path.exists() else []
 
     async def write(self):
+        last = None
         for number in range(self.messages):
             while number - self.outcomes >= IN_FLIGHT:
                 await self.hub.changed()
-            self.hub.say(str(number))
+            last = self.hub.say(str(number), quote=last if is_follow_up(number) else None)
+        # A queued command is answered last, so any doubled reply has come by then.
+        self.hub.say("/new")
 
     async def until_reached(self, moment, chance):
         """Half of the kills fall into a long turn; the rest anywhere, start-up included."""
         if (hold := self.shell.cwd / str(moment)).exists():
-            await self.until_outcomes(moment)
-            await eventually(lambda: not hold.exists() or self.outcomes > moment)
+            await self.until(lambda: not hold.exists() or self.has_begun(moment + 1))
         elif chance.random() < 0.25:
             await asyncio.sleep(chance.uniform(0, 0.8))
         else:
-            await self.until_outcomes(moment)
-            await asyncio.sleep(chance.uniform(0, 0.01))
+            await self.until(lambda: self.has_begun(moment))
+            await asyncio.sleep(chance.uniform(0, 0.05))
 
-    async def until_outcomes(self, count):
-        while (before := self.outcomes) < count:
-            await self.hub.until(lambda before=before: self.outcomes > before, STALLED_AFTER)
+    def has_begun(self, number):
+        return max(self.signed("ledger"), default=-1) >= number
+
+    async def until(self, condition):
+        """Wait for the condition or for the last reply, as long as replies keep coming."""
+        sent = self.hub.sent
+        while not condition() and "new conversation" not in sent[-1].text:
+            count = len(sent)
+            await eventually(lambda count=count: condition() or len(sent) > count, STALLED_AFTER)
 
     async def kill(self, bridge):
         bridge.kill()
@@ -90,25 +108,10 @@ class Soak:
             self.orphaned += len(self.sleepers.alive())
             self.sleepers.kill()
 
-    def tally(self):
-        """A message is accounted for by its answer, or by a notice in its answer's place."""
+    def faults(self):
         replies = [sent.text for sent in self.hub.sent]
-        answers = [int(text) for text in replies if text.isdigit()]
-        ledger = Counter((self.shell.cwd / "ledger").read_text().split())
-        lost = surplus = notices = expected = 0
-        for text in [*replies, str(self.messages)]:
-            if text == INTERRUPTED:
-                notices += 1
-            elif text.isdigit() and int(text) >= expected:
-                skipped = int(text) - expected
-                lost += max(0, skipped - notices)
-                surplus += max(0, notices - skipped)
-                notices, expected = 0, int(text) + 1
-        return {
-            "lost": lost,
-            "doubled": ledger.total() - len(ledger) + len(answers) - len(set(answers)) + surplus,
-            "orphaned": self.orphaned,
-        }
+        counts = tally(self.messages, replies, self.signed("ledger"), set(self.signed("joined")))
+        return {**counts, "orphaned": self.orphaned}
 
 
 async def main():
@@ -122,12 +125,16 @@ async def main():
         async with Hub() as hub:
             soak = Soak(hub, Path(folder), asked.messages, asked.reliable)
             await soak.run(asked.kills, random.Random(asked.seed))
-            faults = soak.tally()
+            faults = soak.faults()
+            joined = set(soak.signed("joined"))
+            read_twice = joined.intersection(soak.signed("led"))
     cut_short = sum(sent.text == INTERRUPTED for sent in hub.sent)
     print(f"{asked.messages} messages, {soak.kills} SIGKILLs, {time.monotonic() - began:.0f} s")
     print(f"{cut_short} turns were cut short and got their notice")
+    print(f"{len(joined)} follow-ups joined a turn")
+    print(f"{len(read_twice)} of them ran next instead, as a kill came before the stored receipt")
     print(", ".join(f"{count} {fault}" for fault, count in faults.items()))
-    return int(any(faults.values()) or soak.kills < asked.kills)
+    return int(any(faults.values()) or soak.kills < asked.kills or not joined)
 
 
 if __name__ == "__main__":

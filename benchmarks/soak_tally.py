@@ -1,0 +1,41 @@
+"""Counting the soak's faults, from what reached the chat and what the host wrote down."""
+
+from clawhold import Phrasebook
+
+INTERRUPTED = Phrasebook().say("turn.interrupted")
+
+
+def is_follow_up(number):
+    """Every fourth message quotes the one before it."""
+    return number % 4 == 3
+
+
+def answered_by(reply):
+    words = reply.split()
+    return [int(word) for word in words] if all(map(str.isdigit, words)) else []
+
+
+def repeats(numbers):
+    return len(numbers) - len(set(numbers))
+
+
+def tally(messages, replies, ledger, joined):
+    """A message is accounted for by its answer, or by a notice in its answer's place.
+
+    A follow-up may share the notice of the message that it quotes, if it `joined` that turn.
+    """
+    answers = [number for reply in replies for number in answered_by(reply)]
+    lost = surplus = notices = expected = 0
+    for reply in [*replies, str(messages)]:
+        notices += reply == INTERRUPTED
+        for number in answered_by(reply):
+            if number < expected:
+                continue
+            skipped = range(expected, number)
+            needed = sum(n not in joined or n == expected for n in skipped)
+            # A turn can be cut short between its answer and its follow-up's receipt.
+            allowed = len(skipped) + is_follow_up(expected)
+            lost += max(0, needed - notices)
+            surplus += max(0, notices - allowed)
+            notices, expected = 0, number + 1
+    return {"lost": lost, "doubled": repeats(ledger) + repeats(answers) + surplus}

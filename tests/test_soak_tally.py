@@ -1,0 +1,26 @@
+"""The soak's tally sees each fault that it is there to count. Message 3 is a follow-up to 2."""
+
+import pytest
+
+from benchmarks.soak_tally import INTERRUPTED, tally
+
+
+@pytest.mark.parametrize(
+    ("replies", "ledger", "joined", "lost", "doubled"),
+    [
+        (["2 3"], [2, 3], {3}, 0, 0),
+        (["2", "3"], [2, 3], set(), 0, 0),
+        ([INTERRUPTED], [2, 3], {3}, 0, 0),
+        ([INTERRUPTED, "3"], [2, 3], set(), 0, 0),
+        (["2", INTERRUPTED, "3"], [2, 3], set(), 0, 0),
+        (["2"], [2], set(), 1, 0),
+        (["2"], [2, 3], {3}, 1, 0),
+        ([INTERRUPTED], [2], set(), 1, 0),
+        (["2 3", "3"], [2, 3], {3}, 0, 1),
+        ([INTERRUPTED, "3"], [2, 3, 3], {3}, 0, 1),
+        (["2 3", INTERRUPTED], [2, 3], {3}, 0, 1),
+    ],
+)
+def test_a_follow_up_is_counted(replies, ledger, joined, lost, doubled):
+    faults = tally(5, ["0", "1", *replies, "4"], [0, 1, *ledger, 4], joined)
+    assert faults == {"lost": lost, "doubled": doubled}
