@@ -9,6 +9,7 @@ from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from clawhold import Cause, HostError
 from clawhold.commands.phrasebook import LANGUAGES
+from clawhold.hosts.host import Said, ToolStarted
 from tests.kit.puppet import Puppet
 
 
@@ -40,6 +41,19 @@ async def change(rig, **settings):
     played.answer()
     await rig.hub.reply()
     return result
+
+
+async def test_a_call_that_overtakes_the_hosts_output_waits_for_it(rig, hub):
+    await rig.start(Puppet(mounts_tools=True, streams=True))
+    played = await rig.begin("work")
+    params = {"name": "send_message", "arguments": {"text": "halfway"}}
+    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    call = asyncio.ensure_future(played.turn.answer_mcp(request))
+    await hub.sync()
+    played.emit(Said("A finding.\nIts cause."))
+    played.emit(ToolStarted("call-1", "send_message"))
+    await call
+    assert [(await hub.reply()).text for _ in range(2)] == ["A finding.\nIts cause.", "halfway"]
 
 
 async def test_messages_files_and_reactions_come_before_the_answer(rig, hub, host):
