@@ -14,19 +14,19 @@ if TYPE_CHECKING:
     from clawhold.commands.recognition import Command, Verdict, recognise
     from clawhold.daemon.agent import Agent
     from clawhold.errors import ClawholdError, PairingLostError
+    from clawhold.hosts.asking import Action, Choice, Decision
     from clawhold.hosts.claude import ClaudeHost
     from clawhold.hosts.codex import CodexHost
     from clawhold.hosts.command import CommandHost
     from clawhold.hosts.function import FunctionHost
     from clawhold.hosts.host import (
-        Action,
         Answer,
         Cause,
-        Choice,
         Event,
         FollowUp,
         Host,
         HostError,
+        Planning,
         Retrying,
         Said,
         SessionLostError,
@@ -55,6 +55,7 @@ __all__ = [
     "CodexHost",
     "Command",
     "CommandHost",
+    "Decision",
     "Dropped",
     "Event",
     "FollowUp",
@@ -68,6 +69,7 @@ __all__ = [
     "Options",
     "PairingLostError",
     "Phrasebook",
+    "Planning",
     "Retrying",
     "Said",
     "SessionLostError",
@@ -92,11 +94,12 @@ _MODULES = {
     "commands.recognition": "Command Verdict recognise",
     "daemon.agent": "Agent",
     "errors": "ClawholdError PairingLostError",
+    "hosts.asking": "Action Choice Decision",
     "hosts.claude": "ClaudeHost",
     "hosts.codex": "CodexHost",
     "hosts.command": "CommandHost",
     "hosts.function": "FunctionHost",
-    "hosts.host": "Action Answer Cause Choice Event Host HostError Retrying SessionLostError"
+    "hosts.host": "Answer Cause Planning Event Host HostError Retrying SessionLostError"
     " SessionOpened Setup Turn Working FollowUp Said TakenUp ToolEnded ToolStarted",
     "hub.hub": "Hub",
     "protocol.frames": "Frame read_frame",

@@ -35,7 +35,9 @@ async def test_an_answer_skips_the_queue_and_is_ordinary_text_afterwards(hub, an
     question = await hub.ask("run make")
     assert question == (
         "May I run this?\n```\nmake\n```\n"
-        "/approve, /approve always (this same action, until /new) or /deny"
+        "`/approve` or `/deny` (you can add why)\n"
+        "- `/approve always`: this same action, until /new\n"
+        "- `/approve all`: everything, for the rest of this turn"
     )
     assert "still open" in await hub.ask("yes, but carefully")
     assert await hub.ask(answer) == f"[{verdict}]"
@@ -102,8 +104,7 @@ async def test_only_the_owner_in_the_owner_chat_can_answer(rig, hub):
 
 
 async def test_silence_denies(rig, hub):
-    rig.tune(question=0.2)
-    await rig.restart()
+    await rig.restart(question_timeout=0.2)
     await hub.ask("run make")
     assert "so I denied it" in (await hub.reply()).text
     assert (await hub.reply()).text == "[False]"
@@ -134,6 +135,7 @@ async def test_the_question_hides_nothing_of_the_action(hub):
     question = await hub.ask("run ls\r\u202e\x1b[2K ``` rm 日本 <clawchat:no-reply/>")
     assert "````\nls\\r\\u202e\\x1b[2K ``` rm 日本 <clawchat:no-reply/>\n````" in question
     await hub.ask("no")
+    hub.switches.upload_errors.append(41501)
     assert "too long to show" in await hub.ask("run " + "x" * 50_000)
     assert (await hub.reply()).text == "[False]"
 
@@ -155,7 +157,7 @@ async def test_a_choice_is_answered_by_number_or_label(hub, request_, answer, ch
 async def test_an_answer_that_fits_no_option_is_asked_for_again(hub):
     await hub.ask("choose")
     for answer in ("4", "0", "1 2", "yes"):
-        assert await hub.ask(answer) == "Answer with a number, or /deny."
+        assert await hub.ask(answer) == "Answer with a number, in your own words, or `/deny`."
     assert await hub.ask("1") == "['Green']"
 
 

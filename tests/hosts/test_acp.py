@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from clawhold.hosts.acp import AcpHost
+from clawhold.hosts.asking import Owner
 from clawhold.hosts.host import (
     Answer,
     HostError,
-    Owner,
     Said,
     SessionLostError,
     SessionOpened,

@@ -14,13 +14,13 @@ import pytest
 
 from clawhold import ClaudeHost, CodexHost
 from clawhold.errors import SetupError
+from clawhold.hosts.asking import Owner
 from clawhold.hosts.codex.output import Output
 from clawhold.hosts.host import (
     Answer,
     File,
     FollowUp,
     HostError,
-    Owner,
     Said,
     SessionLostError,
     Setup,

@@ -3,8 +3,11 @@
 import itertools
 
 from clawhold import Phrasebook
+from clawhold.bridge.questions.answers import Scope
+from clawhold.bridge.questions.showing import how_to_approve
 
 PHRASES = Phrasebook()
+HOW_TO_APPROVE = how_to_approve(PHRASES, [Scope.ALWAYS, Scope.ALL])
 HELP = PHRASES.help(hints=[PHRASES.say("steering.queue")])
 QUEUED_COMMANDS = {"/new": PHRASES.new_conversation(), "/help": HELP}
 
@@ -50,7 +53,7 @@ class Model:
         self.quotes[text] = quoted
         if self.is_asking and not self.has_reminded and text not in QUEUED_COMMANDS:
             self.has_reminded = True
-            self.replies.append(PHRASES.say("approval.still_open"))
+            self.replies.append(f"{PHRASES.say('approval.still_open')}\n\n{HOW_TO_APPROVE}")
 
     def stop(self):
         first = next(iter(self.waiting_messages), None)

@@ -49,6 +49,12 @@ class Conversation:
         return self._turn is not None and self._turn.questions.is_open
 
     @property
+    def allows_all(self) -> bool:
+        """Whether the owner answered `/approve all` in the turn that is running."""
+        turn = self._turn
+        return turn is not None and turn.job.is_active and turn.questions.grants.allows_all
+
+    @property
     def will_resume(self) -> bool:
         """Whether a message sent now would find a session."""
         for job in reversed(self._queue):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from clawhold.bridge.job import Job
+from clawhold.hosts.asking import Action, Decision
 from clawhold.tools.tool import Tool
 
 if TYPE_CHECKING:
@@ -24,6 +25,8 @@ class OwnerTurn:
     job: Job
     workdir: Path
     voice: "Voice"
+    permit: Callable[[Action], Awaitable[Decision]]
+    """Decides by the turn's permissions, and asks the owner where those say so."""
 
 
 def tool(method: Method) -> Method:

@@ -89,7 +89,9 @@ class Intake:
                     resumes=conversation.will_resume,
                     tier=services.tier,
                     asking=conversation.is_asking,
-                    settings=services.settings.status_lines(phrases),
+                    settings=services.settings.status_lines(
+                        phrases, allows_all=conversation.allows_all
+                    ),
                 )
                 self._reply(message, status)
             case Command():

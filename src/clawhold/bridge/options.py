@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from clawhold.hosts.host import Permissions
+from clawhold.hosts.policy import Permissions
 
 Verbosity = Literal["off", "brief", "full"]
 FollowUps = Literal["queue", "steer"]
@@ -18,6 +18,7 @@ class Options:
     workdir: Path = field(default_factory=Path.cwd)
     permissions: Permissions = "ask"
     turn_timeout: float = 4 * 3600
+    question_timeout: float = 3600
     friends: bool = False
     groups: bool = False
     reliable_delivery: bool = False
@@ -54,7 +55,6 @@ class Limits:
     batch: int = 50
     longest_batching: float = 30
     silence: float = 20 * 60
-    question: float = 600
     first_progress: float = 30
     retry_notice: float = 10
     winding_up: float = 8

@@ -11,6 +11,7 @@ from clawhold.bridge.options import FollowUps, Options, Verbosity
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.errors import ToolError
 from clawhold.hosts.host import Host
+from clawhold.hosts.policy import Permissions
 from clawhold.store.facts import Settings
 from clawhold.store.store import Store
 
@@ -43,6 +44,14 @@ class ChatSettings:
     @property
     def workdir(self) -> Path:
         return self._options.projects.get(self._set("project"), self._options.workdir)
+
+    @property
+    def permissions(self) -> Permissions:
+        """No tool changes this. Only the owner's `/approve edits` does, until `/new`."""
+        identity = self._store.identity.value
+        is_widened = identity and self._store.sessions.get(identity.owner_chat).allows_edits
+        configured = self._options.permissions
+        return "edits" if is_widened and configured == "ask" else configured
 
     @property
     def progress(self) -> str:
@@ -112,11 +121,20 @@ class ChatSettings:
         """How to correct a running turn, if the host allows it."""
         return phrases.say(f"steering.{self.follow_ups}") if self._host.steers else ""
 
-    def status_lines(self, phrases: Phrasebook) -> list[str]:
-        return [
+    def status_lines(self, phrases: Phrasebook, *, allows_all: bool) -> list[str]:
+        lines = [
             f"{phrases.say(f'setting.{name}')}: {value or phrases.say('setting.default')}"
             for name, value in self.current().items()
         ]
+        in_force: str = self.permissions
+        if allows_all and in_force != "read-only":
+            in_force = "all"
+        elif in_force != self._options.permissions:
+            in_force = "edits_granted"
+        elif not self._host.mounts_tools:
+            return lines  # Whether a plain command honours the mode is not known.
+        which = phrases.say(f"permissions.{in_force}")
+        return [phrases.say("status.permissions", which=which), *lines]
 
     @property
     def _saved(self) -> Settings:

@@ -1,17 +1,13 @@
 """Files of this computer on their way into a chat."""
 
 import asyncio
-import os
 from pathlib import Path
 
 from clawhold.bridge.services import Services
 from clawhold.errors import RefusedError, ToolError, UnreachableError
+from clawhold.hosts.policy import real_path
 from clawhold.lenient import Json
 from clawhold.link.media import LARGEST_FILE, upload
-
-
-def real_path(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # `Path.resolve` raises on a loop of links.
 
 
 async def upload_file(services: Services, file: Path) -> Json:

@@ -14,6 +14,7 @@ from clawhold.hub.world import Chat
 HELP = """\
 Type a message, or /stop, /new, /status or /help. Besides:
   :attach FILE [TEXT]   send a file
+  :quote TEXT           reply to the agent's last message, as to steer its turn
   :friend TEXT          write as the friend Sam (needs --friends)
   :group TEXT           write in a group with Sam; @Claw mentions the agent (needs --groups)
   :group-friend TEXT    write in that group as Sam
@@ -46,6 +47,9 @@ class Cast:
         match word:
             case ":attach":
                 return self._attach(text)
+            case ":quote":
+                own = [sent for sent in self._hub.sent if sent.chat_id == self._hub.agent.chat.id]
+                return self._hub.say(text, quote=own[-1] if own else None)
             case ":friend":
                 self._require("--friends")
                 return self._hub.say(text, chat=self._friend_chat)

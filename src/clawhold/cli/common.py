@@ -34,11 +34,14 @@ _RUN_OPTIONS = {
     ),
     "permissions": click.option(
         "--permissions",
-        type=click.Choice(["ask", "read-only", "full"]),
+        type=click.Choice(["ask", "edits", "read-only", "full"]),
         help="What the host may do without asking in the chat. [default: ask]",
     ),
     "turn_timeout": click.option(
         "--turn-timeout", type=float, metavar="SECONDS", help="[default: 4 hours]"
+    ),
+    "question_timeout": click.option(
+        "--question-timeout", type=float, metavar="SECONDS", help="[default: 1 hour]"
     ),
     "friends": click.option("--friends/--no-friends", default=None, help="Answer friends."),
     "groups": click.option("--groups/--no-groups", default=None, help="Answer in groups."),

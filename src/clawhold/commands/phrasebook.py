@@ -94,6 +94,10 @@ class Phrasebook:
         unit = "time.hours" if hours else "time.minutes" if minutes else "time.seconds"
         return self.say(unit, hours=hours, minutes=minutes, seconds=seconds)
 
+    def words(self, meaning: str) -> list[str]:
+        """The words for `yes`, for `no`, or for `not_no`: idioms that only begin like a no."""
+        return self._phrases[f"words.{meaning}"].split(",")
+
     def means(self, key: str, text: str) -> bool:
         """Whether `text` is one of the comma-separated words under `key`, such as `words.yes`."""
         return text.casefold().strip(" .!¡。！") in self._phrases[key].split(",")

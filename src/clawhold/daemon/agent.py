@@ -21,7 +21,8 @@ from clawhold.daemon.status import describe
 from clawhold.errors import NotRunningError, PairingError, PairingLostError, SetupError, StoreError
 from clawhold.features import FEATURES
 from clawhold.hosts.function import FunctionHost, Respond
-from clawhold.hosts.host import Host, Permissions, Setup
+from clawhold.hosts.host import Host, Setup
+from clawhold.hosts.policy import Permissions
 from clawhold.hosts.program import ProgramHost, locate
 from clawhold.lenient import Json
 from clawhold.link import pairing
@@ -226,8 +227,12 @@ def checked(options: Options) -> Options:
     for name, kind in kinds.items():
         if (value := getattr(options, name)) not in get_args(kind):
             raise SetupError(f"{name} is {value!r}. Use one of: {', '.join(get_args(kind))}.")
-    if not options.turn_timeout > 0:
-        raise SetupError("The turn timeout is a number of seconds above 0.")
+    for name, seconds in {
+        "turn": options.turn_timeout,
+        "question": options.question_timeout,
+    }.items():
+        if not seconds > 0:
+            raise SetupError(f"The {name} timeout is a number of seconds above 0.")
     if options.language and not LANGUAGE_TAG.fullmatch(options.language):
         raise SetupError(f"{options.language!r} is no language tag. Use one such as es or zh-TW.")
     workdir = Path(options.workdir).resolve()

@@ -4,8 +4,9 @@ import asyncio
 
 from clawhold.bridge.feature import Feature, OwnerTurn, tool
 from clawhold.bridge.outbox import Posted
-from clawhold.bridge.uploads import real_path, upload_file
+from clawhold.bridge.uploads import upload_file
 from clawhold.errors import ToolError
+from clawhold.hosts.policy import real_path
 from clawhold.protocol import frames
 from clawhold.protocol.outgoing import is_silence
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from acp import schema
 
+from clawhold.hosts.asking import Action
 from clawhold.hosts.host import (
-    Action,
     Answer,
     Event,
     HostError,

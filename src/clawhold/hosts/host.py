@@ -9,52 +9,17 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from clawhold.errors import ClawholdError
+from clawhold.hosts.asking import Action, Decision, Nobody, Owner
+from clawhold.hosts.policy import Permissions, Policy
 from clawhold.lenient import Json
 
 Role = Literal["owner", "guest"]
-Permissions = Literal["ask", "read-only", "full"]
 
 TOOL_SERVER = "clawhold"
 """The name under which a host mounts `Turn.tools`."""
 
 AnswerMcp = Callable[[Json], Awaitable[Json | None]]
 """From an MCP client's JSON-RPC message to the response. A notification has none."""
-
-
-@dataclass(frozen=True)
-class Action:
-    """Something that a host wants permission for."""
-
-    kind: Literal["run", "change", "use"]
-    detail: str
-    """Exactly what would run or change. Equal details are the same action."""
-
-
-@dataclass(frozen=True)
-class Choice:
-    """A multiple-choice question from the model. Each option is a label and its description."""
-
-    question: str
-    options: Sequence[tuple[str, str]]
-    many: bool = False
-
-
-class Owner(Protocol):
-    """The person to ask. Inherit from this for one who refuses everything.
-
-    An answer can take long, so ask from a task of its own. Cancelling it withdraws the question.
-    """
-
-    async def approve(self, action: Action) -> bool:
-        return False
-
-    async def choose(self, choice: Choice) -> list[str]:
-        """Return the chosen labels, or none if the owner declined."""
-        return []
-
-
-class Nobody(Owner):
-    """Stands in for the owner where there is no one to ask."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +59,12 @@ class Turn:
     role: Role = "owner"
     workdir: Path = field(default_factory=Path.cwd)
     permissions: Permissions = "ask"
+    notes_folder: Path | None = None
+    """Where the agent keeps its notes, which need no approval."""
+    private_folders: Sequence[Path] = ()
+    """clawhold's own state and config, which no mode but `full` opens unasked."""
+    is_planning: bool = False
+    """What the host last announced with `Planning`."""
     model: str | None = None
     files: Sequence[File] = ()
     attachments_folder: Path | None = None
@@ -110,6 +81,14 @@ class Turn:
     def full_prompt(self) -> str:
         """Instructions and prompt together, for a host with no system prompt of its own."""
         return f"{self.instructions}\n\n{self.prompt}".lstrip()
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(self.permissions, self.workdir, self.notes_folder, self.private_folders)
+
+    async def permit(self, action: Action) -> Decision:
+        """Decide by the turn's permissions, and ask the owner where those say so."""
+        return self.policy.rule(action) or await self.owner.ask(action)
 
 
 @dataclass(frozen=True)
@@ -166,6 +145,13 @@ class TakenUp:
 
 
 @dataclass(frozen=True)
+class Planning:
+    """The session has entered plan mode or left it. The next turn starts in the same mode."""
+
+    is_on: bool
+
+
+@dataclass(frozen=True)
 class Retrying:
     """The host cannot get an answer from its model and is trying again."""
 
@@ -177,7 +163,17 @@ class Answer:
     text: str
 
 
-Event = SessionOpened | Working | ToolStarted | ToolEnded | Said | TakenUp | Retrying | Answer
+Event = (
+    SessionOpened
+    | Working
+    | ToolStarted
+    | ToolEnded
+    | Said
+    | TakenUp
+    | Planning
+    | Retrying
+    | Answer
+)
 
 
 class Cause(enum.StrEnum):

@@ -12,6 +12,10 @@ LONGEST_TEXT = 2_000_000
 
 SILENCE_TOKEN = "<clawchat:no-reply/>"
 
+_WIDE_SLASH = "／"
+"""The app is thought to make `/word` in backticks tappable. With this, it is only text."""
+_TAPPABLE_ANSWER = re.compile(r"(`\s{0,8})/(?=approve\b|deny\b)", re.IGNORECASE)
+_TAPPABLE_SPAN = re.compile(r"^/(?![^\s/]*/)|(?<![\w/.])/(?=approve\b|deny\b)", re.IGNORECASE)
 _SILENCE = re.compile(r"clawchat:(no-reply|silent)", re.IGNORECASE)
 _SILENT_REPLIES = ("NO_REPLY", "NO REPLY", "SILENT", "[SILENT]")
 
@@ -23,7 +27,8 @@ def is_silence(text: str) -> bool:
 
 def tidied(text: str) -> str:
     """A model's text as it can be stored and sent. Beyond the limit, only the excess is seen."""
-    return well_formed(text.lstrip("\n").rstrip()[: LONGEST_TEXT + 1])
+    kept = well_formed(text.lstrip("\n").rstrip()[: LONGEST_TEXT + 1])
+    return _TAPPABLE_ANSWER.sub(rf"\1{_WIDE_SLASH}", kept)
 
 
 def quote_block(text: str, length: int = 2000) -> str:
@@ -43,7 +48,7 @@ def code_block(text: str, language: str = "") -> str:
 
 
 def code_span(text: str, length: int = 100) -> str:
-    """Show someone else's words on one line, where they cannot render as Markdown."""
+    """Show someone else's words on one line, where they cannot render or be a command."""
     line = " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * length]).split())
     line = line if len(line) <= length else line[: length - 1] + "…"
-    return "`" + line.replace("`", "'") + "`"
+    return "`" + _TAPPABLE_SPAN.sub(_WIDE_SLASH, line.replace("`", "'")) + "`"

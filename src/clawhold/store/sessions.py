@@ -32,6 +32,10 @@ class Session(msgspec.Struct, frozen=True, omit_defaults=True):
     notes: frozenset[Note] = frozenset()
     approved: frozenset[str] = frozenset()
     """Digests of the actions that the owner approved for good."""
+    allows_edits: bool = False
+    """Whether the owner answered `/approve edits`."""
+    distrusted_folders: frozenset[str] = frozenset()
+    is_planning: bool = False
     agent_streak: int = 0
     agent_streak_at: float = 0
 

@@ -33,6 +33,9 @@ class Store:
         self.settings = Fact(db, "settings", Decoder(Settings).decode, Settings())
         no_groups: dict[str, GroupSettings] = {}
         self.groups = Fact(db, "groups", Decoder(dict[str, GroupSettings]).decode, no_groups)
+        no_folders: frozenset[str] = frozenset()
+        self.trusted_folders = Fact(db, "trusted", Decoder(frozenset[str]).decode, no_folders)
+        """Those whose hooks and MCP servers the owner has allowed from the chat."""
         self.last_run = Fact(db, "last_run", Decoder(LastRun).decode, LastRun())
         self.greeted = Fact(db, "greeted", Decoder(bool).decode, False)
         self.horizon = Fact(db, "horizon", Decoder(int).decode, 0)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from clawhold.bridge.turn.own_files import OwnFiles
+from clawhold.bridge.turn.own_files import OwnFiles, notes_folder
 from clawhold.bridge.turn.prompt import joined, quoted
 from clawhold.hosts.host import Role
 from clawhold.protocol.directory import Room
@@ -38,7 +38,7 @@ def standing_instructions(
 ) -> str:
     basics = [_CONVENTIONS, quoted({"your_name": profile.name}) if profile.name else ""]
     if role == "owner":
-        basics += [_WITH_OWNER.format(notes=workdir / "clawchat/memory/owner.md"), *from_features]
+        basics += [_WITH_OWNER.format(notes=notes_folder(workdir) / "owner.md"), *from_features]
         if locale:
             basics.append(f"Write in the language with the tag {locale!r}, unless asked otherwise.")
     elif room:

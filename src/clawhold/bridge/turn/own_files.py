@@ -1,5 +1,6 @@
 """The persona and the notes, which the agent and its owner keep in the workdir."""
 
+import contextlib
 import logging
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,8 +20,17 @@ class OwnFiles:
 
 def own_files(workdir: Path) -> tuple[Path, list[Path]]:
     """The persona, and the notes."""
-    folder = workdir / "clawchat"
-    return folder / "agent.md", sorted(folder.glob("memory/*.md"))
+    return workdir / "clawchat/agent.md", sorted(notes_folder(workdir).glob("*.md"))
+
+
+def notes_folder(workdir: Path) -> Path:
+    return workdir / "clawchat/memory"
+
+
+def hide_notes_from_git(workdir: Path) -> None:
+    """Make the folder, if there is one, ignore itself. A `.gitignore` of the owner's stays."""
+    with contextlib.suppress(OSError), (notes_folder(workdir) / ".gitignore").open("x") as file:
+        file.write("*\n")
 
 
 def read_own_files(workdir: Path, role: Role, log: logging.Logger) -> OwnFiles:

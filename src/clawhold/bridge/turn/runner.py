@@ -21,6 +21,7 @@ from clawhold.bridge.tasks import Countdown
 from clawhold.bridge.turn.briefing import Briefing
 from clawhold.bridge.turn.clocks import Clocks
 from clawhold.bridge.turn.outcomes import Outcomes
+from clawhold.bridge.turn.own_files import hide_notes_from_git, notes_folder
 from clawhold.bridge.turn.progress import Progress, Typing
 from clawhold.bridge.turn.prompt import Prompt
 from clawhold.bridge.turn.session import HostSession
@@ -31,6 +32,7 @@ from clawhold.hosts.host import (
     Answer,
     Event,
     HostError,
+    Planning,
     Said,
     SessionLostError,
     SessionOpened,
@@ -38,6 +40,7 @@ from clawhold.hosts.host import (
     TakenUp,
     Turn,
 )
+from clawhold.hosts.policy import Policy
 from clawhold.store.inbox import State
 
 
@@ -69,7 +72,9 @@ class TurnRunner:
         self._clocks = Clocks(
             services, lambda: self.end(Ending.TIMEOUT), lambda: self.end(Ending.SILENCE)
         )
-        self.questions = Questions(services, self._voice, self._waiting_for_owner)
+        settings, notes = services.settings, notes_folder(services.options.workdir)
+        self._policy = Policy(settings.permissions, settings.workdir, notes, services.private)
+        self.questions = Questions(services, self._policy, self._voice, self._waiting_for_owner)
         self.steering = Steering(
             services, job, self._voice, lambda later: self._briefing.follow_up(later), leave_queue
         )
@@ -117,17 +122,22 @@ class TurnRunner:
         turn = Turn(
             text="",
             prompt="",
-            workdir=services.settings.workdir,
-            permissions=services.options.permissions,
+            workdir=self._policy.workdir,
+            permissions=self._policy.permissions,
+            notes_folder=self._policy.notes_folder,
+            private_folders=self._policy.private_folders,
             attachments_folder=folder,
             owner=self.questions,
             follow_ups=self.steering.follow_ups,
         )
         if services.host.mounts_tools:
             toolbox = services.toolbox
-            toolbox.lend(OwnerTurn(self.job, turn.workdir, self._voice))
+            toolbox.lend(OwnerTurn(self.job, turn.workdir, self._voice, turn.permit))
             turn = replace(turn, tools=toolbox.command, answer_mcp=toolbox.answer_mcp)
-        await self._run(turn)
+        try:
+            await self._run(turn)
+        finally:
+            hide_notes_from_git(services.options.workdir)
 
     async def _as_guest(self) -> None:
         services = self._services
@@ -184,6 +194,7 @@ class TurnRunner:
             prompt=prompt.text,
             instructions=prompt.instructions,
             session=self._session.saved.id_for(host.name),
+            is_planning=self._session.saved.is_planning,
             model=self._model or self._session.model_to_restore(),
         )
         self._clocks.expect_host()
@@ -204,6 +215,8 @@ class TurnRunner:
             case Said():
                 if (posted := self._voice.hear(event)) and event.kind == "question":
                     self.steering.expect_reply_to(posted)
+            case Planning():
+                self._services.store.sessions.update(self.job.chat_id, is_planning=event.is_on)
             case TakenUp():
                 self.steering.taken_up(event.id)
             case Answer():

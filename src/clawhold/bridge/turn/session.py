@@ -47,7 +47,7 @@ class HostSession:
 
     def give_up(self, phrase: str) -> None:
         with self._services.store.transaction():
-            self._sessions.update(self._chat_id, id="", resume_command="")
+            self._sessions.update(self._chat_id, id="", resume_command="", is_planning=False)
             self._tell_owner(self._services.phrases.say(phrase, host=self._host.name))
 
 

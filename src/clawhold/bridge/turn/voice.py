@@ -10,10 +10,12 @@ from clawhold.hosts.host import Said
 from clawhold.lenient import Json
 from clawhold.protocol.frames import Mode
 from clawhold.protocol.outgoing import is_silence, tidied
+from clawhold.store.unsent import Ordering
 
 _LONGEST_NARRATION = 160
 """In bytes, for a character of Chinese says about as much as three of English."""
 _NARRATION_KEPT = 100
+_LEAD_UP_LINES = 3
 
 
 def is_narration(said: Said) -> bool:
@@ -48,26 +50,44 @@ class Voice:
         is_quiet = self._job.role == "guest" or self._services.settings.progress == "off"
         if is_quiet and said.kind in ("commentary", "answer"):
             return None
-        return self._send_gathered()
+        return self.send_gathered()
 
     def send(self, content: str | Iterable[Json]) -> Posted:
         """Send something of the model's now, after all that it said before."""
-        self._send_gathered()
+        self.send_gathered()
         if isinstance(content, str):
             self._last_text = content = tidied(content)
         self.has_spoken = True
         return self.tell(content)
 
     def tell(
-        self, content: str | Iterable[Json], *, fleeting: bool = False, mode: Mode = "normal"
+        self,
+        content: str | Iterable[Json],
+        *,
+        fleeting: bool = False,
+        at_once: bool = False,
+        mode: Mode = "normal",
     ) -> Posted:
         """Send a message that a stop takes back. A `fleeting` one also ends with the turn."""
-        job = self._job
+        job, ordering = self._job, Ordering.AT_ONCE if at_once else Ordering.IN_ORDER
         posted = self._services.outbox.post(
-            job.chat_id, content, job_id=job.id, fleeting=fleeting, mode=mode
+            job.chat_id, content, ordering, job_id=job.id, fleeting=fleeting, mode=mode
         )
         self.sent_ids.update(posted.message_ids)
         return posted
+
+    def send_gathered(self) -> Posted | None:
+        if not (text := self._take_gathered()):
+            return None
+        self.has_spoken = True
+        return self.tell(text)
+
+    def lead_up(self) -> str:
+        """Send what was gathered, and return the last narration, to go ahead of a question."""
+        self.send_gathered()
+        lines = list(self._narration)[-_LEAD_UP_LINES:]
+        self._narration.clear()
+        return "\n".join(lines)
 
     def reply(self, answer: str = "") -> str:
         """The turn's last words: what was held back, and then its answer, if it has one."""
@@ -89,9 +109,3 @@ class Voice:
     def _take_gathered(self) -> str:
         text, self._gathered = "\n\n".join(self._gathered), []
         return text
-
-    def _send_gathered(self) -> Posted | None:
-        if not (text := self._take_gathered()):
-            return None
-        self.has_spoken = True
-        return self.tell(text)

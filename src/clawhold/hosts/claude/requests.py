@@ -1,6 +1,7 @@
 """Answering Claude Code's requests: permissions, questions and messages for our tools."""
 
-from clawhold.hosts.host import Action, Choice, Turn
+from clawhold.hosts.asking import Action, Choice
+from clawhold.hosts.host import Turn
 from clawhold.hosts.showing import as_diff, as_fields
 from clawhold.lenient import Json, as_object, as_objects, as_text
 

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Mapping
 
-from clawhold.hosts.host import Action, Choice, Turn
+from clawhold.hosts.asking import Action, Choice
+from clawhold.hosts.host import Turn
 from clawhold.hosts.showing import as_fields
 from clawhold.lenient import Json, as_object, as_objects, as_text
 

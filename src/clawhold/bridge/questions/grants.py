@@ -1,0 +1,84 @@
+"""What the owner has allowed beyond one action, and for how long."""
+
+import hashlib
+from dataclasses import replace
+
+from clawhold.bridge.questions.answers import Scope
+from clawhold.bridge.services import Services
+from clawhold.hosts.asking import GRANTED, REFUSED, Action, Decision
+from clawhold.hosts.policy import Policy
+
+
+class Grants:
+    """One turn's view of the standing answers. Only an answer of the owner's adds to them."""
+
+    def __init__(self, services: Services, policy: Policy) -> None:
+        self.allows_all = False
+        """For the rest of this turn."""
+        self._store = services.store
+        self._chat_id = services.me.owner_chat
+        self._policy = policy
+        self._with_edits = replace(policy, permissions="edits")
+
+    def standing(self, action: Action) -> Decision | None:
+        """The answer that the owner has already given, if any."""
+        session, digest = self._store.sessions.get(self._chat_id), self._digest(action)
+        if action.kind == "plan":
+            return None
+        if action.kind == "trust":
+            if str(action.folder) in self._store.trusted_folders.value:
+                return GRANTED
+            return REFUSED if str(action.folder) in session.distrusted_folders else None
+        if self.allows_all or digest in session.approved:
+            return GRANTED
+        return GRANTED if session.allows_edits and self._edits_would_allow(action) else None
+
+    def scopes_for(self, action: Action) -> list[Scope]:
+        """The wider answers that are worth offering."""
+        if action.kind == "trust" or (action.kind == "plan" and self._policy.permissions == "full"):
+            return []
+        is_plan = action.kind == "plan"
+        offered = {
+            Scope.ALWAYS: not is_plan,
+            Scope.EDITS: self.can_allow_edits if is_plan else self._edits_would_allow(action),
+            Scope.ALL: not is_plan or self._policy.permissions != "read-only",
+        }
+        return [scope for scope, is_offered in offered.items() if is_offered]
+
+    @property
+    def can_allow_edits(self) -> bool:
+        return self._policy.permissions == "ask"
+
+    def allow(self, action: Action, scope: Scope) -> bool:
+        """Remember a yes. False if it does not reach this action, as `edits` may not."""
+        sessions = self._store.sessions
+        if scope is Scope.EDITS:
+            if self.can_allow_edits:
+                sessions.update(self._chat_id, allows_edits=True)
+            if action.kind != "plan":
+                return self._edits_would_allow(action)
+        self.allows_all |= scope is Scope.ALL
+        if action.kind == "trust":
+            trusted = self._store.trusted_folders
+            trusted.set(trusted.value | {str(action.folder)})
+        elif scope is Scope.ALWAYS:
+            approved = sessions.get(self._chat_id).approved | {self._digest(action)}
+            sessions.update(self._chat_id, approved=approved)
+        return True
+
+    def refuse(self, action: Action) -> None:
+        """A folder is asked about once. Its no lasts until `/new`, so it can be taken back."""
+        if action.kind == "trust":
+            sessions = self._store.sessions
+            distrusted = sessions.get(self._chat_id).distrusted_folders | {str(action.folder)}
+            sessions.update(self._chat_id, distrusted_folders=distrusted)
+
+    def _edits_would_allow(self, action: Action) -> bool:
+        return self.can_allow_edits and self._with_edits.rule(action) == GRANTED
+
+    def _digest(self, action: Action) -> str:
+        """Stored sessions hold these, so the text that is hashed must keep its form."""
+        folder = action.folder or self._policy.workdir
+        detail = action.detail + ("\n# outside the sandbox" if action.sandbox == "outside" else "")
+        text = f"(Action(kind={action.kind!r}, detail={detail!r}), {folder!r})"
+        return hashlib.sha256(text.encode()).hexdigest()

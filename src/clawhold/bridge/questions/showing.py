@@ -1,0 +1,117 @@
+"""A question as the owner reads it on a phone: all that would happen, and nothing hidden."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from clawhold.bridge.questions.answers import Scope, first_number
+from clawhold.commands.phrasebook import Phrasebook
+from clawhold.hosts.asking import Action, Choice
+from clawhold.protocol.outgoing import code_block, code_span, quote_block, tidied, units
+
+_LONGEST_INLINE = {"change": 3000, "plan": 12_000}
+_LONGEST_OTHER = 12_000
+_BEGINNING_SHOWN = 1000
+_FILES_SHOWN = 10
+_FILE_NAMES = {"change": "change.diff", "plan": "plan.md"}
+_LONG_BLANKS = re.compile(r"[ \t]{60,}|\n(?:[ \t]{0,59}\n){5,}")
+"""These would push what follows them out of sight."""
+_BLANK_BY_NAME = re.compile(r"\b(BLANK|FILLER|SPACE|NULL|OBJECT REPLACEMENT)\b")
+
+
+class Shown(NamedTuple):
+    """A question's text. If that is only a summary, the whole goes with it as a file."""
+
+    text: str
+    file_name: str = ""
+    file_text: str = ""
+
+
+def show_action(action: Action, phrases: Phrasebook, *, may_use_file: bool = True) -> Shown:
+    is_plan = action.kind == "plan"
+    whole = tidied(action.detail) if is_plan else spelled_out(action.detail)
+    is_long = may_use_file and units(whole) > _LONGEST_INLINE.get(action.kind, _LONGEST_OTHER)
+    lines = [phrases.say(f"approval.{action.kind}")]
+    if action.description:
+        lines += [quote_block(action.description, 300), ""]
+    if is_long:
+        lines += [_summary(action, whole), phrases.say("approval.in_file")]
+    elif is_plan:
+        lines += ["", _closed(whole), ""]
+    else:
+        lines.append(code_block(whole, "diff" if action.kind == "change" else ""))
+    if action.folder:
+        lines.append(phrases.say("approval.folder", folder=show_path(action.folder)))
+    if action.sandbox == "outside":
+        lines.append(phrases.say("approval.outside"))
+    if not is_plan and whole != action.detail:
+        lines.append(phrases.say("approval.spelled_out"))
+    file = (_FILE_NAMES.get(action.kind, "action.txt"), whole) if is_long else ()
+    return Shown("\n".join(lines), *file)
+
+
+def show_choice(choice: Choice) -> Shown:
+    first = first_number([label for label, _ in choice.options])
+    lines = [
+        " ".join(f"{number}. {label}{f': {description}' if description else ''}".split())
+        for number, (label, description) in enumerate(choice.options, first)
+    ]
+    return Shown(_closed(tidied(spelled_out("\n".join([choice.question, *lines])))) + "\n")
+
+
+def how_to_approve(phrases: Phrasebook, scopes: Sequence[Scope]) -> str:
+    """The answers are in backticks, which the app is thought to make tappable."""
+    further = (f"- `/approve {scope}`: {phrases.say(f'scope.{scope}')}" for scope in scopes)
+    return "\n".join([phrases.say("approval.how"), *further])
+
+
+def show_path(path: Path) -> str:
+    shown = Path("~", path.relative_to(Path.home())) if path.is_relative_to(Path.home()) else path
+    return code_span(spelled_out(str(shown)).replace("\n", r"\n").replace("`", r"\x60"), 4096)
+
+
+def spelled_out(text: str) -> str:
+    """Escape whatever looks blank or like nothing, or would reorder what is around it."""
+    strange = set(text) - set("\n\t")
+    escapes = {ord(c): c.encode("unicode_escape").decode() for c in strange if _is_hidden(c)}
+    return _LONG_BLANKS.sub(_counted, text.translate(escapes))
+
+
+def _is_hidden(character: str) -> bool:
+    if character.isascii():
+        return not character.isprintable()
+    import regex  # `unicodedata` does not know which characters are drawn as nothing.
+
+    if regex.match(r"[\p{Other}\p{Separator}\p{Default_Ignorable_Code_Point}]", character):
+        return True
+    return bool(_BLANK_BY_NAME.search(unicodedata.name(character, "")))
+
+
+def _counted(blanks: re.Match[str]) -> str:
+    lines = blanks[0].count("\n")
+    return f"\n\\n{{{lines - 2}}}\n" if lines else f" \\s{{{len(blanks[0]) - 2}}} "
+
+
+def _closed(markdown: str) -> str:
+    """A code block that the model left open would swallow the lines on how to answer."""
+    fence = ""
+    for found in re.finditer(r"^ {0,3}(`{3,}|~{3,})(.*)", markdown, re.MULTILINE):
+        if not fence and "`" not in found[2]:
+            fence = found[1]
+        elif found[1].startswith(fence) and not found[2].strip():
+            fence = ""
+    return f"{markdown}\n{fence}".rstrip()
+
+
+def _summary(action: Action, whole: str) -> str:
+    if action.kind == "plan":
+        return f"\n{_closed(whole[:_BEGINNING_SHOWN])}\n\n…\n"
+    if action.kind != "change":
+        return code_block(f"{whole[:_BEGINNING_SHOWN]}\n…")
+    # In a change, each line that is no part of a hunk names a file.
+    names = re.findall(r"^[^-+ @\\\n].{0,200}", whole, re.MULTILINE)
+    more = [f"… +{len(names) - _FILES_SHOWN}"] if names[_FILES_SHOWN:] else []
+    added, removed = (f"\n{whole}".count(f"\n{sign}") for sign in "+-")
+    return code_block("\n".join([*names[:_FILES_SHOWN], *more, f"+{added} -{removed}"]))

@@ -1,0 +1,107 @@
+"""Which actions go unasked, which are refused, and which are for the owner. One for all hosts."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from clawhold.hosts.asking import GRANTED, Action, Decision
+
+Permissions = Literal["ask", "read-only", "full", "edits"]
+
+_READ_ONLY = Decision(False, "The owner runs you read-only, so this is not allowed.")
+
+_HARMLESS_HIDDEN = {".gitignore", ".gitkeep", ".dockerignore", ".editorconfig", ".env.example"}
+"""Tools keep their settings and hooks in hidden files, so all others of those count as such."""
+_VISIBLE_SETTINGS = {
+    *("opencode.json", "opencode.jsonc", "lefthook.yml", "lefthook.yaml", "lefthook.toml"),
+    *("launchagents", "clawchat"),
+}
+_GIT_HOOK_PREFIXES = (
+    *("pre-", "post-", "prepare-commit-msg", "commit-msg", "applypatch-msg", "push-to-checkout"),
+    *("reference-transaction", "fsmonitor-watchman", "sendemail-validate"),
+)
+"""`core.hooksPath` can name any folder, so a hook is known by its name."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The permissions of one turn, and the folders that they speak of."""
+
+    permissions: Permissions
+    workdir: Path
+    notes_folder: Path | None = None
+    private_folders: Sequence[Path] = ()
+
+    def rule(self, action: Action) -> Decision | None:
+        """The decision, or None if it is the owner's to make."""
+        if action.kind == "plan":
+            return None
+        if self.permissions == "full":
+            return GRANTED
+        if action.sandbox == "read-only" and not action.must_ask:
+            return GRANTED
+        if self.permissions == "read-only":
+            return None if action.kind == "read" else _READ_ONLY
+        if action.must_ask or action.sandbox == "outside":
+            return None
+        if self._touches_only_notes(action):
+            return GRANTED
+        return GRANTED if self.permissions == "edits" and self._stays_inside(action) else None
+
+    def _touches_only_notes(self, action: Action) -> bool:
+        if not (self.notes_folder and action.paths and action.kind in ("read", "change")):
+            return False
+        # The folder itself is not resolved: as a link, it could lead anywhere.
+        return all(
+            real.parent == self.notes_folder and real.suffix == ".md" and not _is_shared(real)
+            for real in map(self._real, action.paths)
+        )
+
+    def _stays_inside(self, action: Action) -> bool:
+        if action.kind == "run":
+            return action.sandbox == "workdir"
+        if action.kind not in ("read", "change") or not action.paths:
+            return False
+        return all(self._is_open(path, to_change=action.kind == "change") for path in action.paths)
+
+    def _is_open(self, path: Path, *, to_change: bool) -> bool:
+        if "\0" in str(path):
+            return False
+        real, root = self._real(path), self._real(self.workdir)
+        if not real.is_relative_to(root) or self._is_within(real, self.private_folders):
+            return False
+        if not to_change:
+            return True
+        if _is_shared(real) or self._is_within(real, self._linked_settings()):
+            return False
+        return not _may_run_later(real.relative_to(root))
+
+    def _linked_settings(self) -> list[Path]:
+        """The links among the settings. What they lead to is a setting too, whatever its name."""
+        patterns = (".*", ".claude/*", ".codex/*", ".git/hooks", ".git/hooks/*")
+        return [path for each in patterns for path in self.workdir.glob(each) if path.is_symlink()]
+
+    def _is_within(self, real: Path, folders: Sequence[Path]) -> bool:
+        return any(real.is_relative_to(self._real(folder)) for folder in folders)
+
+    def _real(self, path: Path) -> Path:
+        return real_path(self.workdir / str(path).replace("\0", ""))
+
+
+def real_path(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # `Path.resolve` raises on a loop of links.
+
+
+def _may_run_later(path: Path) -> bool:
+    """Whether a file of the workdir can make something run later, or change what is allowed."""
+    names = {name.casefold() for name in path.parts}
+    if names & _VISIBLE_SETTINGS or any(name[0] == "." for name in names - _HARMLESS_HIDDEN):
+        return True
+    return not path.suffix and path.name.casefold().startswith(_GIT_HOOK_PREFIXES)
+
+
+def _is_shared(real: Path) -> bool:
+    """Whether a file has a second name, which may be anywhere."""
+    return os.path.isfile(real) and real.stat().st_nlink > 1  # noqa: PTH113 (it never raises)
