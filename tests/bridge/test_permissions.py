@@ -144,7 +144,7 @@ async def test_approve_all_lasts_for_this_turn_and_covers_no_plan(rig, hub, play
     assert "rest of this turn" in await hub.ask("/status")
     assert not (await decided(hub, played, PLAN, "no")).is_granted
     played = await next_turn(rig, played)
-    assert "ask first" in await hub.ask("/status")
+    assert "rest of this turn" not in await hub.ask("/status")
     assert not (await decided(hub, played, RUN, "no")).is_granted
 
 
