@@ -144,7 +144,7 @@ async def test_a_persona_saved_on_windows_reads_like_a_clean_one(rig, puppet, ca
     assert (await rig.exchange("hi")).turn.instructions == clean
     persona.write_bytes("Un búho.".encode("utf-16"))
     assert "must be saved as UTF-8" in (await rig.exchange("hi")).turn.instructions
-    assert "save it as UTF-8" in caplog.text
+    assert "Save it as UTF-8" in caplog.text
 
 
 async def test_the_transcript_is_bounded_and_keeps_the_newest(rig):

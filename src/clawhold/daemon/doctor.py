@@ -11,7 +11,12 @@ from typing import Any, Literal, NamedTuple
 
 import aiohttp
 
-from clawhold.bridge.turn.own_files import own_files
+from clawhold.bridge.turn.own_files import (
+    UnreadableError,
+    is_persona_private,
+    own_files,
+    read_start,
+)
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.daemon.agent import Agent, checked
 from clawhold.daemon.config import Config, load_config
@@ -74,13 +79,14 @@ class Doctor:
         if not self._config:
             return
         persona, notes = own_files(self._config.workdir)
-        for file in filter(Path.exists, [persona, *notes]):
+        for file in (persona, *notes):
             try:
-                file.read_text("utf-8")
-            except UnicodeError:
-                yield Finding("problem", f"{file} is not UTF-8 text. Save it as UTF-8.")
-            except OSError as error:
-                yield Finding("problem", f"Cannot read {file}: {error.strerror}.")
+                read_start(file)
+            except UnreadableError as error:
+                yield Finding("problem", f"{file} {error}")
+        if self._config.has_guests and is_persona_private(self._config.workdir):
+            problem = f"Guests get no persona: {persona} is a link to a private file."
+            yield Finding("problem", f"{problem} Replace it with a copy.")
 
     async def _check_files(self) -> AsyncIterator[Finding]:
         folder = self._home.folder

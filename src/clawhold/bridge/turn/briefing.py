@@ -7,7 +7,7 @@ from clawhold.bridge.job import Job
 from clawhold.bridge.services import Services
 from clawhold.bridge.turn.attachments import Downloads
 from clawhold.bridge.turn.instructions import standing_instructions
-from clawhold.bridge.turn.own_files import read_own_files
+from clawhold.bridge.turn.own_files import OwnFiles, read_own_files
 from clawhold.bridge.turn.prompt import Material, Prompt, compose, compose_follow_up, own_words
 from clawhold.bridge.turn.voice import Voice
 from clawhold.hosts.host import File, FollowUp
@@ -27,6 +27,7 @@ class Briefing:
         self._voice = voice
         self._downloads = Downloads(services, folder, is_owners=job.role == "owner")
         self._room: Room | None = None
+        self._own_files = OwnFiles()
 
     @property
     def text(self) -> str:
@@ -50,13 +51,17 @@ class Briefing:
                 self._echo_voice(message)
         return [file for m in job.messages for file in self._downloads.files.get(m.id, [])]
 
+    async def read_own_files(self) -> None:
+        workdir, log = self._services.options.workdir, self._services.log
+        self._own_files = await asyncio.to_thread(read_own_files, workdir, self._job.role, log)
+
     def prompt(self) -> Prompt:
         services, job, host = self._services, self._job, self._services.host
         sessions, workdir = services.store.sessions, services.options.workdir
         instructions = standing_instructions(
             job.role,
             services.store.profile.value,
-            read_own_files(workdir, job.role, services.log),
+            self._own_files,
             workdir=workdir,
             locale=services.settings.locale,
             room=self._room,

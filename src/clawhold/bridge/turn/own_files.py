@@ -1,26 +1,39 @@
 """The persona and the notes, which the agent and its owner keep in the workdir."""
 
 import contextlib
+import json
 import logging
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from clawhold.errors import ClawholdError
 from clawhold.hosts.host import Role
+from clawhold.lenient import well_formed
+from clawhold.protocol.clipping import clipped
 
 _LONGEST_FILE = 16_000
+_ALL_NOTES = 48_000
+_MOST_NOTES = 200
+_MOST_NAMED = 20
+
+
+class UnreadableError(ClawholdError):
+    """The message says what is wrong with a file, in words that follow its name."""
 
 
 @dataclass(frozen=True)
 class OwnFiles:
     """Their texts. Only the persona is for guests' eyes too."""
 
-    persona: str
-    notes: list[str]
+    persona: str = ""
+    notes: tuple[str, ...] = ()
 
 
 def own_files(workdir: Path) -> tuple[Path, list[Path]]:
-    """The persona, and the notes."""
-    return workdir / "clawchat/agent.md", sorted(notes_folder(workdir).glob("*.md"))
+    """The persona, and the notes in the order in which they get room: `owner.md`, the newest."""
+    notes = sorted(notes_folder(workdir).glob("*.md"), key=_precedence)
+    return _persona(workdir), notes
 
 
 def notes_folder(workdir: Path) -> Path:
@@ -34,19 +47,89 @@ def hide_notes_from_git(workdir: Path) -> None:
 
 
 def read_own_files(workdir: Path, role: Role, log: logging.Logger) -> OwnFiles:
-    persona, notes = own_files(workdir)
-    return OwnFiles(_read(persona, log), [_read(file, log) for file in notes if role == "owner"])
+    """This waits for the disk, so call it in a thread."""
+    if role == "owner":
+        persona, notes = own_files(workdir)
+        return OwnFiles(_text_or_problem(persona, log), _read_notes(notes, log))
+    if is_persona_private(workdir):
+        log.warning("guests get no persona: %s is a link to a private file", _persona(workdir))
+        return OwnFiles()
+    return OwnFiles(_text_or_problem(_persona(workdir), log))
 
 
-def clipped(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[:length]}… (cut here)"
+def is_persona_private(workdir: Path) -> bool:
+    """Whether it is a link to anything but a visible Markdown file in the workdir that is no note.
 
-
-def _read(file: Path, log: logging.Logger) -> str:
+    A cloned repository can bring such a link along, and guests can have the persona read out.
+    """
+    real, root = Path(os.path.realpath(_persona(workdir))), Path(os.path.realpath(workdir))
     try:
-        return clipped(file.read_text("utf-8-sig").strip(), _LONGEST_FILE)
+        if not real.is_file():
+            return False
+        has_other_names = real.stat().st_nlink > 1
+    except OSError:
+        return False  # Nor can it be read.
+    return (
+        has_other_names
+        or real.suffix != ".md"
+        or not real.is_relative_to(root)
+        or real.is_relative_to(os.path.realpath(notes_folder(workdir)))
+        or any(part.startswith(".") for part in real.relative_to(root).parts)
+    )
+
+
+def read_start(file: Path) -> str:
+    """As much of a file as a turn can use. One that is not there is empty."""
+    try:
+        if file.exists() and not file.is_file():
+            raise UnreadableError("is not an ordinary file. Move it away.")
+        with open(file, encoding="utf-8-sig", opener=_open_without_waiting) as text:
+            return clipped(text.read(_LONGEST_FILE + 1), _LONGEST_FILE).strip()
     except (FileNotFoundError, NotADirectoryError):
         return ""
-    except (OSError, UnicodeError) as error:
-        log.warning("cannot read %s (%s); save it as UTF-8 text", file, type(error).__name__)
-        return f"(The file {file.name} could not be read. It must be saved as UTF-8 text.)"
+    except UnicodeError as error:
+        raise UnreadableError("is not UTF-8 text. Save it as UTF-8.") from error
+    except OSError as error:
+        raise UnreadableError(f"cannot be read: {error.strerror}.") from error
+
+
+def _open_without_waiting(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NONBLOCK)
+
+
+def _persona(workdir: Path) -> Path:
+    return workdir / "clawchat/agent.md"
+
+
+def _precedence(note: Path) -> tuple[bool, float, str]:
+    changed_at = 0.0
+    with contextlib.suppress(OSError):
+        changed_at = note.stat().st_mtime
+    return note.name != "owner.md", -changed_at, note.name
+
+
+def _read_notes(notes: list[Path], log: logging.Logger) -> tuple[str, ...]:
+    texts: dict[Path, str] = {}
+    room = _ALL_NOTES
+    for note in notes[:_MOST_NOTES]:
+        if len(text := _text_or_problem(note, log)) <= room:
+            texts[note] = text
+            room -= len(text)
+    # By name, so that merely saving a note again does not change the instructions.
+    shown = [texts[note] for note in sorted(texts)]
+    if left_out := [note.name for note in notes if note not in texts]:
+        names = well_formed(json.dumps(left_out[:_MOST_NAMED], ensure_ascii=False))
+        shown.append(
+            f"(Notes left out for lack of room: {len(left_out)}. The newest are {names}."
+            " Read them if you need them, and merge or shorten your notes.)"
+        )
+    return tuple(shown)
+
+
+def _text_or_problem(file: Path, log: logging.Logger) -> str:
+    try:
+        return read_start(file)
+    except UnreadableError as error:
+        log.warning("%s %s", file, error)
+        name = well_formed(file.name)
+        return f"(The file {name} could not be read. It must be saved as UTF-8 text.)"

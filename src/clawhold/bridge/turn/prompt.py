@@ -11,8 +11,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from clawhold.bridge.job import Job
-from clawhold.bridge.turn.own_files import clipped
 from clawhold.lenient import Json
+from clawhold.protocol.clipping import clipped
 from clawhold.protocol.directory import Person
 from clawhold.protocol.messages import Me, Message
 from clawhold.store.inbox import Item

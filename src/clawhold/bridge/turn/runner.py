@@ -171,6 +171,7 @@ class TurnRunner:
 
     async def _run(self, turn: Turn) -> None:
         services, job = self._services, self.job
+        await self._briefing.read_own_files()
         files = await self._briefing.fetch_attachments(job)
         turn = replace(turn, text=self._briefing.text, conversation=job.chat_id, files=files)
         job.enter(Phase.RUNNING)
