@@ -50,6 +50,18 @@ class Policy:
             return GRANTED
         return GRANTED if self.permissions == "edits" and self._stays_inside(action) else None
 
+    def closed_paths(self) -> list[Path]:
+        """What a sandbox must keep from being written under `edits`, of the files there are now.
+
+        It takes a list of paths, so only the workdir's top two levels are searched.
+        """
+        closed = [*self.private_folders, *self._linked_settings()]
+        for pattern in ("*", "[!.]*/*"):
+            found = self.workdir.glob(pattern)
+            closed += (path for path in found if _may_run_later(path.relative_to(self.workdir)))
+        # Test runners and linters fail or complain where they cannot write their caches.
+        return [path for path in closed if not path.match(".*_cache")]
+
     def _touches_only_notes(self, action: Action) -> bool:
         if not (self.notes_folder and action.paths and action.kind in ("read", "change")):
             return False

@@ -40,6 +40,12 @@ def told(body: dict) -> str:
     return "\n".join(block.get("text", "") for item in items for block in _blocks(item))
 
 
+def must_escalate(body: dict) -> bool:
+    """Whether Codex last said that its sandbox is read-only, and that one may ask to leave it."""
+    rules = told(body).rpartition("<permissions instructions>")[2].partition("</permissions")[0]
+    return "`read-only`" in rules and "sandbox_approval" in rules
+
+
 def tool_names(body: dict) -> list[str]:
     """Every tool a request offers; one inside a namespace is named "namespace.tool"."""
 

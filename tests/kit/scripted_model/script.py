@@ -7,12 +7,13 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from tests.kit.processes import eventually
-from tests.kit.scripted_model.requests import last_turn, told, tool_names
+from tests.kit.scripted_model.requests import last_turn, must_escalate, told, tool_names
 
 # A directive's argument is consumed with it, so "DO:sh echo DO:hang" is one directive.
 _DIRECTIVE = re.compile(
     r'DO:(?:(say)[ \t]+([^\s<"\\]+)|(sh|tool)[ \t]+([^\r\n]+)|(http|script)[ \t]+(\d+)|(hang)\b)'
 )
+_ESCALATION = {"sandbox_permissions": "require_escalated", "justification": "scripted command"}
 
 
 @dataclass
@@ -37,8 +38,10 @@ class Bash:
 
     command: str
 
-    def for_tools(self, names):
+    def for_tools(self, names, escalates=False):
         arguments = {"cmd": self.command, "yield_time_ms": 30000}
+        if escalates:
+            arguments |= _ESCALATION
         for name in names:
             match name.rpartition(".")[2]:
                 case "Bash" | "bash":
@@ -56,7 +59,7 @@ class Delegate:
 
     prompt: str
 
-    def for_tools(self, names):
+    def for_tools(self, names, escalates=False):
         task = {"description": "scripted task", "prompt": self.prompt}
         for name in names:
             match name.rpartition(".")[2]:
@@ -94,8 +97,11 @@ class Step:
     def calls_tools(self):
         return any(isinstance(block, Call) for block in self.blocks)
 
-    def for_tools(self, names):
-        blocks = [b.for_tools(names) if isinstance(b, Bash | Delegate) else b for b in self.blocks]
+    def for_tools(self, names, escalates=False):
+        blocks = [
+            b.for_tools(names, escalates) if isinstance(b, Bash | Delegate) else b
+            for b in self.blocks
+        ]
         return Step(*blocks, cut=self.cut)
 
 
@@ -120,7 +126,11 @@ class Scripts:
     def next_step(self, body):
         """A `Step`, a `Refusal`, or a `Hold` that is never released."""
         step = self._choose(body)
-        return step.for_tools(tool_names(body)) if isinstance(step, Step) else step
+        return (
+            step.for_tools(tool_names(body), must_escalate(body))
+            if isinstance(step, Step)
+            else step
+        )
 
     def _choose(self, body):
         text, has_tool_run = last_turn(body)

@@ -6,6 +6,8 @@ import functools
 from collections.abc import Iterator, Sequence
 
 from clawhold._version import __version__
+from clawhold.hosts.asking import Action
+from clawhold.hosts.codex import sandbox
 from clawhold.hosts.codex.output import Output
 from clawhold.hosts.codex.requests import Requests
 from clawhold.hosts.dialogue import Dialogue
@@ -13,11 +15,7 @@ from clawhold.hosts.host import Event, File, FollowUp, HostError, Turn
 from clawhold.hosts.process.process import Process
 from clawhold.lenient import Json
 
-_POLICIES = {
-    "ask": ("untrusted", "workspace-write"),
-    "read-only": ("never", "read-only"),
-    "full": ("never", "danger-full-access"),
-}
+_GO_AHEAD = "The owner approved the plan. Carry it out."
 
 
 class CodexDialogue(Dialogue):
@@ -26,10 +24,11 @@ class CodexDialogue(Dialogue):
     def __init__(self, process: Process, turn: Turn, config: Json) -> None:
         super().__init__(process, turn)
         self._config = config
-        self._output = Output(resumes=bool(turn.session))
-        self._requests = Requests(turn, self._output.changes)
+        self._output = Output(resumes=bool(turn.session), is_planning=turn.is_planning)
+        self._requests = Requests(turn, self._output.changes, process.send)
         client = {"name": "clawhold", "version": __version__}
-        self._ask("hello", "initialize", {"clientInfo": client})
+        capabilities = {"experimentalApi": True}  # For plan mode and permission profiles.
+        self._ask("hello", "initialize", {"clientInfo": client, "capabilities": capabilities})
 
     async def interrupt(self) -> None:
         """Have the turn saved now, so that the keeper need not wait for Codex's slow exit."""
@@ -50,7 +49,7 @@ class CodexDialogue(Dialogue):
         return self._output.translate(message)
 
     def _last_words(self) -> Iterator[Event]:
-        return self._output.release_as_answer()
+        return self._output.last_words()
 
     def _react(self, message: Json) -> None:
         match message:
@@ -63,9 +62,34 @@ class CodexDialogue(Dialogue):
                 self._open_thread()
             case {"id": "thread"}:
                 content = _content(self._turn.prompt, self._turn.files)
-                self._ask("turn", "turn/start", {"threadId": self._output.thread, "input": content})
+                self._process.send(self._turn_start("turn", content))
+            case {"method": "turn/completed", "params": {"threadId": self._output.thread}}:
+                self._answer("plan", self._settle_plan)
             case {"method": "turn/started"} if self._output.running:
                 self._begin_steering()
+
+    async def _settle_plan(self) -> Json:
+        """Put the plan to the owner. Either answer starts another of Codex's turns."""
+        plan, self._output.plan = self._output.plan, ""
+        decision = await self._turn.permit(Action("plan", plan))
+        self._output.is_planning = not decision.is_granted
+        if decision.is_granted:
+            return self._turn_start("go ahead", _content(_GO_AHEAD, ()))
+        return self._turn_start("turn", _content(decision.reason, ()))
+
+    def _turn_start(self, step: str, content: list[Json]) -> Json:
+        output = self._output
+        model = {"model": output.model, "reasoning_effort": output.effort}
+        mode = "plan" if output.is_planning else "default"
+        params = {
+            "threadId": output.thread,
+            "input": content,
+            "cwd": str(self._turn.workdir),
+            "collaborationMode": {"mode": mode, "settings": model},
+            # Plan mode is only a prompt, which keeps nothing from being written.
+            **sandbox.settings("read-only" if output.is_planning else self._turn.permissions),
+        }
+        return {"id": step, "method": "turn/start", "params": params}
 
     def _steer(self, follow_up: FollowUp) -> None:
         """A steer that comes too late is refused. It then has no receipt, and that is all."""
@@ -80,20 +104,18 @@ class CodexDialogue(Dialogue):
 
     def _open_thread(self) -> None:
         turn = self._turn
-        approvals, sandbox = _POLICIES[turn.permissions]
+        advice = sandbox.HOW_TO_LEAVE if turn.role == "owner" else ""
+        # Given a `cwd`, a new thread marks that folder as trusted in the owner's config.
         params: Json = {
-            "cwd": str(turn.workdir),
-            "approvalPolicy": approvals,
-            "approvalsReviewer": "user",
-            "sandbox": sandbox,
+            **sandbox.settings(turn.permissions),
             "model": turn.model,
-            "developerInstructions": turn.instructions,
+            "developerInstructions": f"{turn.instructions}\n\n{advice}".strip(),
             "config": self._config,
         }
         method = "thread/start"
         if turn.session:
             method = "thread/resume"
-            params |= {"threadId": turn.session, "excludeTurns": True}
+            params |= {"threadId": turn.session, "excludeTurns": True, "cwd": str(turn.workdir)}
         self._ask("thread", method, params)
 
     def _ask(self, step: str, method: str, params: Json) -> None:

@@ -79,15 +79,15 @@ class GuestHome:
         # A link, not a copy: a refresh token works once, so both homes must see each new one.
         login = self._codex_home / "auth.json"
         login.unlink(missing_ok=True)
-        login.symlink_to(_codex_home(self._owners_env) / "auth.json")
+        login.symlink_to(codex_home(self._owners_env) / "auth.json")
 
 
-def _codex_home(env: Mapping[str, str]) -> Path:
+def codex_home(env: Mapping[str, str]) -> Path:
     return Path(env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home(), ".codex")).absolute()
 
 
 def owners_config(env: Mapping[str, str]) -> Json:
-    file = _codex_home(env) / "config.toml"
+    file = codex_home(env) / "config.toml"
     try:
         config = tomllib.loads(file.read_text("utf-8-sig")) if file.is_file() else {}
     except ValueError as error:

@@ -2,12 +2,15 @@
 
 import asyncio
 import contextlib
+import tempfile
 from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
 
 from clawhold.errors import SetupError
 from clawhold.hosts.codex.dialogue import CodexDialogue
-from clawhold.hosts.codex.guests import GuestHome, offered_tools, owners_config
+from clawhold.hosts.codex.guests import GuestHome, codex_home, offered_tools, owners_config
+from clawhold.hosts.codex.sandbox import MOUNT_POINTS, edits_config
+from clawhold.hosts.codex.trust import trust_config
 from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Setup, Turn
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
@@ -15,8 +18,8 @@ from clawhold.lenient import Json, as_object, as_text
 
 _TIDIES_UP_WITHIN = 0.25
 """With any MCP server, Codex then idles for two seconds. A turn is saved when its end is told."""
-_LITTER = (".git", ".codex", ".agents", ".aws")
-"""The sandbox makes these as mount points in each writable folder, and a stop leaves them there."""
+_TOOLS_MAY_WAIT = 30 * 24 * 3600
+"""Some of our tools wait for the owner, and end by a limit of their own."""
 
 
 class CodexHost(ProgramHost):
@@ -81,24 +84,33 @@ class CodexHost(ProgramHost):
     def resume_command(self, session: str) -> Sequence[str]:
         return "codex", "resume", session
 
-    def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
+    async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
         config: Json = {"features.default_mode_request_user_input": turn.role == "owner"}
         if turn.tools:
             config[f"mcp_servers.{TOOL_SERVER}"] = {
                 "command": turn.tools[0],
                 "args": turn.tools[1:],
                 "default_tools_approval_mode": "approve",
-                "tool_timeout_sec": 600,
+                "tool_timeout_sec": _TOOLS_MAY_WAIT,
                 # Otherwise the model is given only the server's name, and has to search.
                 "omit_tools_from": ["deferred"],
             }
-        return self._run(turn, config)
+        if turn.role == "owner":
+            config |= await trust_config(turn, owners_config(self.env), codex_home(self.env))
+        async with contextlib.AsyncExitStack() as stack:
+            if turn.permissions == "edits":
+                scratch = tempfile.TemporaryDirectory(
+                    prefix="clawhold-", ignore_cleanup_errors=True
+                )
+                config |= edits_config(turn, Path(stack.enter_context(scratch)))
+            events = await stack.enter_async_context(contextlib.aclosing(self._run(turn, config)))
+            async for event in events:
+                yield event
 
     async def _run(self, turn: Turn, config: Json) -> AsyncGenerator[Event, None]:
         argv = [*self.argv, "app-server", "-c", "features.unbounded_connection_retries=false"]
         env = self._guests.environment() if turn.role == "guest" else self.env
-        writable = {turn.workdir, Path("/tmp"), Path(env.get("TMPDIR", "/tmp"))}
-        litter = [folder / name for folder in writable for name in _LITTER]
+        litter = [turn.workdir / name for name in MOUNT_POINTS]
         async with Process(
             argv, cwd=turn.workdir, env=env, role=turn.role, litter=litter
         ) as process:

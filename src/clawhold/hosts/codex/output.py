@@ -8,6 +8,7 @@ from clawhold.hosts.host import (
     Answer,
     Event,
     HostError,
+    Planning,
     Retrying,
     Said,
     SessionLostError,
@@ -28,8 +29,13 @@ _NOT_TOOLS = ("userMessage", "agentMessage", "plan", "reasoning", "hookPrompt", 
 class Output:
     """Follows one turn. Text that may be the answer is held until a later line shows if it is."""
 
-    def __init__(self, *, resumes: bool) -> None:
+    def __init__(self, *, resumes: bool, is_planning: bool) -> None:
         self.thread = ""
+        self.model = ""
+        self.effort: str | None = None
+        self.is_planning = is_planning
+        self.plan = ""
+        """The plan that the model has proposed. Codex's turn then ends, and ours does not."""
         self.running = ""
         """The id of the turn, from its start to its end."""
         self.changes: dict[str, list[Json]] = {}
@@ -51,14 +57,29 @@ class Output:
         """The held text, now that no tool call has followed it."""
         return (Said(said.text, "answer") for said in self.release())
 
+    def last_words(self) -> Iterator[Said]:
+        """All that is still held when the turn fails."""
+        yield from self.release_as_answer()
+        if self.plan:
+            yield Said(self.plan, "answer")
+
     def translate(self, message: Json) -> Iterator[Event | HostError]:
         match message:
-            case {"id": "hello" | "thread" | "turn" as step, "error": {"message": str(error)}}:
+            case {
+                "id": "hello" | "thread" | "turn" | "go ahead" as step,
+                "error": {"message": str(error)},
+            }:
                 is_lost = step == "thread" and self._resumes and _NO_SUCH_THREAD.search(error)
                 yield SessionLostError(error) if is_lost else HostError(error, cause_of(error))
             case {"id": "thread", "result": {"thread": {"id": str(thread)}} as opened}:
-                self.thread = thread
-                yield SessionOpened(thread, as_text(opened.get("model")))
+                self.thread, self.model = thread, as_text(opened.get("model"))
+                self.effort = opened.get("reasoningEffort")
+                yield SessionOpened(thread, self.model)
+                if as_object(opened.get("collaborationMode")).get("mode") == "plan":
+                    self.is_planning = True
+                    yield Planning(is_on=True)
+            case {"id": "go ahead", "result": _}:
+                yield Planning(is_on=False)
             case {"id": _, "method": _, "params": {"threadId": self.thread}}:
                 yield from self.release()
             case {"method": str(method), "params": {"threadId": thread} as params}:
@@ -80,7 +101,9 @@ class Output:
             case "turn/completed", _:
                 self.running = ""
                 yield from self._ending(turn)
-            case "item/completed", {"type": "agentMessage" | "plan", "text": str(text)}:
+            case "item/completed", {"type": "plan", "text": str(text)}:
+                self.plan = text.strip()
+            case "item/completed", {"type": "agentMessage", "text": str(text)}:
                 yield from self._text(text.strip(), item)
             case "item/completed", {"type": "userMessage" | "hookPrompt"}:
                 yield from self.release_as_answer()
@@ -106,16 +129,19 @@ class Output:
             case {"phase": "partial_answer"}:
                 yield from self.release()
                 yield Said(text, "answer")
-            case {"phase": "final_answer"} | {"type": "plan"}:
+            case {"phase": "final_answer"}:
                 self._held.append(Said(text, "answer"))
             case _:  # Not every model gives phases.
                 self._held.append(Said(text))
 
     def _ending(self, turn: Json) -> Iterator[Event | HostError]:
+        if turn.get("status") == "completed" and self.plan:
+            yield from self.release_as_answer()
+            return
         if turn.get("status") == "completed":
             yield Answer("\n\n".join(said.text for said in self.release()))
             return
-        yield from self.release_as_answer()
+        yield from self.last_words()
         error = as_object(turn.get("error"))
         detail = as_text(error.get("message")) or f"The turn was {turn.get('status')}."
         yield HostError(detail, cause_of(f"{json.dumps(error.get('codexErrorInfo'))} {detail}"))

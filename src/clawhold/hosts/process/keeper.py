@@ -88,6 +88,9 @@ class Keeper:
         for path in litter:
             with contextlib.suppress(OSError):
                 os.rmdir(path)  # noqa: PTH106 - importing pathlib would double the start-up
+            with contextlib.suppress(OSError):
+                if os.lstat(path).st_size == 0:
+                    os.unlink(path)  # noqa: PTH108
         is_free = self._is_subreaper and not self._reap() and not self._is_dismissed
         self._tell(survivors=survivors, reusable=is_free)
         if not (is_free or survivors):

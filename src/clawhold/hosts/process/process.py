@@ -47,7 +47,7 @@ class Process:
         role: Role = "owner",
         litter: Sequence[Path] = (),
     ) -> None:
-        """`argv[0]` is a path. `litter` are empty folders that the program may leave behind."""
+        """`argv[0]` is a path. `litter` are empty files and folders that it may leave behind."""
         self.grace = keeper.GRACE
         """Seconds between SIGTERM and SIGKILL."""
         self._marker = secrets.token_hex(8)
