@@ -1,5 +1,6 @@
 """What the real Codex asks, runs and leaves alone under each of the permissions."""
 
+import asyncio
 import contextlib
 import subprocess
 
@@ -7,6 +8,7 @@ import pytest
 
 from clawhold.hosts.asking import GRANTED, Decision, Owner
 from clawhold.hosts.host import Answer, Planning, SessionOpened, Setup, Turn
+from tests.kit.processes import eventually
 from tests.kit.scripted_model import Bash, Call, Step
 from tests.kit.specimens import on
 
@@ -78,7 +80,6 @@ async def test_one_approval_is_one_run_and_reading_needs_none(desk):
 
 async def test_a_command_that_the_sandbox_stops_is_not_repeated_unasked(desk):
     await desk.turn("ask", confined(COMMIT))
-    print("ASKED", desk.asked)
     assert not (desk.workdir / "log.txt").exists()
     await desk.turn("edits", confined(COMMIT))
     assert (desk.workdir / "log.txt").read_text() == "entry\n"
@@ -95,6 +96,31 @@ async def test_a_change_is_a_diff_and_its_refusal_has_a_reason(desk):
     )
     assert [path.name for path in action.paths] == ["calc.py", "sum.py", "new.txt"]
     assert NO.reason in desk.specimen.seen
+
+
+@pytest.mark.parametrize("permissions", ["ask", "edits"])
+async def test_an_approved_change_is_made_once(desk, permissions):
+    desk.answers = [GRANTED]
+    update = "*** Update File: calc.py", "@@", " a = 1", "+c = 3"
+    await desk.turn(permissions, patch(*update, "*** Add File: ../out", "+x"))
+    assert (desk.workdir / "calc.py").read_text() == "a = 1\nc = 3\nb = 2\n"
+    assert (desk.workdir / "../out").exists()
+
+
+async def test_a_stop_leaves_nothing_of_the_sandbox(desk):
+    turn = asyncio.create_task(desk.turn("edits", confined("touch busy; sleep 60")))
+    await eventually((desk.workdir / "busy").exists, timeout=60)
+    turn.cancel()
+    await asyncio.wait([turn])
+    assert {path.name for path in desk.workdir.iterdir()} == {".git", "busy", "calc.py"}
+
+
+async def test_a_question_takes_the_owners_own_words(desk):
+    desk.answers = [Decision(True, chosen=["Neither, use DuckDB"])]
+    options = [{"label": name, "description": "A database"} for name in ("SQLite", "Postgres")]
+    question = {"id": "db", "header": "Store", "question": "Which?", "options": options}
+    await desk.turn("ask", Call("request_user_input", {"questions": [question]}))
+    assert "Neither, use DuckDB" in desk.specimen.seen
 
 
 async def test_notes_need_no_approval(desk):
@@ -128,11 +154,9 @@ async def test_edits_leaves_settings_and_the_outside_to_the_owner(desk):
 )
 async def test_a_folders_programs_wait_for_trust(desk, permissions, answers, runs):
     ran, desk.answers = desk.add_server(), list(answers)
-    (desk.workdir / "AGENTS.md").write_text("Use tabs.")
     await desk.turn(permissions, confined("true"))
     assert [action.kind for action in desk.asked] == ["trust"] * len(answers)
     assert ran.exists() == runs
-    print("AGENTS", "Use tabs." in desk.specimen.seen)
 
 
 async def test_read_only_runs_nothing_even_of_a_trusted_folder(desk):
@@ -143,6 +167,21 @@ async def test_read_only_runs_nothing_even_of_a_trusted_folder(desk):
     assert not ran.exists()
     await desk.turn("ask", confined("true"))
     assert (ran.exists(), desk.asked) == (True, [])
+
+
+async def test_settings_that_start_nothing_are_not_asked_about(desk):
+    (desk.workdir / ".codex").mkdir()
+    (desk.workdir / ".codex/config.toml").write_text('model_verbosity = "low"')
+    await desk.turn("ask", "Hello.")
+    await desk.turn("edits", "Hello again.")
+    assert desk.asked == []
+
+
+async def test_a_resumed_session_does_not_trust_a_folder_by_itself(desk):
+    await desk.turn("edits", "Hello.")
+    ran = desk.add_server()
+    await desk.turn("edits", confined("true"))
+    assert (ran.exists(), [action.kind for action in desk.asked]) == (False, ["trust"])
 
 
 async def test_a_session_moves_to_another_folder_without_trusting_it(desk):
