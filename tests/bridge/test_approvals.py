@@ -128,7 +128,8 @@ async def test_t3_a_question_that_is_still_unsent_at_a_stop_is_never_sent(rig, h
 
 async def test_a_question_that_the_hub_refuses_is_denied(hub):
     hub.switches.send_errors.append({"code": "agent_muted"})
-    assert await hub.ask("run make") == "[False]"
+    assert "refused a message of mine" in await hub.ask("run make")
+    assert (await hub.reply()).text == "[False]"
 
 
 async def test_the_question_hides_nothing_of_the_action(hub):

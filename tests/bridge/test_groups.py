@@ -94,7 +94,7 @@ async def test_g5_the_check_mark_waits_for_the_ack(rig, hub, group, recovery):
 async def test_g5_a_refused_confirmation_gets_no_check_mark(rig, hub, group):
     hub.switches.send_errors.append({"code": "agent_muted"})
     hub.say("/new", chat=group)
-    await hub.until(lambda: not hub.switches.send_errors)
+    assert "refused a message of mine" in (await hub.reply()).text
     await rig.assert_quiet()
     assert hub.reactions == []
 

@@ -186,3 +186,18 @@ async def test_a_message_that_cannot_be_stored_is_not_run_or_acknowledged(
         assert (await puppet.next()).text == "x" * 100_000
     else:
         assert "could not save your message" in (await hub.reply()).text
+
+
+async def test_on_a_full_disk_each_message_of_a_burst_is_owned_up_to(rig, hub):
+    await rig.start(friends=True)
+    sam, handled = hub.add_friend("Sam"), hub.message(["first"])
+    hub.deliver(handled)
+    await rig.host.next()
+    with full(rig):
+        for _ in range(40):
+            hub.say("x" * 100_000)
+        hub.deliver(handled)
+        hub.say("hi", chat=sam)
+        await rig.failure()
+    assert sum("could not save your message" in sent.text for sent in hub.sent) == 40
+    assert (await hub.reply(sam)).text == "Sorry, I could not answer that."

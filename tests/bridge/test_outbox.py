@@ -2,6 +2,7 @@
 
 import pytest
 
+from clawhold import Said
 from tests.kit.processes import eventually
 
 THREE_PARTS = [letter * 3000 for letter in "abc"]
@@ -59,11 +60,28 @@ async def test_a_rate_limit_is_waited_out_in_order(rig, hub):
     assert sends[-1]["emitted_at"] - sends[0]["emitted_at"] >= 299
 
 
-async def test_a_fourth_rate_limit_gives_the_reply_up(rig, hub, puppet):
-    hub.switches.send_errors.extend([{"code": "send_rate_limited", "retry_after_ms": 1}] * 4)
+async def test_a_rate_limit_is_waited_out_however_often_it_comes(rig, hub, puppet):
+    hub.switches.send_errors.extend([{"code": "send_rate_limited", "retry_after_ms": 1}] * 9)
+    (await rig.begin("one")).answer("\n\n".join(THREE_PARTS))
+    assert [(await hub.reply()).text for _ in range(3)] == THREE_PARTS
+    assert len(attempts(hub)) == 12
+
+
+async def test_a_long_queue_drains_once_and_in_order_after_a_restart(rig, hub, puppet):
+    played = await rig.begin("one")
+    hub.go_silent()
+    for number in range(500):
+        played.emit(Said(str(number), "message"))
+    await eventually(played.moves.empty)
+    await rig.restart()
+    assert [(await hub.reply()).text for _ in range(500)] == [str(n) for n in range(500)]
+
+
+async def test_a_refused_notice_brings_no_further_one(rig, hub, puppet):
+    hub.switches.send_errors.extend([{"code": "agent_muted"}] * 2)
     (await rig.begin("one")).answer("lost")
-    await rig.exchange("two")
-    assert len(attempts(hub)) == 5
+    await hub.until(lambda: not hub.switches.send_errors)
+    await rig.assert_quiet()
 
 
 @pytest.mark.parametrize(
@@ -73,7 +91,7 @@ async def test_a_fourth_rate_limit_gives_the_reply_up(rig, hub, puppet):
         *("unsupported_version", "message_id_too_long", "message_too_large", "brand_new"),
     ],
 )
-async def test_a_terminal_error_drops_that_reply_and_never_pauses_the_owner(
+async def test_a_terminal_error_drops_that_reply_says_so_and_never_pauses_the_owner(
     rig, hub, puppet, caplog, code
 ):
     hub.switches.send_errors.append({"code": code})
@@ -81,8 +99,9 @@ async def test_a_terminal_error_drops_that_reply_and_never_pauses_the_owner(
     hub.say("two")
     played.answer("\n\n".join(THREE_PARTS))
     (await puppet.next()).answer()
-    assert (await hub.reply()).text == "done"
-    assert len(attempts(hub)) == 2
+    notice, answer = sorted([(await hub.reply()).text for _ in range(2)])
+    assert (f"refused a message of mine (`{code}`)" in notice, answer) == (True, "done")
+    assert len(attempts(hub)) == 3
     assert code in caplog.text
 
 
@@ -96,6 +115,7 @@ async def test_a_chat_that_is_gone_is_paused_until_it_shows_life(rig, hub):
     first.answer("lost")
     (second := await puppet.next()).answer("held")
     await second.is_over.wait()
+    assert "could not be delivered (`not_member`)" in (await hub.reply()).text
     await rig.assert_quiet()
     assert [sent for sent in hub.sent if sent.chat_id == friend.id] == []
     hub.say("three", chat=friend)

@@ -35,10 +35,24 @@ async def test_typing_is_repeated_while_the_turn_lives_and_then_ended(rig, hub):
     await hub.until(lambda: hub.typing[hub.agent.chat.id] is False)
 
 
-@pytest.mark.parametrize("silence", ["<clawchat:no-reply/>", "Well. CLAWCHAT:SILENT", " NO_REPLY "])
+@pytest.mark.parametrize(
+    "silence",
+    [
+        *("<clawchat:no-reply/>", "<clawchat:no_reply />", "CLAWCHAT:NOREPLY", "[silent]"),
+        *(" NO_REPLY ", "NO_REPLY.", "**NO REPLY**。", "_SILENT._"),
+    ],
+)
 async def test_a_silence_token_suppresses_the_reply(rig, puppet, silence):
     (await rig.begin("hi")).answer(silence)
     await rig.assert_quiet()
+
+
+@pytest.mark.parametrize("answer", ["Well. CLAWCHAT:SILENT", "`<clawchat:no-reply/>`", "No reply."])
+async def test_talk_of_the_token_reaches_the_owner_but_no_guest(rig, hub, answer):
+    await rig.start(friends=True)
+    await rig.exchange("What keeps you quiet?", answer=answer)
+    (await rig.begin("hi", chat=(sam := hub.add_friend("Sam")))).answer(answer)
+    await rig.exchange("again", chat=sam)
 
 
 async def test_an_empty_answer_is_not_left_to_look_like_a_hang(rig, hub, puppet):

@@ -9,6 +9,7 @@ from typing import NoReturn
 from clawhold.bridge.chats import Chats
 from clawhold.bridge.feature import Feature
 from clawhold.bridge.intake import Intake
+from clawhold.bridge.losses import Losses
 from clawhold.bridge.services import Services
 from clawhold.bridge.turn import attachments
 from clawhold.errors import StoreError
@@ -29,7 +30,9 @@ class Bridge:
         self.chats = Chats(services)
         services.features += [feature(services, self.chats) for feature in features]
         self._intake = Intake(services, self.chats)
+        self._losses = Losses(services)
         self._cannot_store = False
+        services.outbox.on_given_up = self._losses.reply_given_up
         services.outbox.on_reset_confirmed = lambda: services.tasks.spawn(
             self._react_to_confirmed_resets()
         )
@@ -50,7 +53,11 @@ class Bridge:
 
     def on_connected(self) -> None:
         services = self.services
-        services.store.last_run.set(LastRun(services.host.stoppable, services.link.is_reliable))
+        try:
+            services.store.last_run.set(LastRun(services.host.stoppable, services.link.is_reliable))
+        except StoreError as error:
+            self._go_down(error, None)
+            return
         services.gate.on_connected()
         services.outbox.on_connected()
         # Changes to these are never replayed.
@@ -66,11 +73,18 @@ class Bridge:
         try:
             if not self._cannot_store:
                 self._dispatch(frame)
+            elif not self.services.link.is_reliable:
+                self._losses.frame_not_stored(frame)
         except StoreError as error:
-            self._cannot_store = True
-            self._intake.apologise(frame)
+            self._go_down(error, frame)
+
+    def _go_down(self, error: StoreError, frame: Frame | None) -> None:
+        self._cannot_store = True
+        if self.services.link.is_reliable:
             self.services.link.leave()  # At once, so that this frame is never acknowledged.
-            self.services.tasks.crash(error)
+        else:
+            self._losses.frame_not_stored(frame)
+        self.services.tasks.crash(error)
 
     def _dispatch(self, frame: Frame) -> None:
         services = self.services
@@ -136,6 +150,7 @@ class Bridge:
             await _at_most(2.5, self.chats.shut_down())
             if services.link.online.is_set():
                 await _at_most(0.7, services.outbox.is_empty.wait())
+            await _at_most(3, self._losses.until_quiet())
             services.link.leave()
             if services.link.is_open:
                 await asyncio.wait([connection], timeout=0.7)

@@ -51,13 +51,6 @@ class Intake:
                 self._store.inbox.mark_handled(target, frame.emitted_at)
                 self._chats.revise(target, None)
 
-    def apologise(self, frame: Frame) -> None:
-        """Tell the owner of a message that could not be stored, and that will not come again."""
-        services = self._services
-        if isinstance(filter_frame(frame, services.me), Message) and not services.link.is_reliable:
-            notice = [frames.text_fragment(services.phrases.say("turn.not_stored"))]
-            services.link.send(frames.message(frame.chat_id, frames.new_message_id(), notice))
-
     def _take_again(self, message: Message) -> None:
         entry = self._store.inbox.find(message.id)
         first = entry and entry.item

@@ -28,7 +28,7 @@ class Messaging(Feature):
     @tool
     async def send_message(self, turn: OwnerTurn, text: str) -> str:
         """Send your owner a message now, while you go on working. Not for your final reply."""
-        if not text.strip() or is_silence(text):
+        if not text.strip() or is_silence(text, in_owner_chat=True):
             raise ToolError("Nothing was sent: the text is empty.")
         return await _outcome(turn.voice.send(text))
 

@@ -16,13 +16,22 @@ _WIDE_SLASH = "／"
 """The app is thought to make `/word` in backticks tappable. With this, it is only text."""
 _TAPPABLE_ANSWER = re.compile(r"(`\s{0,8})/(?=approve\b|deny\b)", re.IGNORECASE)
 _TAPPABLE_SPAN = re.compile(r"^/(?![^\s/]*/)|(?<![\w/.])/(?=approve\b|deny\b)", re.IGNORECASE)
-_SILENCE = re.compile(r"clawchat:(no-reply|silent)", re.IGNORECASE)
-_SILENT_REPLIES = ("NO_REPLY", "NO REPLY", "SILENT", "[SILENT]")
+_TAG = r"clawchat:(?:no[-_]?reply|silent)"
+_SILENCE_TAG = re.compile(_TAG, re.IGNORECASE)
+_SILENCE_TOKEN = re.compile(rf"<? ?{_TAG} ?/?>?|no_reply|\[silent]|(?-i:NO REPLY|SILENT)", re.I)
+_SILENCE_WORDS = ("no reply", "silent")
 
 
-def is_silence(text: str) -> bool:
-    """Whether the model chose not to speak."""
-    return text.strip().upper() in _SILENT_REPLIES or _SILENCE.search(text) is not None
+def is_silence(text: str, *, in_owner_chat: bool = False) -> bool:
+    """Whether the model chose not to speak.
+
+    The owner may ask about the token, or get "No reply." for an answer. So in their chat, only a
+    token that stands alone and is not quoted as code counts.
+    """
+    bare = text.strip().strip("*_~.。 \n") if len(text) < 1000 else ""
+    if _SILENCE_TOKEN.fullmatch(bare):
+        return True
+    return not in_owner_chat and (bare.lower() in _SILENCE_WORDS or bool(_SILENCE_TAG.search(text)))
 
 
 def tidied(text: str) -> str:

@@ -80,6 +80,9 @@ class Inbox:
         self._db.run(sql, message_id, sent_at)
         return bool(self._db.run("SELECT changes()")[0][0])
 
+    def is_handled(self, message_id: str) -> bool:
+        return bool(self._db.run("SELECT 1 FROM handled WHERE message_id = ?", message_id))
+
     def add(self, item: Item, state: State, command: Command | None = None) -> None:
         origin = item.origin if isinstance(item, LocalRequest) else Origin.CHAT
         self._db.run(

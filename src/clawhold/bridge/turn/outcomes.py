@@ -30,7 +30,7 @@ class Outcomes:
 
     def answered(self, answer: str, prompt: Prompt) -> None:
         services, answer = self._services, outgoing.tidied(answer)
-        is_silent, reply = outgoing.is_silence(answer), self._voice.reply(answer)
+        is_silent, reply = self._voice.is_silence(answer), self._voice.reply(answer)
         if not self._is_owners:
             services.guests.count_answer()
         with self._closing("answered with silence" if is_silent else "answered"):

@@ -39,9 +39,12 @@ class Voice:
         self._gathered: list[str] = []
         self._last_text = ""
 
+    def is_silence(self, text: str) -> bool:
+        return is_silence(text, in_owner_chat=self._job.role == "owner")
+
     def hear(self, said: Said) -> Posted | None:
         """Take the model's text. Returns the message, if that made one."""
-        if not (text := tidied(said.text)) or is_silence(text):
+        if not (text := tidied(said.text)) or self.is_silence(text):
             return None
         if is_narration(said):
             self._narration.append(text.strip())
@@ -91,7 +94,7 @@ class Voice:
 
     def reply(self, answer: str = "") -> str:
         """The turn's last words: what was held back, and then its answer, if it has one."""
-        if is_silence(answer):
+        if self.is_silence(answer):
             # In a shared room, the way to that decision is no more for the others than the token.
             return "" if self._job.role == "guest" else self._take_gathered()
         self._gather(answer)
