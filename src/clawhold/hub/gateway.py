@@ -145,12 +145,12 @@ class Gateway:
         return "remote auth service unavailable" if self.world.switches.auth_outage else None
 
     def _evict_rivals_of(self, peer: Peer, hello: Json) -> None:
-        for rival in [other for other in self.peers if other.agent is peer.agent]:
-            if rival.install and peer.install and rival.install != peer.install:
+        """Only a socket of the same device is a rival. Other devices stay online beside it."""
+        for rival in [p for p in self.peers if p.agent is peer.agent and p.device == peer.device]:
+            # Only the one that is displaced needs to have declared `install_conflict`.
+            if rival.install and hello.get("install_id") not in (None, "", rival.install):
                 by = {"by_client_version": hello.get("client_version")}
                 rival.close(4010, {"reason": "superseded_by_other_install", **by})
-            elif rival.device == peer.device:
-                rival.close(4001)
             else:
-                continue
+                rival.close(4001)
             self.peers.remove(rival)

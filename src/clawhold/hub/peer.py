@@ -26,7 +26,7 @@ class Peer:
         hello: Json,
     ) -> None:
         self.agent = agent
-        self.device = str(hello.get("device_id") or secrets.token_hex(12))
+        self.device = str(hello.get("device_id") or agent.user.id)
         self.capabilities = as_object(hello.get("capabilities"))
         self.install = (
             hello.get("install_id") if self.capabilities.get("install_conflict") else None

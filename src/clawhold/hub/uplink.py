@@ -20,7 +20,7 @@ class _Rejected(Exception):
     """A client's frame is refused with this error code."""
 
     def __init__(self, code: str, **more: object) -> None:
-        self.payload = {"code": code, **more}
+        self.payload = {"code": code, "retryable": code == "send_rate_limited", **more}
 
 
 class Uplink:
@@ -56,7 +56,7 @@ class Uplink:
         except _Rejected as rejected:
             about = {"message_id": payload["message_id"]} if "message_id" in payload else {}
             error = {**about, "rejected_at": world.stamp(), **rejected.payload}
-            self._answer(peer, frame, "message.error", error)
+            self._answer(peer, frame, "message.error", error, chat_id=chat_id)
 
     def _answer(self, peer: Peer, asked: Json, event: str, payload: Json, **fields: object) -> None:
         if not self._world.switches.full_buffer:
@@ -80,10 +80,10 @@ class Uplink:
 
     def _react(self, peer: Peer, chat_id: str, payload: Json) -> Json:
         target, emoji = as_text(payload.get("target_message_id")), as_text(payload.get("emoji"))
-        if not target or not 0 < len(emoji.encode()) <= 64:
+        removed = payload.get("removed") is True
+        if not (target and (emoji or removed)) or len(emoji.encode()) > 64:
             raise _Rejected("bad_request")
-        reaction = Reaction(chat_id, target, emoji, removed=payload.get("removed") is True)
-        self._world.reactions.append(reaction)
+        self._world.reactions.append(Reaction(chat_id, target, emoji, removed))
         return {
             "message_id": f"rxn:{target}:{peer.agent.user.id}",
             "accepted_at": self._world.stamp(),

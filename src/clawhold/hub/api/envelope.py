@@ -105,7 +105,8 @@ async def _read(request: web.Request) -> Call:
     await arrive(request, body)
     gateway = request.app[GATEWAY]
     call = Call(gateway.world, gateway, request, dict(await request.post()) if is_form else body)
-    if not 0 < len(call.device.encode()) <= 128:
+    # The media service stands apart from the `/v1` API, and asks only for the token.
+    if request.path.startswith("/v1/") and not 0 < len(call.device.encode()) <= 128:
         raise Refusal(400, "X-Device-Id is missing or too long")
     return call
 
