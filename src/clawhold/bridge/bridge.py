@@ -116,7 +116,11 @@ class Bridge:
         elif kind == "conversation.dissolved" and entity_id != services.me.owner_chat:
             services.log.info("%r was dissolved", entity_id)
             self.chats.dissolve(entity_id)
-        elif kind in ("user.profile_updated", "conversation.member_added"):
+        elif kind in (
+            "user.profile_updated",
+            "friend.profile_updated",
+            "conversation.member_added",
+        ):
             services.lookups.drop_cache()
 
     async def _greet(self) -> None:

@@ -8,6 +8,7 @@ from clawhold.lenient import Json, as_list, as_object, as_objects, as_text
 from clawhold.protocol.frames import Frame
 
 EVERYONE = "all"
+_MENTION_KEYS = ("user_id", "userId", "id")
 _MEDIA_KINDS = ("file", "image", "audio", "video")
 
 
@@ -132,7 +133,7 @@ def _read_message(frame: Frame) -> Message:
     parts = _read_parts(fragments)
     mentions = [part.user_id for part in parts if isinstance(part, Mention)]
     for entry in as_list(context.get("mentions")):
-        mentions.append(as_text(entry) or as_text(as_object(entry).get("user_id")))
+        mentions.append(as_text(entry) or _mentioned_id(as_object(entry)))
     return Message(
         id=frame.payload["message_id"],
         chat_id=frame.chat_id,
@@ -161,9 +162,14 @@ def _read_parts(fragments: list[Json]) -> tuple[Text | Mention, ...]:
         if fragment.get("kind") == "text":
             parts.append(Text(as_text(fragment.get("text"))))
         elif fragment.get("kind") == "mention":
-            user_id = as_text(fragment.get("user_id"))
+            user_id = _mentioned_id(fragment)
             parts.append(Mention(user_id, as_text(fragment.get("display")) or user_id))
     return tuple(parts)
+
+
+def _mentioned_id(mention: Json) -> str:
+    """Apps differ in the key that they put it under."""
+    return next(filter(None, (as_text(mention.get(key)) for key in _MENTION_KEYS)), "")
 
 
 def _read_quote(reply: Json) -> Quote | None:

@@ -5,13 +5,18 @@ a thread, and it means that nothing can come between a decision and its record.
 """
 
 import contextlib
+import logging
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from clawhold.errors import StoreError
 from clawhold.store.schema import MIGRATIONS
+
+T = TypeVar("T")
+
+log = logging.getLogger("clawhold")
 
 _LOCK_PATIENCE = 3
 
@@ -22,6 +27,7 @@ class Database:
     def __init__(self, path: Path, migrations: Sequence[Sequence[str]] = MIGRATIONS) -> None:
         self._path = path
         self._committed: list[Callable[[], object]] = []
+        self._damaged: set[str] = set()
         try:
             # SQLite gives its journals the mode of the main file. An existing file is not
             # opened here: closing it would drop this process's locks on it.
@@ -30,6 +36,7 @@ class Database:
             self._connection = sqlite3.connect(path, timeout=_LOCK_PATIENCE, isolation_level=None)
         except (OSError, sqlite3.Error) as error:
             raise self._explained(error) from error
+        self._connection.text_factory = lambda text: text.decode(errors="replace")
         try:
             self.run("PRAGMA journal_mode = WAL")
             self.run("PRAGMA synchronous = NORMAL")
@@ -49,6 +56,18 @@ class Database:
             return self._connection.execute(sql, values).fetchall()
         except sqlite3.Error as error:
             raise self._explained(error) from error
+
+    def decoded(self, what: str, decode: Callable[..., T], rows: Sequence[Any]) -> list[T]:
+        """Call `decode` with each row's columns. A damaged row is left out, and logged once."""
+        values = []
+        for row in rows:
+            try:
+                values.append(decode(*row))
+            except (ValueError, TypeError, KeyError, RecursionError):
+                if what not in self._damaged:
+                    self._damaged.add(what)
+                    log.warning("%s in %s is damaged; going on without it", what, self._path)
+        return values
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:

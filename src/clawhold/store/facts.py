@@ -19,8 +19,9 @@ class Fact(Generic[T]):
         self._db = db
         self._name = name
         rows = db.run("SELECT value FROM facts WHERE name = ?", name)
+        saved = db.decoded(f"the record {name!r}", decode, rows)
         # Only the holder of the agent's lock writes, so its copy cannot go stale.
-        self._value = decode(rows[0][0]) if rows else default
+        self._value = saved[0] if saved else default
 
     @property
     def value(self) -> T:
@@ -39,13 +40,16 @@ class Profile(msgspec.Struct, frozen=True):
     locale: str = ""
 
     def updated(self, agent: Json | None, owner: Json | None) -> "Profile":
-        """Take in the server's answers. For one that failed, the saved values stay."""
-        name, behavior, locale = self.name, self.behavior, self.locale
-        if agent := unwrap(agent or {}, "agent"):
-            name, behavior = as_text(agent.get("nickname")), as_text(agent.get("behavior"))
-        if owner:
-            locale = as_text(unwrap(owner, "user").get("locale"))
-        return Profile(name, behavior, locale)
+        """Take in the server's answers. For one that failed or is misshapen, the saved stays."""
+        agent, owner = unwrap(agent or {}, "agent"), unwrap(owner or {}, "user")
+        name, behavior = as_text(agent.get("nickname")), agent.get("behavior")
+        if name and behavior is None:  # A whole agent without one: the owner has cleared it.
+            behavior = ""
+        return Profile(
+            name or self.name,
+            behavior if isinstance(behavior, str) else self.behavior,
+            as_text(owner.get("locale")) or self.locale,
+        )
 
 
 class LastRun(msgspec.Struct, frozen=True):

@@ -62,10 +62,9 @@ class Entry(NamedTuple):
     command: Command | None
 
 
-def _decode(row: bytes, origin: str) -> Item:
-    if origin == Origin.CHAT:
-        return msgspec.json.decode(row, type=Message)
-    return msgspec.json.decode(row, type=LocalRequest)
+def _decode(row: bytes, origin: str, state: str, job: str | None, command: str | None) -> Entry:
+    item: Item = msgspec.json.decode(row, type=Message if origin == Origin.CHAT else LocalRequest)
+    return Entry(item, State(state), job, Command[command] if command else None)
 
 
 class Inbox:
@@ -131,7 +130,4 @@ class Inbox:
 
     def _select(self, where: str, *values: object) -> list[Entry]:
         sql = f"SELECT message, origin, state, job, command FROM inbox WHERE {where} ORDER BY seq"
-        return [
-            Entry(_decode(row, origin), State(state), job, command and Command[command])
-            for row, origin, state, job, command in self._db.run(sql, *values)
-        ]
+        return self._db.decoded("a received message", _decode, self._db.run(sql, *values))

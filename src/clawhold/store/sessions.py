@@ -54,10 +54,11 @@ class Sessions:
 
     def get(self, chat_id: str) -> Session:
         rows = self._db.run("SELECT session FROM sessions WHERE chat_id = ?", chat_id)
-        return _decode(rows[0][0]) if rows else Session()
+        return next(iter(self._db.decoded("a session", _decode, rows)), Session())
 
     def all(self) -> dict[str, Session]:
-        return {chat_id: _decode(row) for chat_id, row in self._db.run("SELECT * FROM sessions")}
+        rows = self._db.run("SELECT CAST(chat_id AS TEXT), session FROM sessions")
+        return dict(self._db.decoded("a session", lambda chat, row: (chat, _decode(row)), rows))
 
     def update(self, chat_id: str, **changes: object) -> None:
         before = self.get(chat_id)
@@ -72,7 +73,7 @@ class Sessions:
         self._db.run("DELETE FROM transcript WHERE chat_id = ?", chat_id)
 
     def transcript(self, chat_id: str) -> list[str]:
-        sql = "SELECT entry FROM transcript WHERE chat_id = ? ORDER BY seq"
+        sql = "SELECT CAST(entry AS TEXT) FROM transcript WHERE chat_id = ? ORDER BY seq"
         return [entry for (entry,) in self._db.run(sql, chat_id)]
 
     def extend_transcript(self, chat_id: str, entries: list[str]) -> None:

@@ -1,6 +1,7 @@
 """The store as a whole, and the few operations that cut across its tables."""
 
 import secrets
+import time
 from pathlib import Path
 
 from msgspec.json import Decoder
@@ -38,7 +39,10 @@ class Store:
         """Those whose hooks and MCP servers the owner has allowed from the chat."""
         self.last_run = Fact(db, "last_run", Decoder(LastRun).decode, LastRun())
         self.greeted = Fact(db, "greeted", Decoder(bool).decode, False)
-        self.horizon = Fact(db, "horizon", Decoder(int).decode, 0)
+        # Should its row be damaged, the horizon is the latest that it can have been.
+        paired = self.identity.value
+        latest = max(paired.paired_at, int(time.time() - RETENTION) * 1000) if paired else 0
+        self.horizon = Fact(db, "horizon", Decoder(int).decode, latest)
         """A message that the hub stamped before this is never run."""
         self._install_id = Fact(db, "install_id", Decoder(str).decode, "")
 

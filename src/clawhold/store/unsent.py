@@ -62,7 +62,8 @@ class Unsent:
         self._db.run(sql, msgspec.json.encode(message), message.message_id)
 
     def all(self) -> list[Outgoing]:
-        return [_decode(row) for (row,) in self._db.run("SELECT letter FROM outbox ORDER BY seq")]
+        rows = self._db.run("SELECT letter FROM outbox ORDER BY seq")
+        return self._db.decoded("an unsent message", _decode, rows)
 
     def remove(self, message: Outgoing, *, accepted: bool) -> None:
         with self._db.transaction():

@@ -36,7 +36,7 @@ def safe_name(name: str) -> str:
 
 def prune(folder: Path) -> None:
     for turn_folder in folder.glob("*"):
-        if turn_folder.stat().st_mtime < time.time() - _KEPT_FOR:
+        if turn_folder.lstat().st_mtime < time.time() - _KEPT_FOR:
             shutil.rmtree(turn_folder, ignore_errors=True)
 
 
