@@ -342,9 +342,8 @@ async def test_a_result_for_the_desks_background_command(stage):
     assert await stage.play(Step("Hello."), session=session) == [Answer("Hello.")]
 
 
-def test_a_codex_plan_is_a_part_of_the_answer():
-    """Only plan mode makes these items, and no turn can ask for that mode."""
-    output = Output(resumes=False)
+def test_a_codex_plan_keeps_the_turn_open_and_survives_a_crash():
+    output = Output(resumes=False, is_planning=True)
     output.thread = "t"
     notices = [
         ("item/completed", {"item": {"type": "agentMessage", "id": "1", "text": "My plan:"}}),
@@ -353,7 +352,8 @@ def test_a_codex_plan_is_a_part_of_the_answer():
     ]
     lines = [{"method": method, "params": {"threadId": "t", **rest}} for method, rest in notices]
     events = [event for line in lines for event in output.translate(line)]
-    assert events == [Answer("My plan:\n\n# Plan\n1. do")]
+    assert events == [Said("My plan:", "answer")]
+    assert list(output.last_words()) == [Said("# Plan\n1. do", "answer")]
 
 
 @pytest.mark.parametrize("version", ["2.1.247", "2.0.999", "1.9.300"])
