@@ -172,14 +172,16 @@ async def test_a_mute_drops_what_comes_and_what_was_gathered(rig, hub, group, me
 
 async def test_new_comes_after_the_waiting_batch_and_clears_the_context(rig, hub, group, me):
     hub.say("batched", chat=group)
-    batch = await rig.begin("/new", chat=group)
-    assert batch.text == "batched"
+    assert (await rig.exchange("/new", chat=group)).text == "batched"
+    await hub.reply()
+    running = await rig.begin(me, chat=group)
+    assert running.turn.session is None
     hub.configure(group, reply_mode="mention")
     hub.say("old context", chat=group)
     hub.say("/new", chat=group)
     hub.say("new context", chat=group)
     await rig.assert_quiet()
-    batch.answer()
+    running.answer()
     await hub.reply(group)
     played = await rig.exchange(me, chat=group)
     assert [line["text"] for line in lines(played)] == ["new context", "@Claw"]

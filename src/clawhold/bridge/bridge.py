@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from clawhold.bridge.chats import Chats
 from clawhold.bridge.feature import Feature
+from clawhold.bridge.guests import scratch
 from clawhold.bridge.intake import Intake
 from clawhold.bridge.losses import Losses
 from clawhold.bridge.services import Services
@@ -46,6 +47,7 @@ class Bridge:
             if services.host.mounts_tools:
                 services.toolbox.listener.open()
             self._prune()
+            scratch.remove_left_over(services.folder)
             self.chats.recover()
             await tasks.until_crash()
         finally:
@@ -99,10 +101,12 @@ class Bridge:
                 services.gate.on_replay_done()
             case "chat.metadata.invalidated":
                 services.lookups.drop_cache()
-                # A group's members can cause these at will, and every turn waits for a refetch.
                 scope = frame.payload.get("scope")
-                if frame.chat_id == services.me.owner_chat or not scope or "behavior" in str(scope):
+                if frame.chat_id == services.me.owner_chat:
                     services.lookups.profile.start()
+                elif not scope or "behavior" in str(scope):
+                    # A group's members can cause these at will, so no turn waits for this one.
+                    services.lookups.profile.start_in_background()
             case "notify.signal":
                 self._on_signal(frame.payload.get("type"), as_text(frame.payload.get("entity_id")))
             case _:

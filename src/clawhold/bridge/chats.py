@@ -4,7 +4,8 @@ import asyncio
 from collections import Counter
 
 from clawhold.bridge.conversation import Conversation
-from clawhold.bridge.guests.batching import Batcher
+from clawhold.bridge.guests.batching import Batcher, is_wanted, set_aside
+from clawhold.bridge.guests.trimming import as_context, trimmed
 from clawhold.bridge.job import Job, Phase
 from clawhold.bridge.services import Services
 from clawhold.bridge.turn.outcomes import Outcomes
@@ -23,8 +24,7 @@ class Chats:
         self._services = services
         self._store = services.store
         self._batchers: dict[str, Batcher] = {}
-        self._refused: set[tuple[str, str]] = set()
-        """Guests who were told no, and are not told again until something of theirs gets in."""
+        services.lookups.on_group_settings = self._apply_group_settings
 
     def conversation(self, chat_id: str) -> Conversation:
         if chat_id in self.busy:
@@ -37,6 +37,12 @@ class Chats:
 
     def accept(self, message: Message, command: Command | None = None) -> None:
         """Record a message and send it on its way, in the caller's transaction."""
+        services, me = self._services, self._services.me
+        if not message.is_owner_chat(me):
+            message = trimmed(message, me)
+            if not command and not services.guests.has_room(message.chat_id, me):
+                self._refuse(Job([message], me), "guest.no_room")
+                return
         if message.in_group:
             self._store.inbox.add(message, State.HELD, command)
             self._store.after_commit(lambda: self._hold(message, command))
@@ -56,12 +62,22 @@ class Chats:
         if not entry or entry.state in (State.RUNNING, State.STOPPING):
             return
         if new:
+            if not new.is_owner_chat(me := self._services.me):
+                new = as_context(new, me) if entry.state is State.CONTEXT else trimmed(new, me)
             self._store.inbox.replace(new)
         else:
             self._store.inbox.remove([entry.item])
         self.conversation(entry.item.chat_id).revise(message_id, new)
         if batcher := self._batchers.get(entry.item.chat_id):
             batcher.revise(message_id, new)
+
+    def recall(self, chat_id: str, message_id: str) -> None:
+        """Keep a message out of every later prompt. A recall reaches into no other chat."""
+        self._store.sessions.remove_from_transcript(chat_id, message_id)
+        if (entry := self._store.inbox.find(message_id)) and entry.item.chat_id == chat_id:
+            if job := self.conversation(chat_id).current:
+                job.recalled.add(message_id)
+            self.revise(message_id, None)
 
     def dissolve(self, chat_id: str) -> None:
         if batcher := self._batchers.pop(chat_id, None):
@@ -109,6 +125,23 @@ class Chats:
         options = self._services.options
         return job.role == "owner" or (options.groups if job.in_group else options.friends)
 
+    def _apply_group_settings(self) -> None:
+        """New settings also count for what is kept, gathered, waiting or running."""
+        services = self._services
+
+        def is_unwanted(job: Job) -> bool:
+            return job.in_group and not job.command and not is_wanted(services, job)
+
+        with self._store.transaction():
+            for chat_id, settings in self._store.groups.value.items():
+                if settings.muted:
+                    self._store.inbox.clear_context(chat_id)
+            for chat_id, conversation in list(self.busy.items()):
+                if unseen := conversation.withdraw(is_unwanted):
+                    set_aside(services, chat_id, unseen)
+        for batcher in self._batchers.values():
+            batcher.apply_settings()
+
     def _hold(self, message: Message, command: Command | None) -> None:
         chat_id = message.chat_id
         if chat_id not in self._batchers:
@@ -121,29 +154,28 @@ class Chats:
         services, limits = self._services, self._services.limits
         with self._store.transaction():
             if self.conversation(job.chat_id).waiting + len(job.items) > limits.waiting:
-                self._refuse(job, "queue.full", limits.waiting)
+                self._refuse(job, "queue.full", count=limits.waiting)
                 return
             if job.role == "guest" and not job.command and not services.guests.charge_senders(job):
-                self._refuse(job, "guest.hourly_cap", limits.guest_turns_an_hour)
+                self._refuse(job, "guest.hourly_cap", count=limits.guest_turns_an_hour)
                 return
             if job.in_group:
                 self._store.inbox.move(job.messages, State.WAITING)
             if job.role == "guest":
-                self._refused.discard((job.chat_id, job.messages[-1].sender_id))
+                services.guests.count_admission(job)
             # Only once it is stored: else a failed commit and a replay could run it twice.
             self._store.after_commit(lambda: self._enqueue(job))
 
-    def _refuse(self, job: Job, phrase: str, count: int) -> None:
+    def _refuse(self, job: Job, phrase: str, **values: int) -> None:
         services, me = self._services, self._services.me
         self._store.inbox.remove(job.items)
         services.log.warning("%s: refused a message (%s)", services.label(job.chat_id), phrase)
-        refusal = services.phrases.say(phrase, count=count)
+        refusal = services.phrases.say(phrase, **values)
         if job.role == "owner" or job.command:
             services.outbox.post(me.owner_chat, refusal, Ordering.AT_ONCE)
             return
-        guest = job.chat_id, job.messages[-1].sender_id
-        if job.expects_reply(me) and guest not in self._refused:
-            self._refused.add(guest)
+        is_muted = services.lookups.group_settings(job.chat_id).muted
+        if job.expects_reply(me) and not is_muted and services.guests.count_refusal(job):
             services.outbox.post(job.chat_id, refusal, Ordering.AT_ONCE)
 
     def _enqueue(self, job: Job) -> None:

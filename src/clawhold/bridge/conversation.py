@@ -105,6 +105,16 @@ class Conversation:
             if not job.items:
                 self._withdraw(job)
 
+    def withdraw(self, is_unwanted: Callable[[Job], bool]) -> list[Message]:
+        """Take jobs out, running or not. Returns their messages that no host has seen."""
+        unseen: list[Message] = []
+        for job in list(filter(is_unwanted, self._queue)):
+            if not job.has_reached_host:
+                unseen += job.messages
+                job.messages = []
+            self._withdraw(job)
+        return unseen
+
     def dissolve(self) -> None:
         for job in list(self._queue):
             self._withdraw(job)

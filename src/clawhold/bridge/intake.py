@@ -1,6 +1,7 @@
 """An inbound message's first steps: filter, record, recognise. Nothing here waits."""
 
 from clawhold.bridge.chats import Chats
+from clawhold.bridge.guests.trimming import LONGEST_ID, has_usable_ids
 from clawhold.bridge.job import Stop
 from clawhold.bridge.services import Services
 from clawhold.commands.recognition import Command, Verdict, recognise
@@ -14,6 +15,11 @@ _SWITCHED_OFF = {
     Dropped.FRIENDS_OFF: "dropped a message from a friend; to answer friends, run with --friends",
     Dropped.GROUPS_OFF: "dropped a message in a group; to answer in groups, run with --groups",
 }
+
+
+def _tombstone(chat_id: str, message_id: str) -> str:
+    """A recall in a guest's chat must not keep a message in another chat from running."""
+    return f"recalled in {chat_id}: {message_id}"
 
 
 class Intake:
@@ -34,9 +40,11 @@ class Intake:
             return
         if 0 < message.sent_at < self._store.horizon.value:
             return
+        if not (message.is_owner_chat(services.me) or self._is_fit_to_record(message)):
+            return
         services.outbox.saw_life(message.chat_id)
         with self._store.transaction():
-            if not self._store.inbox.mark_handled(message.id, message.sent_at):
+            if not self._mark_handled(message):
                 self._take_again(message)
             elif frame.size > frames.LARGEST_FRAME:
                 if not message.in_group:
@@ -45,11 +53,31 @@ class Intake:
                 self._route(message)
 
     def recall(self, frame: Frame) -> None:
-        if target := as_text(frame.payload.get("target_message_id")):
-            with self._store.transaction():
-                # A tombstone, for the recall may come before its message.
+        """It leaves a tombstone, for the recall may come before its message."""
+        services, target = self._services, as_text(frame.payload.get("target_message_id"))
+        if not target:
+            return
+        entry = self._store.inbox.find(target)
+        chat_id = frame.chat_id or (entry.item.chat_id if entry else services.me.owner_chat)
+        with self._store.transaction():
+            if chat_id == services.me.owner_chat:
                 self._store.inbox.mark_handled(target, frame.emitted_at)
-                self._chats.revise(target, None)
+            elif services.options.has_guests and max(len(chat_id), len(target)) <= LONGEST_ID:
+                services.guests.mark_handled(_tombstone(chat_id, target), frame.emitted_at)
+            self._chats.recall(chat_id, target)
+
+    def _is_fit_to_record(self, message: Message) -> bool:
+        """For a guest's message."""
+        return (
+            has_usable_ids(message)
+            and not 0 < message.sent_at < self._store.guests_horizon.value
+            and not self._store.inbox.is_handled(_tombstone(message.chat_id, message.id))
+        )
+
+    def _mark_handled(self, message: Message) -> bool:
+        if message.is_owner_chat(self._services.me):
+            return self._store.inbox.mark_handled(message.id, message.sent_at)
+        return self._services.guests.mark_handled(message.id, message.sent_at)
 
     def _take_again(self, message: Message) -> None:
         entry = self._store.inbox.find(message.id)

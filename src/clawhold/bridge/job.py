@@ -66,6 +66,8 @@ class Job:
         self.in_group = isinstance(first, Message) and first.in_group
         self.request = first if isinstance(first, LocalRequest) else None
         self.messages = [item for item in items if isinstance(item, Message)]
+        self.recalled: set[str] = set()
+        """The messages in its chat that were recalled while it was first in the queue."""
         self.command = command
         self.title = self.chat_id
         """How to name its chat to the owner."""

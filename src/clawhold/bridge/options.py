@@ -48,6 +48,13 @@ class Limits:
     gathering: float = 4
     """How long bare attachments wait for the message that goes with them."""
     guest_slots: int = 2
+    guests_waiting: int = 1000
+    """Messages in all guests' chats together."""
+    guests_bytes: int = 8 * 2**20
+    """The size of those messages. One chat may take up half of it."""
+    guests_ids: int = 20_000
+    guest_downloads: float = 60
+    """For all the images of one turn."""
     guest_turns_an_hour: int = 30
     agent_turns_in_a_row: int = 3
     agent_pause: float = 600

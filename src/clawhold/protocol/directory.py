@@ -2,14 +2,18 @@
 
 import msgspec
 
-from clawhold.lenient import Json, as_count, as_object, as_objects, as_text
+from clawhold.lenient import Json, as_count, as_object, as_text
+
+LONGEST_NAME = 100
+_LONGEST_DESCRIPTION = 3000
 
 
 class Person(msgspec.Struct, frozen=True):
-    """A user's display name, and whether they are an agent."""
+    """A user's display name, and what they are. After a failed look-up that is not known."""
 
-    name: str
+    name: str = ""
     is_agent: bool = False
+    is_human: bool = False
 
 
 class Room(msgspec.Struct, frozen=True):
@@ -27,6 +31,15 @@ class GroupSettings(msgspec.Struct, frozen=True):
     batch_delay: int = 10
 
 
+class _SettingsRow(msgspec.Struct):
+    """One group's settings, as the server sends them."""
+
+    conversation_id: str
+    muted: bool = False
+    reply_mode: str = "all"
+    batch_delay_seconds: object = None
+
+
 def unwrap(data: Json, key: str) -> Json:
     """A single object comes flat or under its kind's name, depending on the server."""
     return as_object(data.get(key)) or data
@@ -34,20 +47,27 @@ def unwrap(data: Json, key: str) -> Json:
 
 def read_person(data: Json) -> Person:
     user = unwrap(data, "user")
-    return Person(as_text(user.get("nickname")), is_agent=user.get("type") == "agent")
+    name, kind = as_text(user.get("nickname"))[:LONGEST_NAME], as_text(user.get("type"))
+    return Person(name, is_agent=kind == "agent", is_human=kind not in ("", "agent"))
 
 
 def read_room(data: Json) -> Room:
     room = unwrap(data, "conversation")
-    return Room(as_text(room.get("title")), as_text(room.get("description")))
+    title, description = as_text(room.get("title")), as_text(room.get("description"))
+    return Room(title[:LONGEST_NAME], description[:_LONGEST_DESCRIPTION])
 
 
-def read_group_settings(data: Json) -> dict[str, GroupSettings]:
+def read_group_settings(data: Json) -> dict[str, GroupSettings] | None:
+    """None if the answer is misshapen: reading it leniently could lift a mute."""
+    try:
+        rows = msgspec.convert(data.get("settings"), list[_SettingsRow])
+    except msgspec.ValidationError:
+        return None
     return {
-        as_text(row.get("conversation_id")): GroupSettings(
-            muted=row.get("muted") is True,
-            mention_only=row.get("reply_mode") == "mention",
-            batch_delay=min(3600, as_count(row.get("batch_delay_seconds")) or 10),
+        row.conversation_id: GroupSettings(
+            muted=row.muted,
+            mention_only=row.reply_mode == "mention",
+            batch_delay=min(3600, as_count(row.batch_delay_seconds) or 10),
         )
-        for row in as_objects(data.get("settings"))
+        for row in rows
     }

@@ -62,6 +62,15 @@ class Entry(NamedTuple):
     command: Command | None
 
 
+class Backlog(NamedTuple):
+    """The guests' messages that wait for a turn."""
+
+    messages: int
+    size: int
+    """In bytes."""
+    size_in_chat: int
+
+
 def _decode(row: bytes, origin: str, state: str, job: str | None, command: str | None) -> Entry:
     item: Item = msgspec.json.decode(row, type=Message if origin == Origin.CHAT else LocalRequest)
     return Entry(item, State(state), job, Command[command] if command else None)
@@ -73,10 +82,10 @@ class Inbox:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def mark_handled(self, message_id: str, sent_at: int) -> bool:
+    def mark_handled(self, message_id: str, sent_at: int, *, is_guests: bool = False) -> bool:
         """Put an id into the handled set. False if it was there already."""
-        sql = "INSERT OR IGNORE INTO handled (message_id, sent_at) VALUES (?, ?)"
-        self._db.run(sql, message_id, sent_at)
+        sql = "INSERT OR IGNORE INTO handled (message_id, sent_at, is_guests) VALUES (?, ?, ?)"
+        self._db.run(sql, message_id, sent_at, is_guests)
         return bool(self._db.run("SELECT changes()")[0][0])
 
     def is_handled(self, message_id: str) -> bool:
@@ -118,12 +127,25 @@ class Inbox:
         entries = self._select(where, chat_id, State.CONTEXT, before.id)
         return [entry.item for entry in entries if isinstance(entry.item, Message)]
 
-    def trim_context(self, chat_id: str, keep: int) -> None:
-        self._db.run(
-            "DELETE FROM inbox WHERE seq IN (SELECT seq FROM inbox WHERE chat_id = ? AND state = ?"
-            " ORDER BY seq DESC LIMIT -1 OFFSET ?)",
-            *(chat_id, State.CONTEXT, keep),
+    def trim_context(self, chat_id: str, keep: int, keep_in_all: int) -> None:
+        """Drop the oldest context: of one group, and of all groups together."""
+        delete = (
+            "DELETE FROM inbox WHERE seq IN"
+            " (SELECT seq FROM inbox WHERE {} ORDER BY seq DESC LIMIT -1 OFFSET ?)"
         )
+        self._db.run(delete.format("chat_id = ? AND state = ?"), chat_id, State.CONTEXT, keep)
+        self._db.run(delete.format("state = ?"), State.CONTEXT, keep_in_all)
+
+    def clear_context(self, chat_id: str) -> None:
+        self._db.run("DELETE FROM inbox WHERE chat_id = ? AND state = ?", chat_id, State.CONTEXT)
+
+    def guests_backlog(self, owner_chat: str, chat_id: str) -> Backlog:
+        [row] = self._db.run(
+            "SELECT count(*), total(length(message)), total(length(message) * (chat_id = ?))"
+            " FROM inbox WHERE state IN (?, ?) AND chat_id != ?",
+            *(chat_id, State.HELD, State.WAITING, owner_chat),
+        )
+        return Backlog(*map(int, row))
 
     def clear(self, chat_id: str) -> None:
         self._db.run("DELETE FROM inbox WHERE chat_id = ?", chat_id)

@@ -37,4 +37,11 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX guest_turns_by_sender ON guest_turns (sender_id, created_at)",
     ),
     ("ALTER TABLE inbox ADD COLUMN origin TEXT NOT NULL DEFAULT 'chat'",),
+    (
+        "ALTER TABLE transcript ADD COLUMN message_id TEXT",
+        "CREATE INDEX transcript_by_message ON transcript (message_id)",
+        "ALTER TABLE handled ADD COLUMN is_guests INTEGER NOT NULL DEFAULT 0",
+        "CREATE INDEX handled_of_guests ON handled (sent_at) WHERE is_guests",
+        "CREATE INDEX inbox_by_state ON inbox (state)",
+    ),
 )

@@ -1,12 +1,16 @@
 """What each conversation carries from one turn to the next, until `/new`."""
 
 import enum
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import msgspec
 
 from clawhold.store.database import Database
 
 _TRANSCRIPT_ENTRIES = 40
+_ALL_GUESTS_ENTRIES = 4000
+_ALL_GUESTS_CHARACTERS = 2_000_000
 
 
 class Note(enum.StrEnum):
@@ -43,6 +47,13 @@ class Session(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.id if self.host == host and self.id else None
 
 
+class TranscriptEntry(NamedTuple):
+    """One line of a transcript, and the message whose recall removes it."""
+
+    line: str
+    message_id: str | None = None
+
+
 _decode = msgspec.json.Decoder(Session).decode
 
 
@@ -76,11 +87,26 @@ class Sessions:
         sql = "SELECT CAST(entry AS TEXT) FROM transcript WHERE chat_id = ? ORDER BY seq"
         return [entry for (entry,) in self._db.run(sql, chat_id)]
 
-    def extend_transcript(self, chat_id: str, entries: list[str]) -> None:
+    def extend_transcript(self, chat_id: str, entries: Iterable[TranscriptEntry]) -> None:
         for entry in entries:
-            self._db.run("INSERT INTO transcript (chat_id, entry) VALUES (?, ?)", chat_id, entry)
+            sql = "INSERT INTO transcript (chat_id, entry, message_id) VALUES (?, ?, ?)"
+            self._db.run(sql, chat_id, *entry)
         self._db.run(
             "DELETE FROM transcript WHERE seq IN (SELECT seq FROM transcript WHERE chat_id = ?"
             " ORDER BY seq DESC LIMIT -1 OFFSET ?)",
             *(chat_id, _TRANSCRIPT_ENTRIES),
+        )
+
+    def remove_from_transcript(self, chat_id: str, message_id: str) -> None:
+        sql = "DELETE FROM transcript WHERE chat_id = ? AND message_id = ?"
+        self._db.run(sql, chat_id, message_id)
+
+    def trim_guests_transcripts(self, owner_chat: str) -> None:
+        """Drop the oldest entries that are more than all guests together may hold."""
+        self._db.run(
+            "DELETE FROM transcript WHERE seq IN (SELECT seq FROM ("
+            " SELECT seq, count(*) OVER newer AS entries, sum(length(entry)) OVER newer AS size"
+            " FROM transcript WHERE chat_id != ? WINDOW newer AS (ORDER BY seq DESC)"
+            ") WHERE entries > ? OR size > ?)",
+            *(owner_chat, _ALL_GUESTS_ENTRIES, _ALL_GUESTS_CHARACTERS),
         )

@@ -44,6 +44,8 @@ class Store:
         latest = max(paired.paired_at, int(time.time() - RETENTION) * 1000) if paired else 0
         self.horizon = Fact(db, "horizon", Decoder(int).decode, latest)
         """A message that the hub stamped before this is never run."""
+        self.guests_horizon = Fact(db, "guests_horizon", Decoder(int).decode, 0)
+        """The same for guests' messages, of which only so many ids are kept."""
         self._install_id = Fact(db, "install_id", Decoder(str).decode, "")
 
     def install_id(self) -> str:
@@ -79,6 +81,14 @@ class Store:
 
     def count_guest_turn(self, sender_id: str, now: float) -> None:
         self._db.run("INSERT INTO guest_turns VALUES (?, ?)", sender_id, now)
+
+    def trim_guests_ids(self, keep: int) -> None:
+        """Forget the oldest ids. The guests' horizon moves past them, so none can run again."""
+        sql = "SELECT sent_at FROM handled WHERE is_guests ORDER BY sent_at DESC LIMIT 1 OFFSET ?"
+        with self.transaction():
+            for (newest,) in self._db.run(sql, keep):
+                self.guests_horizon.set(max(newest + 1, self.guests_horizon.value))
+                self._db.run("DELETE FROM handled WHERE is_guests AND sent_at <= ?", newest)
 
     def prune(self, now: float) -> None:
         """Forget old text and ids. The horizon moves past them, so a replay cannot run them."""

@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
+from clawhold.bridge.guests.trimming import as_context
 from clawhold.bridge.job import Job, revised
 from clawhold.bridge.services import Services
 from clawhold.commands.recognition import Command
@@ -13,6 +14,26 @@ from clawhold.protocol.messages import Message
 from clawhold.store.inbox import State
 
 _CONTEXT_KEPT = 100
+_ALL_CONTEXT_KEPT = 1000
+
+
+def is_wanted(services: Services, job: Job) -> bool:
+    """Whether a group's settings, as they are now, let these messages have a turn."""
+    settings = services.lookups.group_settings(job.chat_id)
+    return not settings.muted and (not settings.mention_only or job.expects_reply(services.me))
+
+
+def set_aside(services: Services, chat_id: str, messages: list[Message]) -> None:
+    """Keep messages that get no turn as context for a later one, unless the group is muted."""
+    inbox = services.store.inbox
+    with services.store.transaction():
+        if services.lookups.group_settings(chat_id).muted:
+            inbox.remove(messages)
+            return
+        for message in messages:
+            inbox.replace(as_context(message, services.me))
+        inbox.move(messages, State.CONTEXT)
+        inbox.trim_context(chat_id, _CONTEXT_KEPT, _ALL_CONTEXT_KEPT)
 
 
 class Batcher:
@@ -26,7 +47,6 @@ class Batcher:
         on_idle: Callable[[], object],
     ) -> None:
         self._services = services
-        self._inbox = services.store.inbox
         self._chat_id = chat_id
         self._submit = submit
         self._on_idle = on_idle
@@ -42,7 +62,16 @@ class Batcher:
 
     def take(self, message: Message, command: Command | None) -> None:
         self._unsorted.append(Job([message], self._services.me, command))
+        if len(self._unsorted) >= self._services.limits.batch:
+            # A flood cannot wait for fresh settings. Those are applied again when they come.
+            self._sort_all()
         self._arrival.set()
+
+    def apply_settings(self) -> None:
+        settings = self._services.lookups.group_settings(self._chat_id)
+        if settings.muted or settings.mention_only:
+            self._flush()
+        self._arrival.set()  # The batch delay may be another.
 
     def revise(self, message_id: str, new: Message | None) -> None:
         self._batch = revised(self._batch, message_id, new)
@@ -53,9 +82,7 @@ class Batcher:
         while self._unsorted or self._batch:
             await self._services.lookups.groups.fresh()
             self._arrival.clear()
-            while self._unsorted:
-                if (job := self._unsorted.popleft()).messages:
-                    self._sort(job)
+            self._sort_all()
             if (left := self._flush_at() - time.monotonic()) <= 0:
                 self._flush()
             elif self._batch:
@@ -63,6 +90,11 @@ class Batcher:
                     async with asyncio.timeout(left):
                         await self._arrival.wait()
         self._on_idle()
+
+    def _sort_all(self) -> None:
+        while self._unsorted:
+            if (job := self._unsorted.popleft()).messages:
+                self._sort(job)
 
     def _sort(self, job: Job) -> None:
         if job.command:
@@ -92,12 +124,7 @@ class Batcher:
         if not self._batch:
             return
         job, self._batch = Job(self._batch, self._services.me), []
-        settings = self._services.lookups.group_settings(self._chat_id)
-        with self._services.store.transaction():
-            if settings.muted:
-                self._inbox.remove(job.messages)
-            elif settings.mention_only and not job.expects_reply(self._services.me):
-                self._inbox.move(job.messages, State.CONTEXT)
-                self._inbox.trim_context(self._chat_id, _CONTEXT_KEPT)
-            else:
-                self._submit(job)
+        if is_wanted(self._services, job):
+            self._submit(job)
+        else:
+            set_aside(self._services, self._chat_id, job.messages)

@@ -36,6 +36,7 @@ class Briefing:
     async def meet_guests(self) -> None:
         job, services, material = self._job, self._services, self.material
         if job.in_group:
+            await services.lookups.groups.fresh()  # They may yet withdraw this turn.
             self._room = await services.lookups.room(job.chat_id)
             if job.expects_reply(services.me):
                 material.context = services.store.inbox.context(job.chat_id, job.messages[-1])
@@ -58,6 +59,7 @@ class Briefing:
     def prompt(self) -> Prompt:
         services, job, host = self._services, self._job, self._services.host
         sessions, workdir = services.store.sessions, services.options.workdir
+        self.material.context = [m for m in self.material.context if m.id not in job.recalled]
         instructions = standing_instructions(
             job.role,
             services.store.profile.value,

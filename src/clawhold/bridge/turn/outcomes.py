@@ -39,7 +39,10 @@ class Outcomes:
             self._sessions.update(self._chat_id, notes=notes, briefing=prompt.briefing)
             if not services.host.remembers:
                 said = [] if is_silent else [transcript_entry({"from": "you", "text": answer})]
-                self._sessions.extend_transcript(self._chat_id, [*prompt.entries, *said])
+                heard = [e for e in prompt.entries if e.message_id not in self._job.recalled]
+                self._sessions.extend_transcript(self._chat_id, [*heard, *said])
+                if not self._is_owners:
+                    self._sessions.trim_guests_transcripts(services.me.owner_chat)
             if reply:
                 services.outbox.post(self._chat_id, reply)
             elif not (is_silent or self._voice.has_spoken or self._job.in_group):

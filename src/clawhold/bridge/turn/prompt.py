@@ -10,20 +10,21 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from clawhold.bridge.guests.trimming import LONGEST_CONTEXT, LONGEST_TEXT
 from clawhold.bridge.job import Job
 from clawhold.lenient import Json
 from clawhold.protocol.clipping import clipped
 from clawhold.protocol.directory import Person
 from clawhold.protocol.messages import Me, Message
 from clawhold.store.inbox import Item
-from clawhold.store.sessions import Note, Session
+from clawhold.store.sessions import Note, Session, TranscriptEntry
 
 FROM_OWNER = "## New message from your owner"
 FROM_GUESTS = "## New messages"
 TRANSCRIPT = "## The conversation so far"
 
-_LONGEST_QUOTED = 8_000
-_LONGEST_EARLIER = 1_500
+_BATCH_BUDGET = 48_000
+_SHORTEST_CUT = 250
 _CONTEXT_BUDGET = 8_000
 _TRANSCRIPT_BUDGET = 24_000
 _OLD_AFTER = 300
@@ -62,7 +63,7 @@ class Prompt:
     """A digest of the instructions."""
     notes: frozenset[Note]
     context: Sequence[Message]
-    entries: Sequence[str]
+    entries: Sequence[TranscriptEntry]
     """The new messages as a transcript would hold them."""
 
 
@@ -78,21 +79,25 @@ def compose(
 ) -> Prompt:
     """`now` is in seconds, by the hub's clock."""
     briefing = hashlib.sha256(instructions.encode()).hexdigest()[:16]
-    earlier = [_describe(message, material, _LONGEST_EARLIER) for message in material.context]
-    context = _newest([quoted(fields) for fields in earlier], _CONTEXT_BUDGET)
+    earlier = [
+        TranscriptEntry(quoted(_describe(message, material, LONGEST_CONTEXT)), message.id)
+        for message in material.context
+    ]
+    context = _newest(earlier, _CONTEXT_BUDGET)
+    so_far = _newest([TranscriptEntry(line) for line in transcript], _TRANSCRIPT_BUDGET)
 
     sections: dict[str, Iterable[str]] = {}
     if holds_old_instructions and session.briefing != briefing:
         sections["## Your instructions are now as follows"] = [instructions]
-    sections[TRANSCRIPT] = _newest(transcript, _TRANSCRIPT_BUDGET)
+    sections[TRANSCRIPT] = [entry.line for entry in so_far]
     sections["## Before you go on"] = [_NOTES[note] for note in Note if note in session.notes]
-    sections["## Earlier in this group"] = context
+    sections["## Earlier in this group"] = [entry.line for entry in context]
     sections |= _new_messages(job, material, now)
 
-    described = [_describe(message, material) for message in job.messages]
+    entries = [*context]
     if job.request:
-        described.insert(0, {"from": "your owner", "text": job.request.text})
-    entries = [*context, *map(transcript_entry, described)]
+        entries.append(transcript_entry({"from": "your owner", "text": job.request.text}))
+    entries += [transcript_entry(_describe(m, material), m.id) for m in job.messages]
     return Prompt(
         instructions, joined(sections), briefing, session.notes, material.context, entries
     )
@@ -115,14 +120,15 @@ def quoted(fields: Mapping[str, object]) -> str:
     return _LINE_BREAKS.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
 
 
-def transcript_entry(fields: Json) -> str:
-    return quoted({**fields, "text": clipped(fields["text"], _TRANSCRIPT_BUDGET // 6)})
+def transcript_entry(fields: Json, message_id: str | None = None) -> TranscriptEntry:
+    line = quoted({**fields, "text": clipped(fields["text"], _TRANSCRIPT_BUDGET // 6)})
+    return TranscriptEntry(line, message_id)
 
 
 def _new_messages(job: Job, material: Material, now: float) -> dict[str, Iterable[str]]:
-    described = [_age(message, now) | _describe(message, material) for message in job.messages]
     if job.role == "guest":
-        return {FROM_GUESTS: map(quoted, described)}
+        return {FROM_GUESTS: _guests_lines(job, material, now)}
+    described = [_age(message, now) | _describe(message, material) for message in job.messages]
     if job.request:
         described = [_age(job.request, now)]
     extras = [
@@ -135,6 +141,16 @@ def _new_messages(job: Job, material: Material, now: float) -> dict[str, Iterabl
     }
 
 
+def _guests_lines(job: Job, material: Material, now: float) -> list[str]:
+    """The longest messages are cut further and further, until the batch fits."""
+    longest = LONGEST_TEXT
+    while True:
+        lines = [quoted(_age(m, now) | _describe(m, material, longest)) for m in job.messages]
+        if sum(map(len, lines)) <= _BATCH_BUDGET or longest <= _SHORTEST_CUT:
+            return lines
+        longest //= 2
+
+
 def _age(item: Item, now: float) -> Json:
     """After a long wait, "now" and "today" in a message may mean another time."""
     seconds = now - item.sent_at / 1000
@@ -145,14 +161,14 @@ def _age(item: Item, now: float) -> Json:
     return {"sent": f"{round(seconds / units[unit])} {unit} ago"}
 
 
-def _describe(message: Message, material: Material, longest: int = _LONGEST_QUOTED) -> Json:
+def _describe(message: Message, material: Material, longest: int = LONGEST_TEXT) -> Json:
     me = material.me
 
     def who(user_id: str) -> Json:
-        person = material.people.get(user_id, Person(""))
+        person = material.people.get(user_id, Person())
         role = {me.owner_id: "your owner", me.user_id: "you"}.get(user_id)
         role = role or ("another agent" if person.is_agent else "a guest")
-        return {"from": role, "name": person.name[:100]} if person.name else {"from": role}
+        return {"from": role, "name": person.name} if person.name else {"from": role}
 
     fields = who(message.sender_id)
     if message.in_group and message.mentions:
@@ -167,12 +183,12 @@ def _describe(message: Message, material: Material, longest: int = _LONGEST_QUOT
     return fields | {"text": clipped(message.text, longest)}
 
 
-def _newest(lines: Sequence[str], budget: int) -> list[str]:
-    kept: list[str] = []
-    for line in reversed([line for line in lines if len(line) <= budget]):
-        if (budget := budget - len(line)) < 0:
+def _newest(entries: Sequence[TranscriptEntry], budget: int) -> list[TranscriptEntry]:
+    kept: list[TranscriptEntry] = []
+    for entry in reversed([entry for entry in entries if len(entry.line) <= budget]):
+        if (budget := budget - len(entry.line)) < 0:
             break
-        kept.append(line)
+        kept.append(entry)
     return kept[::-1]
 
 

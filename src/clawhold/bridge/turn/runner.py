@@ -8,12 +8,12 @@ import asyncio
 import contextlib
 import enum
 import secrets
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from clawhold.bridge.feature import OwnerTurn
+from clawhold.bridge.guests import scratch
 from clawhold.bridge.job import Job, Phase
 from clawhold.bridge.questions.questions import Questions
 from clawhold.bridge.services import Services
@@ -51,7 +51,7 @@ class Ending(enum.IntEnum):
     SILENCE = enum.auto()
     TIMEOUT = enum.auto()
     WITHDRAWN = enum.auto()
-    """Its message was recalled, or its group dissolved."""
+    """Its message was recalled, or its group dissolved or given settings that rule it out."""
     STOP = enum.auto()
 
 
@@ -142,7 +142,7 @@ class TurnRunner:
     async def _as_guest(self) -> None:
         services = self._services
         async with services.guests.slots:
-            with tempfile.TemporaryDirectory(prefix="guest-", ignore_cleanup_errors=True) as name:
+            with scratch.new_folder(services.folder) as name:
                 self._briefing = Briefing(services, self.job, self._voice, Path(name, "images"))
                 await self._briefing.meet_guests()
                 if not self._may_speak():
@@ -155,11 +155,11 @@ class TurnRunner:
 
     def _may_speak(self) -> bool:
         services, cap = self._services, self._services.limits.agent_turns_in_a_row
-        speakers = self._briefing.material.people.values()
+        speakers = self._briefing.material.people
         if self.job.in_group and services.lookups.group_settings(self.job.chat_id).muted:
             self._settle()
             self._outcomes.passed_over("muted")
-        elif (streak := services.guests.count_agent_streak(self.job, speakers)) > cap:
+        elif (streak := services.guests.count_agent_streak(self.job, speakers, services.me)) > cap:
             notice = services.phrases.say("guest.agent_cap", count=cap) if streak == cap + 1 else ""
             self._settle()
             self._outcomes.passed_over("too many for agents in a row", notice)
@@ -224,7 +224,8 @@ class TurnRunner:
                 self._settle()
                 self._outcomes.answered(event.text, prompt)
                 self._typing.end()
-                self._services.settings.model_worked(self._model)
+                if turn.role == "owner":
+                    self._services.settings.model_worked(self._model)
 
     @contextlib.contextmanager
     def _waiting_for_owner(self) -> Iterator[None]:
