@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from clawhold.hosts.acp import AcpHost
-from clawhold.hosts.asking import Owner
+from clawhold.hosts.asking import Action, Decision, Owner
 from clawhold.hosts.host import (
     Answer,
     HostError,
@@ -24,7 +24,7 @@ from clawhold.hosts.host import (
 PROGRAM = Path(__file__).parents[1] / "kit" / "replaying_acp_agent.py"
 
 
-def update(kind, session="s", **fields):
+def update(kind, /, session="s", **fields):
     params = {"sessionId": session, "update": {"sessionUpdate": kind, **fields}}
     return {"method": "session/update", "params": params}
 
@@ -219,3 +219,42 @@ async def test_another_protocol_version_is_refused_before_any_session(replay):
     with pytest.raises(HostError, match=r"version 2 of ACP.*Update clawhold"):
         await replay.turn()
     assert replay.calls == ["initialize"]
+
+
+class Refuser(Owner):
+    """Notes what is asked, and lets it time out."""
+
+    def __init__(self, marker):
+        self.asked, self._marker = [], marker
+
+    async def ask(self, question):
+        self.asked.append(question)
+        self._marker.touch()
+        return Decision(False, "The owner did not answer.")
+
+
+async def asked_about(replay, folder, permissions, *before, **fields):
+    owner = Refuser(marker := folder / "asked")
+    steps = *before, call("1", **fields), ASK, {"until": str(marker)}, end()
+    async with asyncio.timeout(20):
+        await replay.turn(*steps, owner=owner, workdir=folder, permissions=permissions)
+    (action,) = owner.asked
+    return action
+
+
+async def test_a_plan_is_asked_about_under_full(replay, tmp_path):
+    fields = {"kind": "switch_mode", "rawInput": {"plan": "# Plan"}}
+    assert await asked_about(replay, tmp_path, "full", **fields) == Action("plan", "# Plan")
+
+
+async def test_full_runs_nothing_unasked_in_plan_mode(replay, tmp_path):
+    planning = update("current_mode_update", currentModeId="plan")
+    fields = {"kind": "execute", "rawInput": {"command": ["rm", "a b"], "cwd": "other"}}
+    action = await asked_about(replay, tmp_path, "full", planning, **fields)
+    assert (action.detail, action.folder) == ("rm 'a b'", tmp_path / "other")
+
+
+async def test_a_read_that_the_agent_asks_about_is_asked_under_read_only(replay, tmp_path):
+    fields = {"kind": "read", "locations": [{"path": ".env"}]}
+    action = await asked_about(replay, tmp_path, "read-only", **fields)
+    assert (action.kind, action.paths) == ("read", [tmp_path / ".env"])

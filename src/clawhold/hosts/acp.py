@@ -14,8 +14,10 @@ from clawhold.errors import SetupError
 from clawhold.hosts.acp_prompt import RunningPrompt
 from clawhold.hosts.host import (
     TOOL_SERVER,
+    Answer,
     Event,
     HostError,
+    Said,
     SessionLostError,
     SessionOpened,
     Setup,
@@ -122,6 +124,9 @@ class _Agent:
         self._opened_for: tuple[str, Path] | None = None
         self._sees_images = False
         self._is_retired = False
+        self._is_planning = False
+        self._untold: list[str] = []
+        """Why requests were refused. ACP has no place for that but the next prompt."""
         self._prompt: RunningPrompt | None = None
         """Set only during a prompt: loading a session replays its history as updates."""
 
@@ -197,25 +202,37 @@ class _Agent:
         return False
 
     async def prompt(self, turn: Turn) -> AsyncGenerator[Event, None]:
+        """The owner's words in a refusal get a further prompt, as part of the same turn."""
         assert self._opened_for
+        session = self._opened_for[0]
         text = turn.prompt if turn.session else turn.full_prompt
-        blocks: list[Any] = [schema.TextContentBlock(type="text", text=_defused(text))]
-        blocks[:0] = [
+        images = [
             schema.ImageContentBlock(type="image", data=file.as_base64(), mime_type=file.image_type)
             for file in turn.files
             if file.image_type and self._sees_images
         ]
-        session = self._opened_for[0]
-        self._prompt = RunningPrompt(turn, session)
-        request = self._connection.prompt(session_id=session, prompt=blocks)
-        try:
-            async with contextlib.aclosing(self._prompt.events(request)) as events:
-                async for event in events:
-                    yield event
-        finally:
-            self._prompt = None
+        while True:
+            text, self._untold = "\n\n".join([*self._untold, text]).rstrip(), []
+            blocks: list[Any] = [*images, schema.TextContentBlock(type="text", text=_defused(text))]
+            running = self._prompt = RunningPrompt(turn, session)
+            request = self._connection.prompt(session_id=session, prompt=blocks)
+            try:
+                async with contextlib.aclosing(running.events(request)) as events:
+                    async for event in events:
+                        if not (isinstance(event, Answer) and running.has_feedback):
+                            yield event
+                        elif event.text:
+                            yield Said(event.text, "answer")
+            finally:
+                self._prompt = None
+            self._untold = [f"Refused: {title}. {why.reason}" for title, why in running.refusals]
+            if not running.has_feedback:
+                return
+            text, images = "", []
 
     async def session_update(self, session_id: str, update: Any, **_: object) -> None:
+        if isinstance(update, schema.CurrentModeUpdate):
+            self._is_planning = update.current_mode_id == "plan"
         if self._prompt:
             self._prompt.hear(session_id, update)
 
@@ -226,7 +243,9 @@ class _Agent:
         options: list[schema.PermissionOption],
         **_: object,
     ) -> schema.RequestPermissionResponse:
-        is_allowed = self._prompt and await self._prompt.permits(tool_call)
+        is_allowed = self._prompt and await self._prompt.permits(
+            tool_call, is_planning=self._is_planning
+        )
         # Never "always": the agent would remember that past /new, and for more than this action.
         wanted = "allow_once" if is_allowed else "reject_once"
         for option in options:

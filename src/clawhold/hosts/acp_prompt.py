@@ -6,7 +6,8 @@ from typing import Any
 
 from acp import schema
 
-from clawhold.hosts.asking import Action
+from clawhold.hosts.acp_actions import describe
+from clawhold.hosts.asking import REFUSED, Decision
 from clawhold.hosts.host import (
     Answer,
     Event,
@@ -17,10 +18,9 @@ from clawhold.hosts.host import (
     Turn,
     Working,
 )
-from clawhold.hosts.showing import as_diff, as_fields
-from clawhold.lenient import Json, as_object, as_objects, as_text
+from clawhold.hosts.planning import permit_while_planning
+from clawhold.lenient import Json, as_text
 
-_READING_KINDS = ("read", "search", "think")
 _ENDED = ("completed", "failed")
 _UNFINISHED = {
     "max_tokens": "It stopped at its token limit before it was done. Ask it to continue.",
@@ -34,6 +34,8 @@ class RunningPrompt:
     """What is known of one turn so far: its unsent text, its tool calls and its open questions."""
 
     def __init__(self, turn: Turn, session: str) -> None:
+        self.refusals: list[tuple[str, Decision]] = []
+        """Those that have more to say than "no", each with the title of its tool call."""
         self._turn = turn
         self._session = session
         self._events: asyncio.Queue[Event | None] = asyncio.Queue()
@@ -44,7 +46,12 @@ class RunningPrompt:
         self._open_calls: set[str] = set()
         self._questions: dict[asyncio.Task[bool], str] = {}
         """Each open question, with the id of the tool call that it is about."""
+        self._in_order = asyncio.Lock()
         self._is_over = False
+
+    @property
+    def has_feedback(self) -> bool:
+        return any(decision.feedback for _, decision in self.refusals)
 
     async def events(
         self, request: Coroutine[Any, Any, schema.PromptResponse]
@@ -84,24 +91,29 @@ class RunningPrompt:
             case _:
                 self._events.put_nowait(Working())
 
-    async def permits(self, request: schema.ToolCallUpdate) -> bool:
+    async def permits(self, request: schema.ToolCallUpdate, *, is_planning: bool) -> bool:
         """Runs in a task of its own, which is cancelled if the agent withdraws its request."""
         if self._is_over:
             return False
-        call = self._merge(request)
-        if self._turn.permissions != "ask":
-            return self._turn.permissions == "full" or call.get("kind") in _READING_KINDS
-        self._say_commentary()
-        question = asyncio.create_task(self._ask(_describe(call)))
+        question = asyncio.create_task(self._decide(dict(self._merge(request)), is_planning))
         self._questions[question] = request.tool_call_id
         try:
             return await question
         finally:
             del self._questions[question]
 
-    async def _ask(self, action: Action) -> bool:
+    async def _decide(self, call: Json, is_planning: bool) -> bool:
+        turn = self._turn
+        self._say_commentary()
+        async with self._in_order:
+            action = await asyncio.to_thread(describe, call, turn.workdir)
         await self._events.join()  # What the agent said before it asked goes out first.
-        return await self._turn.owner.approve(action)
+        decision = await (
+            permit_while_planning(turn, action) if is_planning else turn.permit(action)
+        )
+        if not decision.is_granted and decision != REFUSED:
+            self.refusals.append((as_text(call.get("title")), decision))
+        return decision.is_granted
 
     def _hear_of_call(self, update: schema.ToolCallStart | schema.ToolCallProgress) -> None:
         call_id = update.tool_call_id
@@ -145,18 +157,3 @@ def _text_of(content: object) -> str:
         case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents(text=text)):
             return f"\n\n{text}\n\n"
     return ""
-
-
-def _describe(call: Json) -> Action:
-    given = as_object(call.get("raw_input"))
-    if call.get("kind") == "execute" and (command := as_text(given.get("command"))):
-        folder = given.get("workdir") or given.get("cwd")
-        return Action("run", f"{command}\n# in {folder}" if folder else command)
-    diffs = [
-        as_diff(part["path"], part["old_text"] or "", part["new_text"])
-        for part in as_objects(call.get("content"))
-        if part.get("type") == "diff"
-    ]
-    if diffs:
-        return Action("change", "\n".join(diffs))
-    return Action("use", as_fields(as_text(call.get("title")), given))

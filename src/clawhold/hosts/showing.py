@@ -41,6 +41,25 @@ def as_diff(title: str, old: str, new: str) -> str:
     return "\n".join([title, *_hunks(before, after)])
 
 
+def as_rewrite(title: str, file: Path, new: str) -> str:
+    """A file's new content, against what it holds now."""
+    old = text_of(file)
+    if old is None and os.path.lexists(file):
+        title += " (the whole file)"
+    return as_diff(title, old or "", new)
+
+
+def as_edit(title: str, file: Path, old: str, new: str, *, everywhere: bool = False) -> str:
+    """One text replaced by another, with the lines around it if the file shows where that is."""
+    text = text_of(file) or ""
+    if old not in text:
+        text = text.replace("\r\n", "\n")
+    count = text.count(old)
+    if (count == 1 or (count and everywhere)) and count * len(new) <= _LARGEST_FILE:
+        return as_diff(title, text, text.replace(old, new))
+    return as_diff(f"{title} (every occurrence)" if everywhere else title, old, new)
+
+
 def as_fields(title: str, fields: object) -> str:
     return f"{title}\n{json.dumps(fields, indent=2, ensure_ascii=False)}"
 

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 
 from clawhold.hosts.claude.output import Output
-from clawhold.hosts.claude.requests import respond
+from clawhold.hosts.claude.requests import HOOKS, Requests
 from clawhold.hosts.dialogue import Dialogue
 from clawhold.hosts.host import Event, File, FollowUp, HostError, Turn
 from clawhold.hosts.process.process import Process
@@ -15,13 +15,16 @@ from clawhold.lenient import Json
 class ClaudeDialogue(Dialogue):
     """One turn over stream-json. The prompt and each follow-up are a user line with a uuid."""
 
-    def __init__(self, process: Process, turn: Turn) -> None:
+    def __init__(self, process: Process, turn: Turn, working_mode: str) -> None:
         super().__init__(process, turn)
         prompt_uuid = str(uuid.uuid4())
-        self._output = Output(prompt_uuid, turn.role)
+        self._output = Output(prompt_uuid, turn.role, is_planning=turn.is_planning)
+        self._requests = Requests(turn, working_mode)
         # The instructions go through stdin, because an argv is there for every user to read.
         prompt_key = "systemPrompt" if turn.role == "guest" else "appendSystemPrompt"
-        initialize = {"subtype": "initialize", prompt_key: turn.instructions}
+        initialize: Json = {"subtype": "initialize", prompt_key: turn.instructions}
+        if turn.role == "owner":
+            initialize["hooks"] = HOOKS
         process.send({"type": "control_request", "request_id": "initialize", "request": initialize})
         process.send(_user_line(prompt_uuid, turn.prompt, turn.files))
 
@@ -34,7 +37,10 @@ class ClaudeDialogue(Dialogue):
     def _react(self, message: Json) -> None:
         match message:
             case {"type": "control_request", "request_id": str(request_id)}:
-                self._answer(request_id, functools.partial(respond, message, self._turn))
+                respond = functools.partial(
+                    self._requests.respond, message, is_planning=self._output.is_planning
+                )
+                self._answer(request_id, respond)
             case {"type": "control_cancel_request", "request_id": str(request_id)}:
                 self._withdraw(request_id)
             case {"type": "system", "subtype": "init"} if self._output.gives_receipts:

@@ -1,18 +1,22 @@
 """Claude Code, one process per turn, over its stream-json interface."""
 
+import asyncio
 import contextlib
 import json
 import re
 from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from clawhold.errors import SetupError
+from clawhold.hosts.asking import Action
+from clawhold.hosts.claude.actions import READING_TOOLS
 from clawhold.hosts.claude.dialogue import ClaudeDialogue
-from clawhold.hosts.claude.requests import READING_TOOLS
+from clawhold.hosts.claude.settings import own_settings, read_settings
 from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Setup, Turn
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
-from clawhold.lenient import Json, read_object
+from clawhold.lenient import Json
 
 _OLDEST = "2.1.248"
 """The first version that honours `client_composed`."""
@@ -27,6 +31,16 @@ _LOGIN_SETTINGS = (
 )
 _LATER_TOOLS = "CronCreate,ScheduleWakeup,Monitor,Workflow"
 """These promise work after the turn, when the process that would do it is gone."""
+
+
+@dataclass(frozen=True)
+class _Start:
+    """How far a turn follows the settings of the owner and the folder."""
+
+    working_mode: str = "default"
+    """Claude Code's permission mode when it is not planning."""
+    folder_rules: Json | None = None
+    """If given, the folder's settings are left out, all but these rules."""
 
 
 class ClaudeHost(ProgramHost):
@@ -80,13 +94,30 @@ class ClaudeHost(ProgramHost):
         env = {**self.env, "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
         if turn.role == "guest":
             env |= {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
-        async with Process(self._argv(turn), cwd=turn.workdir, env=env, role=turn.role) as process:
-            async with contextlib.aclosing(ClaudeDialogue(process, turn).events()) as events:
+        start = await self._settle_start(turn)
+        argv = self._argv(turn, start)
+        async with Process(argv, cwd=turn.workdir, env=env, role=turn.role) as process:
+            dialogue = ClaudeDialogue(process, turn, start.working_mode)
+            async with contextlib.aclosing(dialogue.events()) as events:
                 async for event in events:
                     yield event
             await process.release()
 
-    def _argv(self, turn: Turn) -> list[str]:
+    async def _settle_start(self, turn: Turn) -> _Start:
+        if turn.role == "guest":
+            return _Start()
+        settings = await asyncio.to_thread(read_settings, turn.workdir, self.env)
+        rules = settings.narrowing_rules if settings.would_run else None
+        if turn.permissions == "read-only":
+            return _Start(folder_rules=rules)
+        is_trusted = settings.is_trusted_at_desk
+        if settings.would_run and not is_trusted:
+            trust = Action("trust", "\n".join(settings.would_run), folder=turn.workdir)
+            is_trusted = (await turn.permit(trust)).is_granted
+        mode = "acceptEdits" if settings.accepts_edits(trusts_folder=is_trusted) else "default"
+        return _Start(mode, None if is_trusted else rules)
+
+    def _argv(self, turn: Turn, start: _Start) -> list[str]:
         argv = [*self.argv, *_STREAMING]
         if turn.session:
             argv.append(f"--resume={turn.session}")
@@ -95,12 +126,19 @@ class ClaudeHost(ProgramHost):
         if turn.role == "guest":
             return [*argv, *_LOCKDOWN, f"--settings={self._write_guest_settings()}"]
         # `full` also takes this road and allows each request: bypassing is refused to root.
-        argv += ["--permission-mode=default", "--permission-prompt-tool=stdio"]
-        argv.append(f"--disallowedTools={_LATER_TOOLS}")
+        is_planning = turn.is_planning and turn.permissions != "read-only"
+        argv.append(f"--permission-mode={'plan' if is_planning else start.working_mode}")
+        argv += ["--permission-prompt-tool=stdio", f"--disallowedTools={_LATER_TOOLS}"]
+        # Otherwise a command in plan mode is decided by a model, and not by the owner.
+        settings: Json = {"useAutoModeDuringPlan": False}
+        if start.folder_rules is not None:
+            argv.append("--setting-sources=user")
+            settings["permissions"] = start.folder_rules
         if turn.permissions == "read-only":
             argv += [f"--tools={','.join(READING_TOOLS)},AskUserQuestion", "--strict-mcp-config"]
         elif turn.permissions == "full":
-            argv.append('--settings={"sandbox":{"enabled":false}}')
+            settings["sandbox"] = {"enabled": False}
+        argv.append(f"--settings={json.dumps(settings)}")
         folders = {turn.attachments_folder, *(file.path.parent for file in turn.files)}
         argv += [f"--add-dir={folder}" for folder in folders if folder]
         if server := _tool_server(turn):
@@ -112,9 +150,7 @@ class ClaudeHost(ProgramHost):
 
     def _write_guest_settings(self) -> Path:
         """A guest turn loads no settings, so those that choose the model and log in are copied."""
-        home = Path(self.env.get("HOME") or Path.home())
-        source = Path(self.env.get("CLAUDE_CONFIG_DIR") or home / ".claude", "settings.json")
-        settings = read_object(source.read_text("utf-8-sig")) if source.is_file() else {}
+        settings = own_settings(self.env)
         draft = self._guest_settings.with_suffix(".new")
         draft.touch(mode=0o600)
         draft.write_text(json.dumps({k: settings[k] for k in _LOGIN_SETTINGS if k in settings}))

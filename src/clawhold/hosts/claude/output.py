@@ -8,6 +8,7 @@ from clawhold.hosts.host import (
     Cause,
     Event,
     HostError,
+    Planning,
     Retrying,
     Role,
     Said,
@@ -31,7 +32,8 @@ _GO_ON = "Output token limit hit"
 class Output:
     """Follows one turn. Text is held until the next line shows whether it is the answer."""
 
-    def __init__(self, prompt_uuid: str, role: Role) -> None:
+    def __init__(self, prompt_uuid: str, role: Role, *, is_planning: bool = False) -> None:
+        self.is_planning = is_planning
         self.gives_receipts = False
         """Whether this version says when it takes up a message, and which a result covers."""
         self._role = role
@@ -64,6 +66,9 @@ class Output:
                     yield HostError("It offered tools to a guest, so the turn was ended.")
                 else:
                     yield SessionOpened(session, as_text(message.get("model")))
+                    yield from self._mode(message)
+            case {"type": "system", "subtype": "status"} if not message.get("parent_tool_use_id"):
+                yield from self._mode(message)
             case {"type": "system", "subtype": "api_retry"}:
                 yield from self._retry(message)
             case {"type": "command_lifecycle", "command_uuid": str(line), "state": str(state)}:
@@ -78,6 +83,11 @@ class Output:
                 yield from self._to_model(blocks)
             case {"type": "result"}:
                 yield from self._result(message)
+
+    def _mode(self, message: Json) -> Iterator[Planning]:
+        if (mode := message.get("permissionMode")) and self.is_planning != (mode == "plan"):
+            self.is_planning = mode == "plan"
+            yield Planning(self.is_planning)
 
     def _retry(self, message: Json) -> Iterator[Event | HostError]:
         error = f"{message.get('error')} (HTTP {message.get('error_status')})"
