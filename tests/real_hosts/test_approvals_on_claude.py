@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from clawhold.bridge.turn.own_files import notes_folder
 from tests.kit.scripted_model import Bash, Call, Delegate, Step
 from tests.kit.specimens import on
 
@@ -95,6 +96,13 @@ async def test_edits_still_asks_by_the_owners_rules_and_outside(rig, specimen, s
     assert reply == "Done."
     assert (rig.workdir / "free").exists()
     assert not any(file.exists() for file in asked)
+
+
+async def test_the_agents_notes_need_no_approval(rig, specimen, say, script):
+    note = notes_folder(rig.workdir) / "owner.md"
+    await rig.start(specimen.host, permissions="ask")
+    assert await say(script(write(note))) == "Done."
+    assert note.read_text() == "new\n"
 
 
 async def test_a_rewrite_and_a_cell_are_diffs(rig, specimen, say, script):

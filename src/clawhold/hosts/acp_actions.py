@@ -33,7 +33,7 @@ def _action(call: Json, workdir: Path) -> Action:
     paths = list(dict.fromkeys(workdir / name for name in names if name))
     if diffs or (kind == "edit" and paths):
         shown = {workdir / part["path"] for part in diffs}
-        lines = [_diff(part, workdir) for part in diffs]
+        lines = [_diff(part, given, workdir) for part in diffs]
         lines += [short_path(path, workdir) for path in paths if path not in shown]
         if not diffs:
             lines.append(textwrap.indent(fields, " "))
@@ -50,8 +50,9 @@ def _command(given: Json) -> str:
     return as_text(command) or shlex.join(map(str, as_list(command)))
 
 
-def _diff(part: Json, workdir: Path) -> str:
+def _diff(part: Json, given: Json, workdir: Path) -> str:
     file, title = workdir / part["path"], short_path(part["path"], workdir)
     if part["old_text"]:
-        return as_edit(title, file, part["old_text"], part["new_text"])
+        everywhere = bool(given.get("replaceAll") or given.get("replace_all"))
+        return as_edit(title, file, part["old_text"], part["new_text"], everywhere=everywhere)
     return as_rewrite(title, file, part["new_text"])
