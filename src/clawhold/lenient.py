@@ -1,5 +1,6 @@
 """Reading other programs' JSON, where one odd field must not cost the rest."""
 
+import itertools
 import json
 import re
 from typing import Any
@@ -8,9 +9,13 @@ import msgspec
 
 Json = dict[str, Any]
 
-_DEEPEST = 64
-_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
-_SURROGATE = re.compile("[\ud800-\udfff]")
+DEEPEST = 64
+"""What is nested deeper than any real message may be read as null."""
+
+_MOST_TOKENS = 40_000
+_STRING_OR_BRACKETS = re.compile(rb'"[^"]*"?|[\[{]+|[\]}]+')
+_STRING = re.compile(rb'"[^"]*"')
+_NO_MARKS = bytes(set(range(256)) - set(b'",[{'))
 
 
 def read_object(data: bytes | str) -> Json:
@@ -18,37 +23,70 @@ def read_object(data: bytes | str) -> Json:
     try:
         return as_object(msgspec.json.decode(data))
     except (ValueError, RecursionError):
-        return _salvage(data.decode(errors="replace") if isinstance(data, bytes) else data)
+        return _salvage(well_formed(data).encode() if isinstance(data, str) else data)
 
 
-def _salvage(text: str) -> Json:
+def _salvage(data: bytes) -> Json:
     """Read what msgspec refuses: lone surrogates, which Node prints, and bottomless nesting."""
     try:
-        value = json.loads(_flattened(text), parse_constant=lambda _: None)
-    except ValueError:
+        text = flattened(data).decode(errors="replace")
+        return as_object(_mended(json.loads(text, parse_constant=lambda _: None)))
+    except (ValueError, RecursionError):
         return {}
-    return as_object(json.loads(well_formed(json.dumps(value, ensure_ascii=False))))
 
 
-def _flattened(text: str) -> str:
-    """Replace everything nested deeper than any real message with null."""
+def _mended(value: object) -> object:
+    if isinstance(value, dict):
+        return {well_formed(key): _mended(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_mended(item) for item in value]
+    return well_formed(value) if isinstance(value, str) else value
+
+
+def flattened(data: bytes) -> bytes:
+    """Replace what is nested too deep with null, as far as that can be done quickly."""
+    if data.count(b"[") + data.count(b"{") < DEEPEST:
+        return data
     kept, start, depth = [], 0, 0
-    for token in _STRING_OR_BRACKET.finditer(text):
-        if token[0] in "[{":
-            depth += 1
-            if depth == _DEEPEST:
-                kept += [text[start : token.start()], "null"]
-                start = len(text)
-        elif token[0] in "]}":
-            if depth == _DEEPEST:
-                start = token.end()
-            depth -= 1
-    return "".join([*kept, text[start:]])
+    for token in itertools.islice(_STRING_OR_BRACKETS.finditer(_masked(data)), _MOST_TOKENS):
+        first, last = token.span()
+        if data[first] in b"[{":
+            if depth < DEEPEST <= depth + last - first:
+                kept += [data[start : first + DEEPEST - depth - 1], b"null"]
+                start = len(data)
+            depth += last - first
+        elif data[first] in b"]}":
+            if depth - (last - first) < DEEPEST <= depth:
+                start = first + depth - DEEPEST + 1
+            depth -= last - first
+    return b"".join([*kept, data[start:]])
+
+
+def has_more_values(data: bytes, most: int) -> bool:
+    """Whether this JSON holds more than about `most` values. None of them is built to tell."""
+    if len(data) <= most or len(data.translate(None, _NO_MARKS)) <= most:
+        return False
+    marks = _masked(data).translate(None, _NO_MARKS)
+    return marks.count(b'"') > 4 * most or len(_STRING.sub(b"", marks)) > most
+
+
+def _masked(data: bytes) -> bytes:
+    """The same length, but each quotation mark that is left begins or ends a string."""
+    return data.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b'\\"' in data else data
 
 
 def well_formed(text: str) -> str:
     """Replace lone surrogates, which can be neither stored nor sent."""
-    return _SURROGATE.sub("\ufffd", text)
+    if text.isascii():
+        return text
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        # The codec is far quicker than a search, but puts three marks for each. So that those
+        # can be told from marks that were there before, these take the same way.
+        encoded = text.replace("\ufffd", "\ud800").encode(errors="surrogatepass")
+        return encoded.decode(errors="replace").replace("\ufffd" * 3, "\ufffd")
+    return text
 
 
 def as_object(value: object) -> Json:

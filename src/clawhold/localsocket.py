@@ -9,12 +9,14 @@ from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 
 from clawhold.errors import ClawholdError, NotRunningError
-from clawhold.lenient import Json, read_object
+from clawhold.lenient import Json, read_object, well_formed
+from clawhold.piecewise import read_line
 
 Serve = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 
 _LONGEST_ADDRESS = 100
 _LONGEST_LINE = 16 * 2**20
+_TOO_LARGE = "That is too much text. Put it into a file, and give that or its path."
 
 
 @contextlib.contextmanager
@@ -77,7 +79,8 @@ def answering(answer: Callable[[Json], Awaitable[Json]]) -> Serve:
 
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
-            response = await answer(read_object(await reader.readline()))
+            question, is_cut = await read_line(await reader.readline())
+            response = {"error": _TOO_LARGE} if is_cut else await answer(question)
         except (ClawholdError, OSError, ValueError) as error:
             response = {"error": str(error)}
         writer.write(json.dumps(response).encode() + b"\n")
@@ -86,11 +89,14 @@ def answering(answer: Callable[[Json], Awaitable[Json]]) -> Serve:
 
 
 async def request(path: Path, question: Json) -> Json:
+    asked = well_formed(json.dumps(question, ensure_ascii=False)).encode() + b"\n"
+    if len(asked) > _LONGEST_LINE:
+        raise ClawholdError(_TOO_LARGE)
     try:
         with _address(path) as address:
             reader, writer = await asyncio.open_unix_connection(address, limit=_LONGEST_LINE)
         with contextlib.closing(writer):
-            writer.write(json.dumps(question).encode() + b"\n")
+            writer.write(asked)
             line = await reader.readline()
     except OSError:
         line = b""

@@ -201,3 +201,8 @@ async def test_on_a_full_disk_each_message_of_a_burst_is_owned_up_to(rig, hub):
         await rig.failure()
     assert sum("could not save your message" in sent.text for sent in hub.sent) == 40
     assert (await hub.reply(sam)).text == "Sorry, I could not answer that."
+
+
+async def test_a_message_of_too_many_fragments_is_refused_and_blocks_nothing(rig, hub, puppet):
+    assert "too many parts" in await hub.ask(*["x"] * 10_000)
+    await rig.exchange("next")

@@ -112,3 +112,12 @@ def test_the_first_parts_of_a_huge_text_come_without_reading_the_rest():
 def test_a_long_blank_stretch_makes_no_message(blank):
     parts = split_markdown(f"a{blank * 2**20}b")
     assert [part.strip() for part in parts] == ["a", "b"]
+
+
+def test_code_is_still_reopened_in_a_text_with_too_much_structure_to_parse():
+    text = "> - a\n" * 3000 + "\n```py\n" + "x\n" * 5000 + "```\nend"
+    parts = list(split_markdown(text))
+    code = [part for part in parts if "x\n" in part]
+    assert len(code) > 2
+    assert all(part.count("```") == 2 and "```py\n" in part for part in code)
+    assert "".join(parts).count("x") == 5000

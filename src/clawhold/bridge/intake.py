@@ -46,9 +46,10 @@ class Intake:
         with self._store.transaction():
             if not self._mark_handled(message):
                 self._take_again(message)
-            elif frame.size > frames.LARGEST_FRAME:
+            elif not frame.is_whole:
                 if not message.in_group:
-                    self._reply(message, services.phrases.say("queue.too_big"))
+                    why = "too_many_parts" if frame.is_crowded else "too_big"
+                    self._reply(message, services.phrases.say(f"queue.{why}"))
             else:
                 self._route(message)
 

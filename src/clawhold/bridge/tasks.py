@@ -6,6 +6,8 @@ import logging
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator
 from typing import Any, NoReturn, TypeVar
 
+from clawhold.allowance import Allowance
+
 T = TypeVar("T")
 
 _CANCELLATIONS = 4
@@ -92,12 +94,13 @@ class Tasks:
 
 
 class Countdown:
-    """A timer that can be paused and started over."""
+    """A timer that can be paused and started over. It stands still while we are suspended."""
 
     def __init__(self, tasks: Tasks, action: Callable[[], object]) -> None:
         self._tasks = tasks
         self._action = action
         self._handle: asyncio.TimerHandle | None = None
+        self._allowance = Allowance(0)
         self._left: float | None = None
         self._is_paused = False
 
@@ -106,7 +109,8 @@ class Countdown:
         if self._is_paused:
             self._left = seconds
         else:
-            self._handle = self._tasks.later(seconds, self._ring)
+            self._allowance = Allowance(seconds)
+            self._handle = self._tasks.later(self._allowance.next_wait(), self._tick)
 
     def cancel(self) -> None:
         if self._handle:
@@ -117,7 +121,7 @@ class Countdown:
     def paused(self) -> Iterator[None]:
         self._is_paused = True
         if self._handle:
-            self.start(self._handle.when() - asyncio.get_running_loop().time())
+            self.start(self._allowance.left())
         try:
             yield
         finally:
@@ -125,6 +129,9 @@ class Countdown:
             if self._left is not None:
                 self.start(self._left)
 
-    def _ring(self) -> None:
-        self._handle = None
-        self._action()
+    def _tick(self) -> None:
+        if wait := self._allowance.next_wait():
+            self._handle = self._tasks.later(wait, self._tick)
+        else:
+            self._handle = None
+            self._action()

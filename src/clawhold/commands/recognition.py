@@ -29,6 +29,9 @@ class Verdict(enum.Enum):
 
 _BY_WORD = {word: command for command in Command for word in command.words}
 _TYPED_NAME = re.compile(r"@(\S+)")
+_MOST_NAMES = 100
+"""Typed at the head of one message. Any after these count as its text."""
+_LONGEST_WORD = max(map(len, _BY_WORD))
 
 
 def recognise(message: Message, me: Me) -> Command | Verdict:
@@ -37,7 +40,7 @@ def recognise(message: Message, me: Me) -> Command | Verdict:
     if not (message.is_owner_chat(me) or in_owners_group):
         return Verdict.ORDINARY
     names, text = bare_text(message, me)
-    command = _BY_WORD.get(text.lower())
+    command = _BY_WORD.get(text[: _LONGEST_WORD + 1].lower())
     if command is None:
         return Verdict.ORDINARY
     if not message.in_group:
@@ -54,27 +57,29 @@ def bare_text(message: Message, me: Me) -> tuple[list[str], str]:
     is empty if the message holds anything else: a later mention or an attachment is an argument.
     """
     names: list[str] = []
-    text = ""
+    texts: list[str] = []
     for part in message.parts:
         match part:
             case Text():
-                text += part.text
+                texts.append(part.text)
             case Mention():
-                if _drop_typed_names(text, me, names):
+                if _drop_typed_names("".join(texts), me, names):
                     return names, ""
-                text = ""
+                texts.clear()
                 if not part.user_id:
                     names.append(part.display)
-    text = _drop_typed_names(text, me, names)
+    text = _drop_typed_names("".join(texts), me, names)
     return names, "" if message.attachments else text
 
 
 def _drop_typed_names(text: str, me: Me, names: list[str]) -> str:
+    if not (text := text.strip()).startswith("@"):
+        return text
     # Our own name may hold spaces, so it is tried before the plain one-word form.
     own_name = re.compile(rf"@({re.escape(me.name)})(?!\S)", re.IGNORECASE)
     words = re.compile(r"\S")
     position = 0
-    while word := words.search(text, position):
+    while len(names) < _MOST_NAMES and (word := words.search(text, position)):
         typed = me.name and own_name.match(text, word.start())
         if not (typed := typed or _TYPED_NAME.match(text, word.start())):
             break

@@ -13,10 +13,12 @@ from clawhold.daemon.status import describe
 from clawhold.errors import ToolError
 from clawhold.lenient import Json
 from clawhold.protocol import frames
+from clawhold.protocol.outgoing import LONGEST_MESSAGE
 from clawhold.protocol.splitting import split_markdown
 from clawhold.store.inbox import LocalRequest, Origin
 
 _SESSION_ID = re.compile(r"[A-Za-z0-9][\w.:-]{0,199}", re.ASCII)
+_TOO_LONG = "That text is too long for the chat. Send it with --file."
 
 
 class Control:
@@ -65,9 +67,7 @@ class Control:
 
     async def _send(self, text: str, file: str) -> bool:
         services = self._services
-        fragments = [frames.text_fragment(part) for part in split_markdown(text)]
-        if len(fragments) > services.limits.reply_parts:
-            raise ToolError("That text is too long for the chat. Send it with --file.")
+        fragments = await self._split(text)
         if file:
             fragments.append(await upload_file(services, Path(file)))
         if not fragments:
@@ -77,6 +77,17 @@ class Control:
         if acceptance.done() and acceptance.result() is None:
             raise ToolError("The hub refused the message. The bridge's log says why.")
         return acceptance.done()
+
+    async def _split(self, text: str) -> list[Json]:
+        most, fragments = self._services.limits.reply_parts, []
+        if len(text.strip()) > most * LONGEST_MESSAGE:
+            raise ToolError(_TOO_LONG)
+        for part in split_markdown(text):
+            fragments.append(frames.text_fragment(part))
+            if len(fragments) > most:
+                raise ToolError(_TOO_LONG)
+            await asyncio.sleep(0)
+        return fragments
 
     def _ask(self, text: str) -> None:
         services = self._services

@@ -9,9 +9,19 @@ import msgspec
 from ulid import ULID
 
 from clawhold._version import __version__
-from clawhold.lenient import Json, as_count, as_object, as_text, read_object
+from clawhold.lenient import (
+    Json,
+    as_count,
+    as_object,
+    as_text,
+    flattened,
+    has_more_values,
+    read_object,
+)
 
 LARGEST_FRAME = 8 * 2**20
+MOST_VALUES = 20_000
+"""In one frame. That is some 6,000 fragments."""
 
 Mode = Literal["normal", "thinking"]
 """Other agents skip a `thinking` message, and an app may show it more quietly."""
@@ -31,11 +41,41 @@ class Frame(msgspec.Struct, frozen=True):
     dseq: int
     payload: Json
     size: int = 0
+    is_crowded: bool = False
+    """It has more than `MOST_VALUES`. Of such a frame, or one too large, only the ids are read."""
+
+    @property
+    def is_whole(self) -> bool:
+        return self.size <= LARGEST_FRAME and not self.is_crowded
+
+
+class _Ids(msgspec.Struct):
+    """What is needed of a sender or a payload to refuse a message."""
+
+    id: str = ""
+    message_id: str = ""
+    message_mode: str | None = None
+
+
+class _Outline(msgspec.Struct):
+    """A frame without its content. msgspec skips the other fields, and builds nothing for them."""
+
+    version: str | int
+    event: str
+    trace_id: str | None = None
+    emitted_at: float | None = None
+    chat_id: str | None = None
+    chat_type: str | None = None
+    dseq: int | None = None
+    sender: _Ids | None = None
+    payload: _Ids | None = None
 
 
 def read_frame(data: bytes | str) -> Frame | None:
     """Read one socket message. None means that it is no frame at all."""
-    fields = read_object(data)
+    data = data.encode(errors="replace") if isinstance(data, str) else data
+    is_too_large = len(data) > LARGEST_FRAME
+    fields, is_crowded = (_read_outline(data), False) if is_too_large else _read_fields(data)
     if not fields:
         return None
     return Frame(
@@ -48,7 +88,27 @@ def read_frame(data: bytes | str) -> Frame | None:
         dseq=as_count(fields.get("dseq")),
         payload=as_object(fields.get("payload")),
         size=len(data),
+        is_crowded=is_crowded,
     )
+
+
+def _read_fields(data: bytes) -> tuple[Json, bool]:
+    """Also returns whether there were too many to read."""
+    if has_more_values(data, MOST_VALUES):
+        flat = flattened(data)
+        if len(flat) == len(data) or has_more_values(flat, MOST_VALUES):
+            return _read_outline(flat), True
+        data = flat
+    return read_object(data), False
+
+
+def _read_outline(data: bytes) -> Json:
+    try:
+        # No id holds a surrogate, and a lone one anywhere else would be refused.
+        outline = msgspec.json.decode(data.replace(b"\\ud", b"\\u0"), type=_Outline)
+    except (ValueError, RecursionError):
+        return {}
+    return as_object(msgspec.to_builtins(outline))
 
 
 def now_ms() -> int:

@@ -114,7 +114,7 @@ def filter_frame(
     if frame.payload.get("message_mode") not in (None, "", "normal"):
         return Dropped.NOT_NORMAL
     message = _read_message(frame)
-    if not message.text and not any(attachment.url for attachment in message.attachments):
+    if frame.is_whole and not (message.text or any(each.url for each in message.attachments)):
         return Dropped.EMPTY
     if message.is_owner_chat(me):
         return message

@@ -5,16 +5,15 @@ a table, is opened again at the head of the next message, and that is all that i
 """
 
 import functools
+import itertools
 import re
 import unicodedata
+from bisect import bisect
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from clawhold.protocol.fences import Surveyor
 from clawhold.protocol.outgoing import LONGEST_MESSAGE, units
-
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-    from markdown_it.rules_block import StateBlock
 
 _LOOK_AHEAD = 200
 """Characters past the limit that are read, to see what the line after a cut is."""
@@ -31,7 +30,7 @@ def iter_parts(text: str, limit: int = LONGEST_MESSAGE) -> Iterator[str]:
     A code block that is cut is closed and reopened, and a table repeats its header.
     """
     text = text.lstrip("\r\n").rstrip()
-    head, rest, read = "", "", 0
+    head, rest, read, surveyor = "", "", 0, Surveyor()
     while True:
         while len(rest) < limit + _LOOK_AHEAD and read < len(text):
             end = read + limit + _LOOK_AHEAD - len(rest)
@@ -41,7 +40,7 @@ def iter_parts(text: str, limit: int = LONGEST_MESSAGE) -> Iterator[str]:
         if units(head + rest) <= limit:
             yield from [head + rest] if rest else []
             return
-        part, head, rest = _Window(head, rest, limit).split()
+        part, head, rest = _Window(head, rest, limit, surveyor).split()
         if part:
             yield part
         elif not rest.strip() and (words := _NOT_BLANK.search(text, read)):
@@ -69,14 +68,14 @@ class _Block(NamedTuple):
 class _Window:
     """A little more text than fits into one message, and the blocks in it."""
 
-    def __init__(self, head: str, rest: str, limit: int) -> None:
+    def __init__(self, head: str, rest: str, limit: int, surveyor: Surveyor) -> None:
         self._text = text = head + rest
         self._start = len(head)
         self._limit = limit
-        self._lines = [0, *(newline.end() for newline in re.finditer("\n", text)), len(text) + 1]
+        lengths = (len(line) + 1 for line in text.split("\n"))
+        self._lines = [0, *itertools.accumulate(lengths)]
         """The offset of each line."""
-        needs_parser = any(mark in text for mark in ("```", "~~~", "    ", "\t"))
-        self._tokens = _parser().parse(text + "\n") if needs_parser else []
+        self._structure = surveyor.survey(text)
         self._blocks = [*self._code_blocks(), *self._tables()]
 
     def split(self) -> tuple[str, str, str]:
@@ -97,28 +96,23 @@ class _Window:
         return part if self._text[self._start : cut].strip() else "", head, rest
 
     def _code_blocks(self) -> Iterator[_Block]:
-        for token in self._tokens:
-            if token.type != "fence" or not token.map:
-                continue
-            first, last = token.map
-            start, body_start = self._lines[first : first + 2]
-            before = self._text[start:body_start].partition(token.markup)[0].expandtabs(4)
-            margin = re.sub(r"[^>]", " ", before)
-            opener = _with_list_markers(margin + token.markup)
-            if units(opener + token.info) < self._limit // 4:
-                opener += token.info
-            if units(opener) < self._limit // 4:
-                body_end = self._lines[first + 1 + token.content.count("\n")]
-                closer = "\n" + margin + token.markup
+        lines = self._lines
+        for first, body_end, end, markup, info in self._structure.fences:
+            start, body_start = lines[first : first + 2]
+            margin, opener = _reopening(self._text[start:body_start].partition(markup)[0], markup)
+            if units(opener + info) < self._limit // 4:
+                opener += info
+            if len(opener) < self._limit // 4:
+                closer = "\n" + margin + markup
                 yield _Block(
-                    start, body_start, body_end, self._lines[last], opener + "\n", margin, closer
+                    start, body_start, lines[body_end], lines[end], opener + "\n", margin, closer
                 )
 
     def _tables(self) -> Iterator[_Block]:
         # markdown-it pads short rows with cells, which takes time by rows times columns.
-        for table in _TABLE.finditer(self._text):
+        for table in _TABLE.finditer(self._text) if "|" in self._text else ():
             if units(header := table["header"]) <= self._limit // 2:
-                if self._continues_list_item(table.start()):
+                if header[0] in " \t>" and self._continues_list_item(table.start()):
                     header = _with_list_markers(header)
                 end = table.end()
                 yield _Block(table.start(), table.end("header"), end, end, header)
@@ -130,18 +124,13 @@ class _Window:
         )
 
     def _continues_list_item(self, offset: int) -> bool:
-        around = {
-            token.type
-            for token in self._tokens
-            if token.map and self._lines[token.map[0]] <= offset < self._lines[token.map[1]]
-        }
         is_line_start = self._text[offset - 1 : offset] == "\n"
-        return is_line_start and "list_item_open" in around and "code_block" not in around
+        return is_line_start and self._structure.is_in_list_item(bisect(self._lines, offset) - 1)
 
     def _best_cut(self) -> tuple[int, int]:
         """Return where this message ends and where the next one begins."""
         text, start = self._text, self._start
-        room = self._limit - max((units(block.closer) for block in self._blocks), default=0)
+        room = self._limit - max((len(block.closer) for block in self._blocks), default=0)
         fitting = text.encode("utf-16-le", errors="replace")[: 2 * room]
         end = max(start + 1, len(fitting.decode("utf-16-le", errors="ignore")))
         middle = (start + end) // 2
@@ -163,29 +152,18 @@ class _Window:
         return cut, cut
 
 
+@functools.lru_cache(maxsize=32)
+def _reopening(before: str, markup: str) -> tuple[str, str]:
+    """For a fence that stands behind `before`: its lines' margin, and the same fence again."""
+    margin = re.sub(r"[^>]", " ", before.expandtabs(4))
+    return margin, _with_list_markers(margin + markup)
+
+
 def _with_list_markers(text: str) -> str:
     """Put the first line back into a list. Outside one, four spaces would make it literal text."""
     words = text.lstrip("> \t")
     margin = text[: len(text) - len(words)].replace("\t", "    ")
     return re.sub(r"(?<!>) {4}(?=(?: {4})*(?! ))", "-   ", margin) + words
-
-
-@functools.cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt, rules_block  # Only long replies pay for the parser.
-
-    def quote(state: "StateBlock", first: int, end: int, silent: bool) -> bool:
-        """Show the rule only its marked lines, or each quote is searched to the end of the text."""
-        last = first
-        while last < end and state.src.startswith(">", state.bMarks[last] + state.tShift[last]):
-            last += 1
-            if silent:
-                break
-        return last > first and rules_block.blockquote(state, first, last, silent)
-
-    parser = MarkdownIt().disable(["inline", "reference", "lheading", "html_block"])
-    parser.block.ruler.at("blockquote", quote, {"alt": ["paragraph", "blockquote", "list"]})
-    return parser
 
 
 def _between_characters(text: str, at: int) -> bool:

@@ -9,7 +9,8 @@ from pathlib import Path
 from clawhold._version import __version__
 from clawhold.errors import ToolError
 from clawhold.hosts.host import TOOL_SERVER
-from clawhold.lenient import Json, as_object, as_text, read_object
+from clawhold.lenient import Json, as_object, as_text
+from clawhold.piecewise import read_line
 
 _VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 _NO_SUCH_METHOD = {"code": -32601, "message": "Method not found"}
@@ -47,7 +48,8 @@ class McpServer:
 
         async with asyncio.TaskGroup() as requests:
             async for line in reader:
-                message = read_object(line)
+                message, _ = await read_line(line)
+                await asyncio.sleep(0)  # A flood of requests is read without any wait.
                 if message.get("method") != "notifications/cancelled":
                     running = {key: task for key, task in running.items() if not task.done()}
                     running[str(message.get("id"))] = requests.create_task(respond(message))

@@ -41,6 +41,7 @@ from clawhold.hosts.host import (
     Turn,
 )
 from clawhold.hosts.policy import Policy
+from clawhold.piecewise import Pauses
 from clawhold.store.inbox import State
 
 
@@ -199,10 +200,13 @@ class TurnRunner:
             model=self._model or self._session.model_to_restore(),
         )
         self._clocks.expect_host()
+        pauses = Pauses()
         async with contextlib.aclosing(host.run(turn)) as events:
             async for event in events:
                 if self.job.is_active:
                     self._see(event, turn, prompt)
+                if self.job.is_active:
+                    await pauses.take_if_due()
 
     def _see(self, event: Event, turn: Turn, prompt: Prompt) -> None:
         self._clocks.see(event)

@@ -29,6 +29,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from clawhold.allowance import Allowance
+
 MARKER = "CLAWHOLD_TURN"
 GRACE = 0.5
 """Seconds for a host to save its session after SIGTERM."""
@@ -130,12 +132,12 @@ class Keeper:
             from clawhold.hosts.process.strays import kill_strays
 
             return kill_strays(self._host_pid, marker, parent=os.getpid())
-        deadline = time.monotonic() + PATIENCE
+        patience = Allowance(PATIENCE)
         while self._reap():
             children = children_of(os.getpid()) - self._spared
             if self._spared and not children:
                 break
-            if time.monotonic() > deadline:
+            if not patience.left():
                 return max(1, len(children))
             for child in children:
                 # The whole group too: that is atomic, so it also catches what forks without pause.
@@ -188,9 +190,9 @@ class Keeper:
         return dict(json.loads(line)) if newline else {}
 
     def _wait_until(self, is_done: Callable[[], bool], seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        while not is_done() and (left := deadline - time.monotonic()) > 0:
-            self._sleep([], left)
+        allowance = Allowance(seconds)
+        while not is_done() and (wait := allowance.next_wait()):
+            self._sleep([], wait)
             self._reap()
 
     def _sleep(self, watched: list[int], seconds: float | None) -> list[int]:

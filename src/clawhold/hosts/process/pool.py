@@ -2,6 +2,7 @@
 
 import contextlib
 import select
+import signal
 import socket
 import subprocess
 import sys
@@ -32,6 +33,10 @@ class KeeperHandle:
                 start_new_session=True,  # Ctrl-C is for the bridge, which then stops each turn.
             )
 
+    def wake(self) -> None:
+        """Have it go on, in case it was suspended."""
+        self._process.send_signal(signal.SIGCONT)
+
     def children(self) -> set[int]:
         """Its children now: the host, and whatever has lost its parent. Only Linux can tell."""
         try:
@@ -44,6 +49,9 @@ class KeeperHandle:
         poll = select.poll()
         poll.register(self.socket, select.POLLIN)
         return bool(poll.poll(0))
+
+    def living_pid(self) -> int | None:
+        return self._process.pid if self._process.poll() is None else None
 
     def last_words(self) -> str:
         """What it has written to stderr: a traceback, if it failed."""

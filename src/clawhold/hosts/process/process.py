@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import io
 import json
 import logging
 import os
@@ -12,18 +13,25 @@ from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+import msgspec
+
+from clawhold.allowance import Allowance
 from clawhold.hosts.host import Cause, HostError, Role, SurvivorsError
 from clawhold.hosts.process import keeper
 from clawhold.hosts.process.pipes import Pipes
 from clawhold.hosts.process.pool import POOLS
 from clawhold.lenient import Json, read_object
+from clawhold.piecewise import Pauses, read_line
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 LONGEST_LINE = 32 * 2**20
 _RESTOCK_AFTER = 0.25
-_TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_CHUNK = 2**16
+_TERMINAL_CODES = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]")
+_UNFINISHED_CODE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*)?\Z")
+_LONGEST_CODE = 256
 
 
 def environment() -> dict[str, str]:
@@ -66,6 +74,8 @@ class Process:
         self._exited = asyncio.Event()
         self._ended: asyncio.Future[int] = self._loop.create_future()
         self._is_ending = False
+        self._has_keeper = True
+        """False once the keeper is lost, or is free for another program."""
 
     async def __aenter__(self) -> Self:
         self._keeper = self._pool.take()
@@ -84,9 +94,11 @@ class Process:
     async def release(self, patience: float = 1) -> None:
         """After a finished turn: see the program out, and leave what it started on purpose."""
         self.stdin.close()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(patience):
-                await self._exited.wait()
+        allowance = Allowance(patience)
+        while self.is_running and (wait := allowance.next_wait()):
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(wait):
+                    await self._exited.wait()
         await self._end("release")
 
     def spare_leftovers(self) -> None:
@@ -96,28 +108,49 @@ class Process:
 
     def send(self, message: Json) -> None:
         """Write a JSON line. This never waits, so a program that does not read stalls nothing."""
-        self.stdin.write(json.dumps(message).encode() + b"\n")
+        try:
+            line = msgspec.json.encode(message)
+        except UnicodeEncodeError:  # A path that is not UTF-8 can only be written as escapes.
+            line = json.dumps(message).encode()
+        self.stdin.write(line)
+        self.stdin.write(b"\n")
 
     async def messages(self) -> AsyncIterator[Json]:
         """Yield the JSON lines on stdout. Any other line comes as an empty object."""
-        while True:
-            try:
-                line = await self.stdout.readline()
-            except ValueError:
-                raise HostError("It wrote a line of more than 32 MiB.") from None
-            if not line:
-                return
-            yield read_object(line)
+        async for line in self._lines():
+            message, is_cut = await read_line(line)
+            if is_cut and ("request" in message or {"id", "method"} <= message.keys()):
+                # What is allowed must be what was asked for, and not a part of it.
+                raise HostError("It made a request that is too large to read.")
+            yield message
 
     async def output(self, keep: int = LONGEST_LINE) -> str:
         """Read stdout to its end and return its first `keep` bytes as text."""
-        kept, total = bytearray(), 0
-        while chunk := await self.stdout.read(2**16):
-            kept += chunk[: keep - len(kept)]
-            total += len(chunk)
-            if total > LONGEST_LINE:
+        kept, held, total, pauses = bytearray(), b"", 0, Pauses()
+        while chunk := await self.stdout.read(_CHUNK):
+            if (total := total + len(chunk)) > LONGEST_LINE:
                 raise HostError("It wrote more than 32 MiB.")
-        return _TERMINAL_CODES.sub("", kept.decode("utf-8-sig", errors="replace"))
+            if len(kept) < keep:
+                chunk = held + chunk
+                unfinished = _UNFINISHED_CODE.search(chunk, max(0, len(chunk) - _LONGEST_CODE))
+                held = unfinished[0] if unfinished else b""
+                kept += _TERMINAL_CODES.sub(b"", chunk.removesuffix(held))
+            await pauses.take_if_due()
+        return (kept + held)[:keep].decode("utf-8-sig", errors="replace")
+
+    async def _lines(self) -> AsyncIterator[bytearray]:
+        line, pauses = bytearray(), Pauses()
+        while chunk := await self.stdout.read(_CHUNK):
+            for piece in io.BytesIO(chunk):
+                line += piece
+                if len(line) > LONGEST_LINE + 1:
+                    raise HostError("It wrote a line of more than 32 MiB.")
+                if piece.endswith(b"\n"):
+                    yield line
+                    line = bytearray()
+                await pauses.take_if_due()
+        if line:
+            yield line
 
     @property
     def is_running(self) -> bool:
@@ -142,7 +175,7 @@ class Process:
                 ending = f"killed by signal {-code}"
             case code:
                 ending = f"exit code {code}"
-        last_words = _TERMINAL_CODES.sub("", self._pipes.stderr_tail.decode(errors="replace"))
+        last_words = _TERMINAL_CODES.sub(b"", self._pipes.stderr_tail).decode(errors="replace")
         return HostError(f"{last_words.strip()}\n({ending})".strip())
 
     async def while_alive(self, work: Awaitable[T]) -> T:
@@ -165,8 +198,7 @@ class Process:
             self._timer.cancel()
             if not self._ended.done():
                 self._tell_keeper({"end": how, "grace": self.grace})
-                overdue = keeper.GRACE + keeper.PATIENCE + 1
-                self._timer = self._loop.call_later(overdue, self._lose_keeper)
+                self._watch_keeper(Allowance(keeper.GRACE + keeper.PATIENCE + 1))
         cancelled = None
         while not self._ended.done():
             try:
@@ -179,6 +211,16 @@ class Process:
             raise SurvivorsError(survivors)
         if cancelled:
             raise cancelled
+
+    def _watch_keeper(self, allowance: Allowance) -> None:
+        """Wake a keeper that is suspended, and give up on one that still does not answer."""
+        if not self._has_keeper:
+            return
+        if wait := allowance.next_wait():
+            self._keeper.wake()
+            self._timer = self._loop.call_later(wait, self._watch_keeper, allowance)
+        else:
+            self._lose_keeper()
 
     def _tell_keeper(self, order: Mapping[str, Any], ends: Sequence[int] = ()) -> None:
         line = json.dumps(order).encode() + b"\n"
@@ -198,6 +240,7 @@ class Process:
         if "exit" in self._news or "error" in self._news:
             self._see_exit()
         if "survivors" in self._news:
+            self._has_keeper = False
             self._loop.remove_reader(self._keeper.socket)
             if self._news["reusable"]:
                 self._pool.put_back(self._keeper)
@@ -216,15 +259,17 @@ class Process:
         """The keeper has failed, or was killed or frozen, so its work falls to the bridge."""
         from clawhold.hosts.process.strays import kill_strays
 
-        if self._keeper.socket.fileno() < 0:
-            return
+        self._has_keeper = False
         self._loop.remove_reader(self._keeper.socket)
         if last_words := self._keeper.last_words():
             log.error("The keeper process failed:\n%s", last_words)
-            self._keeper_error = _TERMINAL_CODES.sub("", last_words).splitlines()[-1]
-        self._keeper.dismiss(by_force=True)
+            self._keeper_error = (
+                _TERMINAL_CODES.sub(b"", last_words.encode()).decode().splitlines()[-1]
+            )
+        # A frozen keeper is killed last: until then, no orphan can get away from it.
         sweep = self._loop.run_in_executor(
-            None, kill_strays, self._news.get("pid", 0), self._marker
+            None, kill_strays, self._news.get("pid", 0), self._marker, self._keeper.living_pid()
         )
+        sweep.add_done_callback(lambda _: self._keeper.dismiss(by_force=True))
         sweep.add_done_callback(lambda _: self._see_exit())
         sweep.add_done_callback(lambda _: self._ended.set_result(sweep.result()))

@@ -10,15 +10,16 @@ import time
 
 import psutil
 
+from clawhold.allowance import Allowance
 from clawhold.hosts.process.keeper import MARKER, PATIENCE
 
 
 def kill_strays(host: int, marker: str, parent: int | None = None) -> int:
     """Kill until none is found. Returns how many would not die."""
-    deadline = time.monotonic() + PATIENCE
+    patience = Allowance(PATIENCE)
     strays: set[psutil.Process] = set()
     while strays := set(filter(is_alive, strays | _find(host, marker, parent))):
-        if time.monotonic() > deadline:
+        if not patience.left():
             break
         for stray in strays:
             with contextlib.suppress(psutil.Error):
