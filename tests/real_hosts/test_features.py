@@ -113,7 +113,7 @@ async def test_a_change_to_a_file_is_shown_before_it_is_made(rig, hub, specimen)
     file = rig.workdir / "new.txt"
     tool, key = ("Write", "file_path") if specimen.kind == "claude" else ("write", "filePath")
     question = await hub.ask(f"DO:tool {tool} {json.dumps({key: str(file), 'content': 'a line'})}")
-    assert str(file) in question
+    assert f"\n{file.name}\n" in question
     assert "+a line" in question
     assert not file.exists()
     assert await hub.ask("yes") == "done"
