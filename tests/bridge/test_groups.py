@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import deque
 
 import pytest
 
@@ -212,3 +213,58 @@ async def test_one_long_message_does_not_push_out_the_context(rig, hub, group, m
     hub.say("We meet on Friday.", chat=group)
     hub.say(filler * 9000, chat=group)
     assert "We meet on Friday." in (await rig.exchange(me, chat=group)).prompt
+
+
+async def test_a_mute_ends_what_runs_and_drops_what_waits_or_is_kept(rig, hub, group, me):
+    hub.configure(group, reply_mode="mention")
+    running = await rig.begin(me, chat=group)
+    hub.say(me, " waiting", chat=group)
+    hub.say("context", chat=group)
+    await rig.assert_quiet()
+    hub.configure(group, muted=True)
+    await running.was_cancelled.wait()
+    hub.configure(group)
+    assert len(lines(await rig.exchange(me, " now", chat=group))) == 1
+    assert said_in(hub, group) == ["done"]
+
+
+async def test_mentions_only_turns_waiting_talk_into_context(rig, hub, group, me):
+    rig.tune(batch=1)
+    await rig.restart()
+    running = await rig.begin("running", chat=group)
+    hub.say("waiting", chat=group)
+    hub.say(me, chat=group)
+    await rig.assert_quiet()
+    hub.configure(group, reply_mode="mention")
+    played = await rig.host.next()
+    assert running.was_cancelled.is_set()
+    assert played.text == "@Claw"
+    assert [line["text"] for line in lines(played)] == ["waiting", "@Claw"]
+
+
+async def test_a_shorter_delay_counts_for_the_batch_that_waits(rig, hub, group):
+    hub.say("gathered", chat=group)
+    await rig.assert_quiet()
+    hub.configure(group, batch_delay=1)
+    assert (await rig.host.next()).text == "gathered"
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [502, {}, {"settings": None}, {"settings": "x"}, {"settings": [1]}, {"settings": [{}]}],
+    ids=str,
+)
+async def test_a_bad_fetch_changes_nothing_and_is_tried_again(rig, hub, group, me, fault):
+    running = await rig.begin(me, chat=group)
+    faults = hub.switches.lookup_faults["/v1/agents/me/group-settings"] = deque([fault] * 2)
+    hub.configure(group, muted=True)
+    await asyncio.wait_for(running.was_cancelled.wait(), 20)
+    assert not faults
+
+    rig.tune(fetch_within=0.01)
+    faults += [fault] * 1000
+    await rig.restart()
+    hub.say(me, " still muted", chat=group)
+    hub.say("/new", chat=group)
+    await hub.reply()
+    assert len(rig.host.played) == 1

@@ -1,6 +1,7 @@
 """A guest turn is offered no tool and sees nothing of the owner's, as the model's request shows."""
 
 import json
+import os
 import socket
 import sys
 
@@ -103,3 +104,28 @@ async def test_the_trial_turn_does_not_go_to_the_proxy(rig, hub, specimen):
         specimen.host.env["HTTP_PROXY"] = f"http://127.0.0.1:{closed.getsockname()[1]}"
     await rig.start(specimen.host, friends=True)
     assert await hub.ask("DO:say hi", chat=hub.add_friend("Sam")) == "hi"
+
+
+@on("codex")
+@pytest.mark.parametrize("fault", ["old", "large"])
+async def test_codex_guests_transcripts_are_pruned(rig, hub, specimen, fault):
+    await rig.start(specimen.host, friends=True)
+    sam, kim = hub.add_friend("Sam"), hub.add_friend("Kim")
+    await hub.ask("kims-words DO:say hi", chat=kim)
+    await hub.ask("sams-words DO:say hi", chat=sam)
+    await rig.restart()
+
+    def holding(words):
+        home = rig.agent.home.folder / "codex-guests/.codex"
+        files = [*home.glob("*"), *home.glob("sessions/**/*")]
+        return [file for file in files if file.is_file() and words in file.read_bytes()]
+
+    [transcript] = [file for file in holding(b"sams-words") if file.suffix == ".jsonl"]
+    if fault == "old":
+        os.utime(transcript, (0, 0))
+    else:
+        os.truncate(transcript, 101 * 2**20)
+    assert await hub.ask("DO:say hi", chat=kim) == "hi"
+    assert "kims-words" in specimen.seen
+    assert holding(b"sams-words") == []
+    assert await hub.ask("DO:say again", chat=sam) == "again"

@@ -55,6 +55,8 @@ class Switches:
     pong_within: float = 70
     """How long a socket may go without a pong for the hub's WebSocket pings."""
     ack_silence: float = 120
+    lookup_faults: dict[str, deque[int | Json]] = field(default_factory=dict)
+    """By path, what the next GETs are answered with in turn: an HTTP status, or misshapen data."""
     rest_gate: asyncio.Event | None = None
     """While this is not set, REST look-ups and downloads hang."""
 

@@ -4,6 +4,7 @@ import asyncio
 import ipaddress
 import mimetypes
 import socket
+from collections.abc import Callable
 from pathlib import Path
 
 import aiohttp
@@ -23,6 +24,10 @@ _NOT_ALLOWED = "its address is neither public HTTPS nor the paired server"
 
 class DownloadError(ClawholdError):
     """The message says why, in words that fit after "could not be downloaded:"."""
+
+
+class TooLargeError(DownloadError):
+    """The file is larger than the caller's limit."""
 
 
 def is_public(address: str) -> bool:
@@ -66,11 +71,21 @@ async def _admit(url: URL, server: str) -> _Pinned | None:
     return _Pinned(found)
 
 
-async def download(address: str, target: Path, *, server: str, limit: int = LARGEST_FILE) -> None:
-    """Fetch without a token, checking every redirect. Leaves no file unless it succeeds."""
+async def download(
+    address: str,
+    target: Path,
+    *,
+    server: str,
+    limit: int = LARGEST_FILE,
+    inspect: Callable[[bytes], object] = lambda _: None,
+) -> None:
+    """Fetch without a token, checking every redirect. Leaves no file unless it succeeds.
+
+    `inspect` is shown each piece as it arrives, and may raise a `DownloadError`.
+    """
     try:
         async with asyncio.timeout(_TRANSFER_TIME):
-            await _follow(URL(address), target, server, limit)
+            await _follow(URL(address), target, server, limit, inspect)
     except BaseException as error:
         target.unlink(missing_ok=True)
         if isinstance(error, aiohttp.ClientError | OSError | ValueError):
@@ -78,7 +93,9 @@ async def download(address: str, target: Path, *, server: str, limit: int = LARG
         raise
 
 
-async def _follow(url: URL, target: Path, server: str, limit: int) -> None:
+async def _follow(
+    url: URL, target: Path, server: str, limit: int, inspect: Callable[[bytes], object]
+) -> None:
     for _ in range(_MOST_REDIRECTS + 1):
         async with (
             open_session(str(url), await _admit(url, server)) as session,
@@ -90,8 +107,9 @@ async def _follow(url: URL, target: Path, server: str, limit: int) -> None:
             target.touch(mode=0o600)
             with target.open("wb") as file:
                 async for chunk in response.content.iter_chunked(2**16):
+                    inspect(chunk)
                     if max(file.tell() + len(chunk), response.content_length or 0) > limit:
-                        raise DownloadError(f"it is larger than {limit // 2**20} MiB")
+                        raise TooLargeError(f"it is larger than {limit // 2**20} MiB")
                     file.write(chunk)
             return
     raise DownloadError("it redirects too often")

@@ -6,25 +6,21 @@ import shutil
 import time
 from pathlib import Path
 
+from clawhold.bridge.guests.images import GuestImages
 from clawhold.bridge.services import Services
 from clawhold.hosts.host import File, HostError, SurvivorsError
 from clawhold.hosts.process.process import Process, environment
 from clawhold.lenient import Json
-from clawhold.link.media import LARGEST_FILE, DownloadError, download
+from clawhold.link.media import DownloadError, download
+from clawhold.protocol import images
 from clawhold.protocol.messages import Attachment, Message
 
 _KEPT_FOR = 14 * 86400
 MOST_PER_TURN = 20
-_OWNERS_IMAGES = 20 * 2**20
-_GUESTS_IMAGES = 10 * 2**20
-"""Bytes in one turn. Images pass through memory, on their way into the host's stdin."""
+_IMAGES_A_TURN = 20 * 2**20
+"""Bytes. Images pass through memory, on their way into the host's stdin."""
 _TRANSCRIBE_WITHIN = 600
-_IMAGE_SIGNATURES = {
-    "image/png": rb"\x89PNG\r\n",
-    "image/jpeg": rb"\xff\xd8\xff",
-    "image/gif": rb"GIF8[79]a",
-    "image/webp": rb"RIFF....WEBP",
-}
+_NOT_SHOWN = "It is not shown: this turn's images are too large."
 _DEAF = "You cannot hear audio."
 
 
@@ -50,7 +46,9 @@ class Downloads:
         self._folder = folder
         self._is_owners = is_owners
         self._count = 0
-        self._room_for_images = _OWNERS_IMAGES if is_owners else _GUESTS_IMAGES
+        self._room_for_images = _IMAGES_A_TURN
+        self._server = services.account.identity.server
+        self._guest_images = GuestImages(self._server, services.limits.guest_downloads)
 
     async def fetch(self, message: Message) -> list[Json]:
         return [
@@ -67,18 +65,18 @@ class Downloads:
             return {"problem": f"Only {MOST_PER_TURN} attachments are fetched at a time."}
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         path = self._folder / f"{self._count}-{safe_name(attachment.name)}"
-        server = self._services.account.identity.server
         try:
-            limit = LARGEST_FILE if self._is_owners else _GUESTS_IMAGES
-            await download(attachment.url, path, server=server, limit=limit)
+            if self._is_owners:
+                await download(attachment.url, path, server=self._server)
+            else:
+                await self._guest_images.download(attachment.url, path)
         except DownloadError as error:
             self._services.log.warning("an attachment could not be downloaded")
             return {"problem": f"It could not be downloaded: {error}"}
         image_type, size = _image_type(path), path.stat().st_size
         if image_type and size > self._room_for_images:
-            where = {"path": str(path)} if self._is_owners else {}
             self.files.setdefault(message_id, []).append(File(path))
-            return {**where, "problem": "It is not shown: this turn's images are too large."}
+            return {"path": str(path), "problem": _NOT_SHOWN}
         self._room_for_images -= size if image_type else 0
         self.files.setdefault(message_id, []).append(File(path, image_type))
         return {"path": str(path), **(await self._transcribe(path) if is_audio else {})}
@@ -107,7 +105,5 @@ class Downloads:
 
 
 def _image_type(path: Path) -> str | None:
-    """By content, not by name: a model refuses a false image, and then the whole session."""
     with path.open("rb") as file:
-        head = file.read(12)
-    return next((t for t, sign in _IMAGE_SIGNATURES.items() if re.match(sign, head, re.S)), None)
+        return images.image_type(file.read(images.SIGNATURE_LENGTH))

@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from clawhold.errors import SetupError
+from clawhold.hosts.codex.transcripts import GuestTranscripts
 from clawhold.hosts.host import HostError
 from clawhold.lenient import Json, as_object, as_objects, read_object
 
@@ -47,6 +48,7 @@ class GuestHome:
         self.home = home
         self._codex_home = home / ".codex"
         self._owners_env = owners_env
+        self.transcripts = GuestTranscripts(self._codex_home)
 
     def environment(self) -> dict[str, str]:
         env = {k: v for k, v in self._owners_env.items() if not k.startswith(("XDG_", "CODEX_SQL"))}

@@ -36,6 +36,7 @@ class CodexHost(ProgramHost):
     async def prepare(self, setup: Setup) -> Sequence[str]:
         await super().prepare(setup)
         self._guests = GuestHome(setup.state / "codex-guests", self.env)
+        await self._guests.transcripts.prune()
         if setup.guests:
             try:
                 await self._lock_down()
@@ -98,6 +99,8 @@ class CodexHost(ProgramHost):
         if turn.role == "owner":
             config |= await trust_config(turn, owners_config(self.env), codex_home(self.env))
         async with contextlib.AsyncExitStack() as stack:
+            if turn.role == "guest":
+                await stack.enter_async_context(self._guests.transcripts.in_use())
             if turn.permissions == "edits":
                 scratch = tempfile.TemporaryDirectory(
                     prefix="clawhold-", ignore_cleanup_errors=True

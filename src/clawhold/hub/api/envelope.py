@@ -122,6 +122,11 @@ async def arrive(request: web.Request, body: Json) -> None:
 @web.middleware
 async def refusals(request: web.Request, handler: Handler) -> web.StreamResponse:
     """Every failure comes in the envelope, an unknown route's too."""
+    faults = request.app[GATEWAY].world.switches.lookup_faults.get(request.path)
+    if request.method == "GET" and faults:
+        if isinstance(fault := faults.popleft(), int):
+            return web.Response(status=fault)
+        return web.json_response({"code": 0, "data": fault})
     try:
         return await handler(request)
     except Refusal as refusal:
