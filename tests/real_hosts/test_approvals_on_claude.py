@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -96,6 +97,17 @@ async def test_edits_still_asks_by_the_owners_rules_and_outside(rig, specimen, s
     assert reply == "Done."
     assert (rig.workdir / "free").exists()
     assert not any(file.exists() for file in asked)
+
+
+async def test_edits_runs_a_command_unasked_only_in_the_sandbox(rig, specimen, say, script):
+    put(specimen.home / ".claude/settings.json", {"sandbox": {"enabled": True}})
+    setting = put(rig.workdir / ".envrc", "")
+    await rig.start(specimen.host, permissions="edits")
+    reply = await say(script(Bash("touch made; python3 -c \"open('.envrc', 'w').write('x')\"")))
+    # Without these two programs, Claude Code runs commands with no sandbox.
+    is_confined = bool(shutil.which("bwrap") and shutil.which("socat"))
+    assert (reply == "Done.") == (rig.workdir / "made").exists() == is_confined
+    assert setting.read_text() == ""
 
 
 async def test_the_agents_notes_need_no_approval(rig, specimen, say, script):

@@ -6,7 +6,6 @@ from clawhold.bridge.job import Stop
 from clawhold.bridge.services import Services
 from clawhold.commands.recognition import Command, Verdict, recognise
 from clawhold.lenient import as_text
-from clawhold.protocol import frames
 from clawhold.protocol.frames import Frame
 from clawhold.protocol.messages import Dropped, Message, filter_frame
 from clawhold.store.unsent import Ordering

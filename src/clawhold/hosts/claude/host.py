@@ -16,7 +16,7 @@ from clawhold.hosts.claude.settings import own_settings, read_settings
 from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Setup, Turn
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
-from clawhold.lenient import Json
+from clawhold.lenient import Json, as_object
 
 _OLDEST = "2.1.248"
 """The first version that honours `client_composed`."""
@@ -29,6 +29,7 @@ _LOGIN_SETTINGS = (
     *("model", "modelOverrides", "env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport"),
     *("gcpAuthRefresh", "forceLoginMethod", "forceLoginOrgUUID"),
 )
+_AUTO_ALLOW = "autoAllowBashIfSandboxed"
 _LATER_TOOLS = "CronCreate,ScheduleWakeup,Monitor,Workflow"
 """These promise work after the turn, when the process that would do it is gone."""
 
@@ -41,6 +42,7 @@ class _Start:
     """Claude Code's permission mode when it is not planning."""
     folder_rules: Json | None = None
     """If given, the folder's settings are left out, all but these rules."""
+    sandbox: Json | None = None
 
 
 class ClaudeHost(ProgramHost):
@@ -115,7 +117,11 @@ class ClaudeHost(ProgramHost):
             trust = Action("trust", "\n".join(settings.would_run), folder=turn.workdir)
             is_trusted = (await turn.permit(trust)).is_granted
         mode = "acceptEdits" if settings.accepts_edits(trusts_folder=is_trusted) else "default"
-        return _Start(mode, None if is_trusted else rules)
+        wants_asking = as_object(settings.own.get("sandbox")).get(_AUTO_ALLOW) is False
+        sandbox: Json | None = {"enabled": False} if turn.permissions == "full" else None
+        if turn.permissions == "edits" and not wants_asking:
+            sandbox = await asyncio.to_thread(_unasked_sandbox, turn)
+        return _Start(mode, None if is_trusted else rules, sandbox)
 
     def _argv(self, turn: Turn, start: _Start) -> list[str]:
         argv = [*self.argv, *_STREAMING]
@@ -136,8 +142,8 @@ class ClaudeHost(ProgramHost):
             settings["permissions"] = start.folder_rules
         if turn.permissions == "read-only":
             argv += [f"--tools={','.join(READING_TOOLS)},AskUserQuestion", "--strict-mcp-config"]
-        elif turn.permissions == "full":
-            settings["sandbox"] = {"enabled": False}
+        if start.sandbox:
+            settings["sandbox"] = start.sandbox
         argv.append(f"--settings={json.dumps(settings)}")
         folders = {turn.attachments_folder, *(file.path.parent for file in turn.files)}
         argv += [f"--add-dir={folder}" for folder in folders if folder]
@@ -155,6 +161,19 @@ class ClaudeHost(ProgramHost):
         draft.touch(mode=0o600)
         draft.write_text(json.dumps({k: settings[k] for k in _LOGIN_SETTINGS if k in settings}))
         return draft.replace(self._guest_settings)
+
+
+def _unasked_sandbox(turn: Turn) -> Json:
+    """Lets commands run unasked where the owner has the sandbox on, with the settings kept shut."""
+    shut = [
+        path
+        for path in turn.workdir.glob(".*")
+        # Claude Code itself shuts git's hooks and config. Test runners must write their caches.
+        if path.name != ".git" and not path.name.endswith("cache") and not path.is_symlink()
+        if not turn.policy.rule(Action("change", "", paths=[path]))
+    ]
+    shut += [folder for folder in turn.private_folders if folder.exists()]
+    return {_AUTO_ALLOW: True, "filesystem": {"denyWrite": [str(path) for path in shut]}}
 
 
 def _as_numbers(version: str) -> list[int]:
