@@ -35,11 +35,11 @@ def held(rig):
     "parts",
     [
         [HUGE],
-        ["x"] * 10_000,
+        ["x" * 300] * 1000,
         [{"kind": "mention", "user_id": HUGE, "display": HUGE}],
-        [{"kind": "mention", "user_id": f"usr_{n}"} for n in range(10_000)],
+        [{"kind": "mention", "user_id": f"usr_{n:0100}"} for n in range(1000)],
         [{"kind": "image", "url": HUGE, "name": HUGE}],
-        [{"kind": "file", "url": "x", "name": "x"}] * 10_000,
+        [{"kind": "file", "url": "x", "name": "x"}] * 1000,
     ],
     ids=["text", "fragments", "mention", "mentions", "attachment", "attachments"],
 )

@@ -5,6 +5,8 @@ import pytest
 from clawhold.errors import StoreError
 from clawhold.store.database import Database
 from clawhold.store.schema import MIGRATIONS
+from clawhold.store.sessions import TranscriptEntry
+from clawhold.store.store import Store
 
 LATER = (*MIGRATIONS, ("ALTER TABLE facts ADD COLUMN extra",))
 
@@ -49,3 +51,16 @@ def test_a_damaged_file_is_named_and_left_alone(tmp_path):
     with pytest.raises(StoreError, match=r"state\.db.*backup"):
         Database(path)
     assert path.read_text() == "not a database" * 100
+
+
+def test_the_first_formats_transcript_and_ids_are_kept(tmp_path):
+    db = Database(tmp_path / "state.db", MIGRATIONS[:1])
+    db.run("INSERT INTO transcript (chat_id, entry) VALUES ('chat', 'old')")
+    db.run("INSERT INTO handled (message_id, sent_at) VALUES ('seen', 1)")
+    db.close()
+    store = Store(tmp_path / "state.db")
+    store.sessions.extend_transcript("chat", [TranscriptEntry("new", "id")])
+    assert store.sessions.transcript("chat") == ["old", "new"]
+    store.trim_guests_ids(keep=0)
+    assert not store.inbox.mark_handled("seen", 1)
+    store.close()

@@ -7,6 +7,8 @@ from clawhold.link.media import DownloadError, TooLargeError, download
 from clawhold.protocol.images import SIGNATURE_LENGTH, image_type
 
 _BYTES_A_TURN = 10 * 2**20
+_TOO_SLOW = "this turn's images take too long"
+_NO_IMAGE = "it is not an image"
 _TOO_LARGE = "this turn's images are too large"
 
 
@@ -23,7 +25,10 @@ class GuestImages:
     async def download(self, url: str, path: Path) -> None:
         if self._room <= 0:
             raise DownloadError(_TOO_LARGE)
-        self._deadline = self._deadline or asyncio.get_running_loop().time() + self._seconds
+        now = asyncio.get_running_loop().time()
+        self._deadline = self._deadline or now + self._seconds
+        if now >= self._deadline:  # Even a cancelled download would keep a thread busy with DNS.
+            raise DownloadError(_TOO_SLOW)
         self._head = b""
         try:
             async with asyncio.timeout_at(self._deadline):
@@ -31,13 +36,13 @@ class GuestImages:
         except TooLargeError as error:
             raise DownloadError(_TOO_LARGE) from error
         except TimeoutError as error:
-            raise DownloadError("this turn's images take too long") from error
+            raise DownloadError(_TOO_SLOW) from error
         if not image_type(self._head):
             path.unlink()
-            raise DownloadError("it is not an image")
+            raise DownloadError(_NO_IMAGE)
 
     def _see(self, piece: bytes) -> None:
         self._room -= len(piece)
         self._head += piece[: SIGNATURE_LENGTH - len(self._head)]
         if len(self._head) == SIGNATURE_LENGTH and not image_type(self._head):
-            raise DownloadError("it is not an image")
+            raise DownloadError(_NO_IMAGE)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import logging
+import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,9 +32,8 @@ class OwnFiles:
 
 
 def own_files(workdir: Path) -> tuple[Path, list[Path]]:
-    """The persona, and the notes in the order in which they get room: `owner.md`, the newest."""
-    notes = sorted(notes_folder(workdir).glob("*.md"), key=_precedence)
-    return _persona(workdir), notes
+    """The persona, and the notes."""
+    return _persona(workdir), [notes_folder(workdir) / name for name in _note_names(workdir)]
 
 
 def notes_folder(workdir: Path) -> Path:
@@ -49,8 +49,7 @@ def hide_notes_from_git(workdir: Path) -> None:
 def read_own_files(workdir: Path, role: Role, log: logging.Logger) -> OwnFiles:
     """This waits for the disk, so call it in a thread."""
     if role == "owner":
-        persona, notes = own_files(workdir)
-        return OwnFiles(_text_or_problem(persona, log), _read_notes(notes, log))
+        return OwnFiles(_text_or_problem(_persona(workdir), log), _read_notes(workdir, log))
     if is_persona_private(workdir):
         log.warning("guests get no persona: %s is a link to a private file", _persona(workdir))
         return OwnFiles()
@@ -101,23 +100,32 @@ def _persona(workdir: Path) -> Path:
     return workdir / "clawchat/agent.md"
 
 
-def _precedence(note: Path) -> tuple[bool, float, str]:
-    changed_at = 0.0
-    with contextlib.suppress(OSError):
-        changed_at = note.stat().st_mtime
-    return note.name != "owner.md", -changed_at, note.name
+def _note_names(workdir: Path) -> list[str]:
+    """In the order in which they get room: `owner.md`, then the newest.
+
+    Names, not paths: thousands of those keep the garbage collector, and so the loop, busy.
+    """
+    changed_at: dict[str, float] = {}
+    with contextlib.suppress(OSError), os.scandir(notes_folder(workdir)) as entries:
+        for entry in entries:
+            if entry.name.endswith(".md"):
+                changed_at[entry.name] = 0
+                with contextlib.suppress(OSError):
+                    is_first = entry.name == "owner.md"
+                    changed_at[entry.name] = math.inf if is_first else entry.stat().st_mtime
+    return sorted(changed_at, key=changed_at.__getitem__, reverse=True)
 
 
-def _read_notes(notes: list[Path], log: logging.Logger) -> tuple[str, ...]:
-    texts: dict[Path, str] = {}
-    room = _ALL_NOTES
+def _read_notes(workdir: Path, log: logging.Logger) -> tuple[str, ...]:
+    notes, room = _note_names(workdir), _ALL_NOTES
+    texts: dict[str, str] = {}
     for note in notes[:_MOST_NOTES]:
-        if len(text := _text_or_problem(note, log)) <= room:
+        if len(text := _text_or_problem(notes_folder(workdir) / note, log)) <= room:
             texts[note] = text
             room -= len(text)
     # By name, so that merely saving a note again does not change the instructions.
     shown = [texts[note] for note in sorted(texts)]
-    if left_out := [note.name for note in notes if note not in texts]:
+    if left_out := [note for note in notes if note not in texts]:
         names = well_formed(json.dumps(left_out[:_MOST_NAMED], ensure_ascii=False))
         shown.append(
             f"(Notes left out for lack of room: {len(left_out)}. The newest are {names}."
