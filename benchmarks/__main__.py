@@ -1,14 +1,23 @@
-"""Print each figure with its goal. Arguments pick parts: latency, footprint, real_hosts."""
+"""Print each figure with its goal.
+
+Arguments pick parts: latency, stress, search, footprint, real_hosts.
+"""
 
 import asyncio
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import footprint, latency, real_hosts
+from benchmarks import footprint, latency, real_hosts, search, stress
 from clawhold import Hub
 
-PARTS = {"latency": latency, "footprint": footprint, "real_hosts": real_hosts}
+PARTS = {
+    "latency": latency,
+    "stress": stress,
+    "search": search,
+    "footprint": footprint,
+    "real_hosts": real_hosts,
+}
 
 
 async def main(names):

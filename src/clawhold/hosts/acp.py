@@ -12,6 +12,7 @@ from acp import schema
 
 from clawhold.errors import SetupError
 from clawhold.hosts.acp_prompt import RunningPrompt
+from clawhold.hosts.acp_transport import ProcessTransport
 from clawhold.hosts.host import (
     TOOL_SERVER,
     Answer,
@@ -118,9 +119,8 @@ class _Agent:
     def __init__(self, process: Process, starts_within: float) -> None:
         self.process = process
         self._starts_within = starts_within
-        self._connection = acp.connect_to_agent(
-            cast(acp.Client, self), process.stdin, process.stdout
-        )
+        self._transport = ProcessTransport(process)
+        self._connection = acp.connect_to_agent(cast(acp.Client, self), self._transport)
         self._opened_for: tuple[str, Path] | None = None
         self._sees_images = False
         self._is_retired = False
@@ -256,6 +256,8 @@ class _Agent:
 
     async def failure(self) -> HostError:
         """Why the agent hung up. One that has closed its stdout and lives on is no use either."""
+        if self._transport.error:
+            return self._transport.error
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(1):
                 return await self.process.failure()

@@ -13,6 +13,7 @@ from clawhold.hosts.policy import real_path
 
 _LARGEST_FILE = 1_000_000
 _MOST_COMPARISONS = 1_000_000
+_MOST_LINES = 200_000
 
 
 def short_path(path: Path | str, workdir: Path) -> str:
@@ -35,6 +36,8 @@ def text_of(file: Path) -> str | None:
 
 
 def as_diff(title: str, old: str, new: str) -> str:
+    if old.count("\n") + new.count("\n") > _MOST_LINES:
+        return "\n".join([title, *_replaced_whole(old, new)])
     before, after = (text.split("\n") if text else [] for text in (old, new))
     if all(lines[-1] == "" for lines in (before, after) if lines):
         before, after = before[:-1], after[:-1]  # A last line end begins no further line.
@@ -73,6 +76,16 @@ def _hunks(before: list[str], after: list[str]) -> Iterator[str]:
             yield from (sign + line for line in before[old_start:old_end])
             if tag != "equal":
                 yield from (f"+{line}" for line in after[new_start:new_end])
+
+
+def _replaced_whole(old: str, new: str) -> list[str]:
+    """One hunk, made without taking the texts apart into lines."""
+    signed = [
+        sign + text.removesuffix("\n").replace("\n", f"\n{sign}") if text else ""
+        for sign, text in (("-", old), ("+", new))
+    ]
+    removed, added = (_span(0, lines.count("\n") + 1 if lines else 0) for lines in signed)
+    return [f"@@ -{removed} +{added} @@", *filter(None, signed)]
 
 
 def _span(start: int, end: int) -> str:

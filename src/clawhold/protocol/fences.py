@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from markdown_it.rules_block import StateBlock
     from markdown_it.token import Token
 
-_FIRST_EFFORT = 1500
+_FIRST_EFFORT = 1000
 _FURTHER_EFFORT = 50
 """In lines and marks of lists or quotes, each of which takes the parser about 10 µs."""
 _MARGIN = re.compile(r"^[-+*>.)\d \t]+", re.MULTILINE)

@@ -12,6 +12,8 @@ LONGEST_TEXT = 2_000_000
 
 SILENCE_TOKEN = "<clawchat:no-reply/>"
 
+_MOST_SHOWN = 21 * LONGEST_MESSAGE
+"""What comes later in a text reaches the chat only in a file, where nothing can be tapped."""
 _WIDE_SLASH = "／"
 """The app is thought to make `/word` in backticks tappable. With this, it is only text."""
 _TAPPABLE_ANSWER = re.compile(r"(`\s{0,8})/(?=approve\b|deny\b)", re.IGNORECASE)
@@ -37,7 +39,7 @@ def is_silence(text: str, *, in_owner_chat: bool = False) -> bool:
 def tidied(text: str) -> str:
     """A model's text as it can be stored and sent. Beyond the limit, only the excess is seen."""
     kept = well_formed(text.lstrip("\n").rstrip()[: LONGEST_TEXT + 1])
-    return _TAPPABLE_ANSWER.sub(rf"\1{_WIDE_SLASH}", kept)
+    return _TAPPABLE_ANSWER.sub(rf"\1{_WIDE_SLASH}", kept[:_MOST_SHOWN]) + kept[_MOST_SHOWN:]
 
 
 def quote_block(text: str, length: int = 2000) -> str:
@@ -52,7 +54,7 @@ def units(text: str) -> int:
 
 def code_block(text: str, language: str = "") -> str:
     """Fence `text` so that nothing in it can close the fence or render as Markdown."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    fence = "`" * (max(map(len, re.findall("```+", text)), default=2) + 1)
     return f"{fence}{language}\n{text}\n{fence}"
 
 

@@ -5,6 +5,7 @@ a table, is opened again at the head of the next message, and that is all that i
 """
 
 import functools
+import io
 import itertools
 import re
 import unicodedata
@@ -72,8 +73,7 @@ class _Window:
         self._text = text = head + rest
         self._start = len(head)
         self._limit = limit
-        lengths = (len(line) + 1 for line in text.split("\n"))
-        self._lines = [0, *itertools.accumulate(lengths)]
+        self._lines = [0, *itertools.accumulate(map(len, io.StringIO(text + "\n")))]
         """The offset of each line."""
         self._structure = surveyor.survey(text)
         self._blocks = [*self._code_blocks(), *self._tables()]

@@ -1,6 +1,7 @@
 """Reading the owner's answer as phones really type it, in six languages. No I/O."""
 
 import enum
+import functools
 import itertools
 import re
 import unicodedata
@@ -105,9 +106,10 @@ def read_choice(text: str, choice: Choice, phrases: Phrasebook) -> Answer | None
 def first_number(labels: Sequence[str]) -> int:
     """Where a list starts: at 1, unless one option's number would then be another's label."""
     typed = [normalised(label) for label in labels]
+    taken = set(typed)
 
     def is_clear(first: int) -> bool:
-        return all(str(n) == label or str(n) not in typed for n, label in enumerate(typed, first))
+        return all(str(n) == label or str(n) not in taken for n, label in enumerate(typed, first))
 
     return next(filter(is_clear, itertools.count(1)))
 
@@ -155,9 +157,17 @@ def _label_for(typed: str, labels: Sequence[str]) -> str | None:
     keys: tuple[Callable[[str], str], ...] = (str, _loose, _without_remark)
     for key in keys:
         wanted = key(typed) if key is not _without_remark else _loose(typed)
-        if wanted and (found := [each for each in labels if key(normalised(each)) == wanted]):
+        if wanted and (found := _labels_by(key, tuple(labels)).get(wanted)):
             return found[0] if len(set(found)) == 1 else None
     return None
+
+
+@functools.lru_cache(maxsize=3)
+def _labels_by(key: Callable[[str], str], labels: tuple[str, ...]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for label in labels:
+        found.setdefault(key(normalised(label)), []).append(label)
+    return found
 
 
 def _loose(typed: str) -> str:

@@ -25,7 +25,7 @@ from clawhold.hosts.asking import GRANTED, REFUSED, Action, Choice, Decision, Ow
 from clawhold.hosts.policy import Policy
 from clawhold.link.media import upload
 from clawhold.protocol.messages import Message
-from clawhold.protocol.outgoing import LONGEST_MESSAGE, LONGEST_TEXT, units
+from clawhold.protocol.outgoing import LONGEST_MESSAGE, units
 
 _MOST_PARTS = 10
 _CLOSED = Decision(False, "The turn ended before the owner answered.")
@@ -166,16 +166,17 @@ class Questions(Owner):
     async def _show(self, subject: Action | Choice) -> str | None:
         """Return the question's text, once its file is sent. None if it is too long to show."""
         phrases = self._services.phrases
-        if isinstance(subject, Choice):
-            shown = showing.show_choice(subject)
-        elif len(subject.detail) > LONGEST_TEXT:
+        try:
+            if isinstance(subject, Choice):
+                shown = await asyncio.to_thread(showing.show_choice, subject)
+            else:
+                shown = await asyncio.to_thread(showing.show_action, subject, phrases)
+                if shown.file_name and not await self._send_file(shown):
+                    shown = await asyncio.to_thread(
+                        showing.show_action, subject, phrases, may_use_file=False
+                    )
+        except showing.TooLongToShowError:
             return None
-        else:
-            shown = await asyncio.to_thread(showing.show_action, subject, phrases)
-            if shown.file_name and not await self._send_file(shown):
-                shown = await asyncio.to_thread(
-                    showing.show_action, subject, phrases, may_use_file=False
-                )
         return shown.text if units(shown.text) <= _MOST_PARTS * LONGEST_MESSAGE else None
 
     async def _send_file(self, shown: showing.Shown) -> bool:

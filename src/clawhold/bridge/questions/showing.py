@@ -1,6 +1,8 @@
 """A question as the owner reads it on a phone: all that would happen, and nothing hidden."""
 
+import functools
 import re
+import time
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,16 +11,30 @@ from typing import NamedTuple
 from clawhold.bridge.questions.answers import Scope, first_number
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.hosts.asking import Action, Choice
-from clawhold.protocol.outgoing import code_block, code_span, quote_block, tidied, units
+from clawhold.protocol.outgoing import (
+    LONGEST_TEXT,
+    code_block,
+    code_span,
+    quote_block,
+    tidied,
+    units,
+)
 
 _LONGEST_INLINE = {"change": 3000, "plan": 12_000}
 _LONGEST_OTHER = 12_000
 _BEGINNING_SHOWN = 1000
 _FILES_SHOWN = 10
+_MOST_OPTIONS = 100
+_LONGEST_CHOICE = 40_000
+_SPELLED_AT_ONCE = 256
 _FILE_NAMES = {"change": "change.diff", "plan": "plan.md"}
-_LONG_BLANKS = re.compile(r"[ \t]{60,}|\n(?:[ \t]{0,59}\n){5,}")
+_LONG_BLANKS = re.compile(r"[ \t]{60,}|\n(?:[ \t]{0,59}\n){5,}+")
 """These would push what follows them out of sight."""
 _BLANK_BY_NAME = re.compile(r"\b(BLANK|FILLER|SPACE|NULL|OBJECT REPLACEMENT)\b")
+
+
+class TooLongToShowError(Exception):
+    """Not even a file could show this question whole."""
 
 
 class Shown(NamedTuple):
@@ -30,6 +46,8 @@ class Shown(NamedTuple):
 
 
 def show_action(action: Action, phrases: Phrasebook, *, may_use_file: bool = True) -> Shown:
+    if len(action.detail) > LONGEST_TEXT:
+        raise TooLongToShowError
     is_plan = action.kind == "plan"
     whole = tidied(action.detail) if is_plan else spelled_out(action.detail)
     is_long = may_use_file and units(whole) > _LONGEST_INLINE.get(action.kind, _LONGEST_OTHER)
@@ -53,6 +71,9 @@ def show_action(action: Action, phrases: Phrasebook, *, may_use_file: bool = Tru
 
 
 def show_choice(choice: Choice) -> Shown:
+    length = len(choice.question) + sum(len(text or "") for each in choice.options for text in each)
+    if length > _LONGEST_CHOICE or len(choice.options) > _MOST_OPTIONS:
+        raise TooLongToShowError
     first = first_number([label for label, _ in choice.options])
     lines = [
         " ".join(f"{number}. {label}{f': {description}' if description else ''}".split())
@@ -74,11 +95,19 @@ def show_path(path: Path) -> str:
 
 def spelled_out(text: str) -> str:
     """Escape whatever looks blank or like nothing, or would reorder what is around it."""
-    strange = set(text) - set("\n\t")
-    escapes = {ord(c): c.encode("unicode_escape").decode() for c in strange if _is_hidden(c)}
-    return _LONG_BLANKS.sub(_counted, text.translate(escapes))
+    pieces, length = [], 0
+    for start in range(0, len(text), _SPELLED_AT_ONCE):
+        piece = text[start : start + _SPELLED_AT_ONCE]
+        strange = set(piece) - set("\n\t")
+        escapes = {ord(c): c.encode("unicode_escape").decode() for c in strange if _is_hidden(c)}
+        pieces.append(piece.translate(escapes))
+        if (length := length + len(pieces[-1])) > LONGEST_TEXT:
+            raise TooLongToShowError
+        time.sleep(0)  # In a thread, this hands the GIL to the loop, which would wait 5 ms for it.
+    return _LONG_BLANKS.sub(_counted, "".join(pieces))
 
 
+@functools.lru_cache(maxsize=4096)
 def _is_hidden(character: str) -> bool:
     if character.isascii():
         return not character.isprintable()

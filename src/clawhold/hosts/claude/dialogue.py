@@ -56,7 +56,11 @@ def _user_line(line_uuid: str, prompt: str, files: Sequence[File]) -> Json:
     content: list[Json] = [
         {
             "type": "image",
-            "source": {"type": "base64", "media_type": file.image_type, "data": file.as_base64()},
+            "source": {
+                "type": "base64",
+                "media_type": file.image_type,
+                "data": file.path.read_bytes(),
+            },
         }
         for file in files
         if file.image_type

@@ -7,6 +7,7 @@ holds stdout. These end when the program does.
 import asyncio
 import contextlib
 import os
+from collections import deque
 from collections.abc import Callable, Iterator
 
 _CHUNK = 2**16
@@ -69,12 +70,12 @@ class _Input(asyncio.WriteTransport):
         self.theirs, self._ours = os.pipe()
         os.set_blocking(self._ours, False)
         self._loop = asyncio.get_running_loop()
-        self._unwritten = bytearray()
+        self._unwritten: deque[memoryview] = deque()
         self._is_open, self._is_closing, self._is_watched = True, False, False
 
     def write(self, data: bytes | bytearray | memoryview) -> None:
         if not self._is_closing:
-            self._unwritten += data
+            self._unwritten.append(memoryview(bytes(data)))
             self._flush()
 
     def is_closing(self) -> bool:
@@ -93,7 +94,12 @@ class _Input(asyncio.WriteTransport):
 
     def _flush(self) -> None:
         try:
-            del self._unwritten[: os.write(self._ours, self._unwritten)]
+            while self._unwritten:
+                first = self._unwritten[0]
+                if rest := first[os.write(self._ours, first) :]:
+                    self._unwritten[0] = rest
+                    break
+                self._unwritten.popleft()
         except BlockingIOError:
             pass
         except BrokenPipeError:
@@ -113,8 +119,8 @@ class _Input(asyncio.WriteTransport):
 class Pipes:
     """Streams for stdin and stdout, and the end of what came on stderr."""
 
-    def __init__(self, longest_line: int) -> None:
-        self.stdout = asyncio.StreamReader(longest_line)
+    def __init__(self) -> None:
+        self.stdout = asyncio.StreamReader()
         self.stderr_tail = b""
         self._in = _Input()
         self._out = _Output(self.stdout.feed_data, self.stdout.feed_eof)

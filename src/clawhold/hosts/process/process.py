@@ -79,7 +79,7 @@ class Process:
 
     async def __aenter__(self) -> Self:
         self._keeper = self._pool.take()
-        self._pipes = Pipes(LONGEST_LINE)
+        self._pipes = Pipes()
         self.stdin, self.stdout = self._pipes.stdin, self._pipes.stdout
         self._loop.add_reader(self._keeper.socket, self._hear_keeper)
         with self._pipes.lend() as ends:
@@ -107,11 +107,14 @@ class Process:
             self._tell_keeper({"spare": list(children)})
 
     def send(self, message: Json) -> None:
-        """Write a JSON line. This never waits, so a program that does not read stalls nothing."""
+        """Write a JSON line. This never waits, so a program that does not read stalls nothing.
+
+        Bytes in `message` are written in base64.
+        """
         try:
             line = msgspec.json.encode(message)
         except UnicodeEncodeError:  # A path that is not UTF-8 can only be written as escapes.
-            line = json.dumps(message).encode()
+            line = json.dumps(msgspec.to_builtins(message)).encode()
         self.stdin.write(line)
         self.stdin.write(b"\n")
 
