@@ -40,3 +40,13 @@ class PairingError(ClawholdError):
 
 class PairingLostError(ClawholdError):
     """This machine does not hold the agent. Trying again cannot help: a person must act."""
+
+
+class SupersededError(PairingLostError):
+    """Another installation has taken the agent over."""
+
+    def __init__(self, flag: str = "") -> None:
+        super().__init__(
+            "Another installation has taken over this agent, so this one stays offline."
+            f" To take it back, run this and then start it again: clawhold reclaim{flag}"
+        )

@@ -216,3 +216,10 @@ async def test_uploads_fail_with_a_matching_status(hub, client):
     assert await refusal(form(b"png")) == (41501, 415)
     client.token = "wrong"
     assert await refusal(form(b"png")) == (40101, 401)
+
+
+async def test_an_upload_needs_only_the_token(hub, client):
+    headers = {"Authorization": f"Bearer {client.token}"}
+    url = f"{hub.url}/media/upload"
+    async with client.session.post(url, data=form(b"png"), headers=headers) as response:
+        assert (await response.json())["code"] == 0

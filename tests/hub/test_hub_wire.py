@@ -245,3 +245,14 @@ async def test_a_token_that_expires_fails_only_the_next_handshake(hub, client):
     hub.switches.clock_offset = 86401
     assert [frame["event"] for frame in await client.answers_to(SEND)] == ["message.ack"]
     assert (await client.connect())["payload"] == {"reason": "authentication failed"}
+
+
+async def test_an_error_names_its_chat_and_a_reaction_is_taken_back_without_an_emoji(hub, client):
+    await client.replayed()
+    hub.switches.send_errors.append({"code": "send_rate_limited"})
+    head = '{"version":"2","event":"message.reaction","chat_id":"CHAT","payload":'
+    react = head + '{"target_message_id":"m","emoji":"","removed":%s}}'
+    limited, refused, removed = await client.answers_to(SEND, react % "false", react % "true")
+    assert limited["chat_id"] == refused["chat_id"] == hub.agent.chat.id
+    assert (limited["payload"]["retryable"], refused["payload"]["retryable"]) == (True, False)
+    assert removed["event"] == "message.ack"

@@ -10,6 +10,7 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from clawhold import __version__
+from clawhold.protocol.identity import installation_id, shared_device_id
 
 CHALLENGE = """{"version":"2","event":"connect.challenge","trace_id":"challenge",
  "emitted_at":1800000000000,"payload":{"nonce":"n-1"}}"""
@@ -82,8 +83,8 @@ async def test_the_handshake_a_turn_and_its_acks(rig, hub, wire):
         "payload": {
             "token": hub.grants[0].access,
             "nonce": "n-1",
-            "device_id": ANY,
-            "install_id": hub.grants[0].device,
+            "device_id": shared_device_id(hub.agent.user.id),
+            "install_id": installation_id(hub.grants[0].device, rig.agent.home.place),
             "client_version": __version__,
             "protocol_version": 2,
             "capabilities": json.loads("""{"multi_device":false,"device_replay":true,

@@ -1,10 +1,14 @@
 """Downloads from addresses that a sender chose. Every server here is the test's own."""
 
+import contextlib
+import socket
+
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
+from yarl import URL
 
-from clawhold.link.media import DownloadError, download, is_public
+from clawhold.link.media import DownloadError, _admit, download, is_public
 
 
 @pytest.fixture
@@ -47,3 +51,34 @@ async def test_size_and_redirects_are_capped_and_leave_no_file(server, tmp_path)
     assert not file.exists()
     with pytest.raises(DownloadError, match="redirects too often"):
         await download(f"{server}/?to=", file, server=server)
+
+
+async def test_a_relative_address_is_on_the_paired_server(hub, tmp_path):
+    url = hub.attachment("a", b"a")["url"]
+    for address in (url.removeprefix(hub.url), url.removeprefix(f"{hub.url}/"), url[5:]):
+        await download(address, tmp_path / "file", server=hub.url)
+    assert len(hub.requests) == 3
+
+
+@pytest.mark.parametrize(
+    ("host", "answer", "has_proxy", "is_admitted"),
+    [
+        ("files.invalid", "198.18.0.7", True, True),
+        ("files.invalid", "240.0.0.7", True, True),
+        ("files.invalid", "198.18.0.7", False, True),
+        ("files.invalid", "127.0.0.1", False, False),
+        ("198.18.0.7", "198.18.0.7", True, False),
+        ("0x7f.0x1", "127.0.0.1", True, False),
+        ("2130706433", "127.0.0.1", True, False),
+        ("a.localhost.", "127.0.0.1", True, False),
+        ("printer", "198.18.0.7", True, False),
+    ],
+)
+async def test_made_up_dns_answers(monkeypatch, host, answer, has_proxy, is_admitted):
+    """Only the check runs here, so nothing connects to these addresses."""
+    found = [(socket.AF_INET, socket.SOCK_STREAM, 6, "", (answer, 443))]
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: found)
+    if has_proxy:
+        monkeypatch.setenv("HTTPS_PROXY", "http://proxy.invalid:1")
+    with contextlib.nullcontext() if is_admitted else pytest.raises(DownloadError):
+        await _admit(URL(f"https://{host}/a"), "https://chat.invalid")

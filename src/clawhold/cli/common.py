@@ -15,6 +15,8 @@ from clawhold.errors import PairingLostError
 Flags = dict[str, Any]
 """Those of `run`'s options that were given, by their config key."""
 
+HOSTS = click.Choice(["claude", "codex", "acp", "command"])
+
 agent_option = click.option(
     "--agent", "name", default="default", metavar="NAME", help="Which of several agents."
 )
@@ -23,7 +25,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 _RUN_OPTIONS = {
     "host": click.option(
         "--host",
-        type=click.Choice(["claude", "codex", "acp", "command"]),
+        type=HOSTS,
         help="What answers. acp and command take their program after --.",
     ),
     "workdir": click.option(

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from clawhold.cli.common import Flags, agent_option, json_option, plain, run_options
+from clawhold.errors import ClawholdError
 
 _MARKS = {"ok": ("ok", "green"), "warning": ("note", "yellow"), "problem": ("PROBLEM", "red")}
 
@@ -23,13 +24,20 @@ def status(name: str | None, as_json: bool) -> None:
     from clawhold.daemon.agent import agent_names
 
     names = [name] if name else agent_names()
-    agents = [asyncio.run(Agent(each).status()) for each in names]
+    agents, problems = [], []
+    for each in names:
+        try:
+            agents.append(asyncio.run(Agent(each).status()))
+        except ClawholdError as error:  # One agent's trouble does not hide the others.
+            problems.append(str(error))
     if as_json:
         click.echo(json.dumps({"agents": agents}, indent=2))
-    elif not agents:
+    elif not names:
         click.echo("No agent is paired. Pair one with: clawhold pair CODE")
-    else:
+    elif agents:
         click.echo(plain("\n".join(line for agent in agents for line in _status_lines(agent))))
+    if problems:
+        raise ClawholdError("\n".join(problems))
 
 
 def _status_lines(agent: dict[str, Any]) -> Iterator[str]:
@@ -41,7 +49,9 @@ def _status_lines(agent: dict[str, Any]) -> Iterator[str]:
         yield f"{agent['name']}: {state}. Run: clawhold pair CODE{Home(agent['name']).flag}"
         return
     state = "not running"
-    if agent["running"]:
+    if agent.get("superseded"):  # A bridge of an older version may be the one that answered.
+        state = f"taken over by another installation (clawhold reclaim{Home(agent['name']).flag})"
+    elif agent["running"]:
         state = f"running {agent['host']}, {'connected' if agent['connected'] else 'not connected'}"
     unsent = f", {agent['unsent']} unsent" if agent["unsent"] else ""
     yield f"{agent['name']}: {agent['nickname']} on {agent['server']}, {state}{unsent}"

@@ -31,7 +31,7 @@ def completion(shell: str) -> None:
     cls=_InGivenOrder,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     commands=[
-        *(running.try_it, running.pair, running.run),
+        *(running.try_it, running.pair, running.run, running.reclaim),
         *(inspecting.status, inspecting.report, inspecting.doctor),
         *(desk.stop, desk.send, desk.ask, desk.attach),
         *(service.service, running.hub, check.check, completion),

@@ -1,4 +1,4 @@
-"""`try`, `pair`, `run` and `hub`."""
+"""`try`, `pair`, `reclaim`, `run` and `hub`."""
 
 import signal
 import sys
@@ -6,6 +6,7 @@ import sys
 import click
 
 from clawhold.cli.common import (
+    HOSTS,
     Flags,
     agent_option,
     plain,
@@ -32,16 +33,37 @@ def try_it(name: str, flags: Flags) -> None:
 @click.argument("code")
 @click.option("--server", metavar="URL", help="[default: CLAWCHAT_BASE_URL, or ClawChat itself]")
 @click.option("--repair", is_flag=True, help="Pair again although the agent is paired.")
+@click.option(
+    "--host", type=HOSTS, help="The host to label it with. [default: the one that run picks]"
+)
 @agent_option
-def pair(code: str, server: str | None, repair: bool, name: str) -> None:
+def pair(code: str, server: str | None, repair: bool, host: str | None, name: str) -> None:
     """Redeem a connect code from the ClawChat app."""
     import asyncio
 
     from clawhold import Agent
+    from clawhold.daemon.config import platform_label
 
     agent = Agent(name)
-    nickname = asyncio.run(agent.pair(code, server=server, repair=repair))
+    platform = platform_label(agent.home, {"host": host} if host else {})
+    nickname = asyncio.run(agent.pair(code, server=server, repair=repair, platform=platform))
     click.echo(f"Paired as {plain(nickname) or name}. Start it with: clawhold run{agent.home.flag}")
+
+
+@click.command()
+@agent_option
+def reclaim(name: str) -> None:
+    """Take the agent back after another installation took it over."""
+    from clawhold import Agent
+
+    agent = Agent(name)
+    if agent.reclaim():
+        click.echo(
+            f"Now start it, with its service or with: clawhold run{agent.home.flag}\n"
+            "The other installation will then stop."
+        )
+    else:
+        click.echo("This installation has not been taken over, so nothing was changed.")
 
 
 @click.command()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from clawhold.cli.common import Flags, agent_option, refuse_both, run_options
-from clawhold.errors import SetupError
+from clawhold.errors import SetupError, SupersededError
 
 if TYPE_CHECKING:
     from clawhold.daemon.service import Manager
@@ -62,6 +62,8 @@ def install(name: str, everyone: bool, only_print: bool, flags: Flags) -> None:
         return
     if not (hosts and (everyone or Agent(name).is_paired)):
         raise SetupError("Pair first, then install the service: clawhold pair CODE")
+    if not everyone and Agent(name).is_superseded:
+        raise SupersededError(Agent(name).home.flag)
     service.install(manager, launch)
     click.echo(f"Installed and started {manager.file}")
     if pinned:

@@ -1,6 +1,5 @@
 """An agent on this machine. This is the library's main class, and what the command line uses."""
 
-import asyncio
 import contextlib
 import dataclasses
 import logging
@@ -8,6 +7,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn, get_args
+
+from msgspec.structs import replace
 
 from clawhold import localsocket
 from clawhold.bridge.bridge import Bridge
@@ -18,7 +19,14 @@ from clawhold.bridge.tasks import succeeds
 from clawhold.daemon.control import Control
 from clawhold.daemon.home import DEFAULT_AGENT, Home
 from clawhold.daemon.status import describe
-from clawhold.errors import NotRunningError, PairingError, PairingLostError, SetupError, StoreError
+from clawhold.errors import (
+    NotRunningError,
+    PairingError,
+    PairingLostError,
+    SetupError,
+    StoreError,
+    SupersededError,
+)
 from clawhold.features import FEATURES
 from clawhold.hosts.function import FunctionHost, Respond
 from clawhold.hosts.host import Host, Setup
@@ -30,7 +38,8 @@ from clawhold.link.account import REVOKED, Account
 from clawhold.link.link import Link
 from clawhold.link.network import open_session
 from clawhold.link.pace import Pace
-from clawhold.protocol.identity import DEFAULT_SERVER, Identity
+from clawhold.link.timeouts import awake_timeout
+from clawhold.protocol.identity import DEFAULT_SERVER, Identity, installation_id
 from clawhold.store.facts import LastRun, Profile
 from clawhold.store.store import Store
 
@@ -52,19 +61,34 @@ class Agent:
         with self.stored() as store:
             return bool(store and store.identity.value and store.identity.value.has_tokens)
 
+    @property
+    def is_superseded(self) -> bool:
+        """Whether another installation has taken over, so that `run` refuses until `reclaim`."""
+        with self.stored() as store:
+            return bool(store and store.identity.value and store.identity.value.is_superseded)
+
     @contextlib.contextmanager
     def stored(self) -> Iterator[Store | None]:
         """The agent's state for reading, if it has any. This works while a bridge holds it."""
         if self.home.database.exists():
+            self.home.clear_way_to_database()
             with contextlib.closing(Store(self.home.database)) as store:
                 yield store
         else:
             yield None
 
-    async def pair(self, code: str, *, server: str | None = None, repair: bool = False) -> str:
+    async def pair(
+        self,
+        code: str,
+        *,
+        server: str | None = None,
+        repair: bool = False,
+        platform: str | None = None,
+    ) -> str:
         """Redeem a connect code and save the identity. Returns the agent's name in the chat.
 
         Without `server`, `CLAWCHAT_BASE_URL` and `CLAWCHAT_WEBSOCKET_URL` say where it is.
+        `platform` is the label that the app shows for what answers, such as `codex`.
         """
         code = pairing.clean_code(code)
         with self.home.held(), contextlib.closing(Store(self.home.database)) as store:
@@ -83,12 +107,26 @@ class Agent:
                     socket_url=socket_url,
                     install_id=store.install_id(),
                     before=before,
+                    platform=platform,
                 )
                 # Saved before anything else is awaited: the code is spent.
-                store.save_pairing(identity, Profile().updated(described, None))
+                is_same = before and before.user_id == identity.user_id
+                profile = store.profile.value if is_same else Profile()
+                store.save_pairing(identity, profile.updated(described, None))
                 owner = await pairing.ask_about_owner(session, identity)
                 store.profile.set(store.profile.value.updated(None, owner))
             return store.profile.value.name
+
+    def reclaim(self) -> bool:
+        """Let the next `run` take the agent back. False if it was not taken over."""
+        if not self.is_paired:
+            raise self._not_paired()
+        if not self.is_superseded:
+            return False
+        with self.home.held(), contextlib.closing(Store(self.home.database)) as store:
+            if identity := store.identity.value:
+                store.save_identity(replace(identity, is_superseded=False))
+        return True
 
     async def run(self, host: Host | Respond, options: Options | None = None) -> NoReturn:
         """Hold the connection and answer with `host`, until cancelled.
@@ -108,13 +146,22 @@ class Agent:
                 raise self._not_paired()
             if not identity.has_tokens:
                 raise PairingLostError(REVOKED + self.home.flag)
+            if identity.is_superseded:
+                raise SupersededError(self.home.flag)
             stack.push_async_callback(succeeds, host.close, _HOST_CLOSES_WITHIN, self._log, "close")
             await self._prepare(host, options)
             store.last_run.set(LastRun(host.stoppable))
 
             session = await stack.enter_async_context(open_session(identity.server))
             account = Account(session, identity, store.save_identity, self.pace, self._log)
-            link = Link(session, account, self.pace, self._log, reliable=options.reliable_delivery)
+            link = Link(
+                session,
+                account,
+                self.pace,
+                self._log,
+                installation=installation_id(identity.install_id, self.home.place),
+                reliable=options.reliable_delivery,
+            )
             services = Services(
                 host=host,
                 store=store,
@@ -133,13 +180,16 @@ class Agent:
             control = localsocket.Listener(self.home.control, answering)
             control.open()
             stack.push_async_callback(control.close)
-            await bridge.run()
+            try:
+                await bridge.run()
+            except SupersededError:
+                raise SupersededError(self.home.flag) from None
         raise AssertionError("unreachable")
 
     async def status(self) -> Json:
         """The agent's state, as `clawhold status --json` prints it."""
         try:
-            async with asyncio.timeout(self.pace.handshake):
+            async with awake_timeout(self.pace.handshake):
                 return {"name": self.name, **await self._tell("status")}
         except TimeoutError:
             raise SetupError(

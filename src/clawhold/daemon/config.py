@@ -22,6 +22,7 @@ from clawhold.hosts.program import ProgramHost
 from clawhold.lenient import as_object
 
 _CODING_AGENTS = {"claude": ClaudeHost, "codex": CodexHost}
+_PLATFORMS = {"claude": "claudecode", "codex": "codex"}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -74,8 +75,18 @@ def load_config(home: Home, flags: Mapping[str, Any]) -> Config:
     return Config(**values)
 
 
+def platform_label(home: Home, flags: Mapping[str, Any]) -> str | None:
+    """What the app should call this agent's host. None if the host is not known yet."""
+    try:
+        return _PLATFORMS.get(load_config(home, flags).host_kind(), "clawhold")
+    except SetupError:
+        return None
+
+
 def read_file(file: Path) -> dict[str, Any]:
     try:
+        if file.is_fifo():  # Reading one would wait for ever.
+            raise SetupError(f"{file} is a pipe and not a file. Remove it.")
         table = tomllib.loads(file.read_text("utf-8-sig"))
     except FileNotFoundError:
         return {}

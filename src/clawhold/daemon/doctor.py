@@ -21,11 +21,18 @@ from clawhold.commands.phrasebook import Phrasebook
 from clawhold.daemon.agent import Agent, checked
 from clawhold.daemon.config import Config, load_config
 from clawhold.daemon.drill import ORDINARY, survivors_of_a_stop
-from clawhold.errors import ClawholdError, RefusedError, SetupError, UnreachableError
+from clawhold.errors import (
+    ClawholdError,
+    RefusedError,
+    SetupError,
+    SupersededError,
+    UnreachableError,
+)
 from clawhold.hosts.host import Setup
 from clawhold.link.account import REVOKED
 from clawhold.link.network import describe, open_session, proxy_for
 from clawhold.link.rest import Rest
+from clawhold.protocol.directory import unwrap
 from clawhold.protocol.identity import Identity
 
 _HOST_ANSWERS_WITHIN = 30
@@ -105,6 +112,8 @@ class Doctor:
             raise SetupError(f"Not paired. Run: clawhold pair CODE{self._home.flag}")
         if not identity.has_tokens:
             raise SetupError(REVOKED + self._home.flag)
+        if identity.is_superseded:
+            raise SupersededError(self._home.flag)
         self._identity = identity
         issued, expires = identity.token_lifetime()
         age = f"the token is {Phrasebook().duration(max(0, time.time() - issued))} old"
@@ -122,7 +131,9 @@ class Doctor:
         async with open_session(identity.server) as session:
             try:
                 rest = Rest(session, identity.server, identity.install_id)
-                await rest.call("/v1/users/me", token=identity.access_token)
+                me = await rest.call("/v1/users/me", token=identity.access_token)
+                if not unwrap(me, "user").get("id"):
+                    raise UnreachableError(f"{identity.server} does not answer as ClawChat does.")
             except RefusedError:
                 if identity.token_lifetime()[1] > time.time():
                     fix = "If `clawhold run` cannot renew it, pair again with --repair."

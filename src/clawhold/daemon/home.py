@@ -1,9 +1,13 @@
 """Where an agent's files are, and the lock that gives it one holder."""
 
 import contextlib
+import logging
 import os
 import re
-from collections.abc import Iterator
+import secrets
+import socket
+import stat
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import filelock
@@ -13,6 +17,25 @@ from clawhold.errors import SetupError
 
 DEFAULT_AGENT = "default"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
+_JOURNALS = ("state.db-wal", "state.db-shm", "state.db-journal")
+
+
+def _is_plain_file(path: Path) -> bool:
+    """Looks only once, for a running bridge may make or remove the file at any moment."""
+    try:
+        return stat.S_ISREG(path.lstat().st_mode)
+    except FileNotFoundError:
+        return True
+
+
+_KINDS: dict[str, Callable[[Path], bool]] = {
+    "lock": _is_plain_file,
+    **dict.fromkeys(_JOURNALS, _is_plain_file),
+    **dict.fromkeys(["claude-guest-settings.json", "claude-guest-settings.new"], _is_plain_file),
+    **dict.fromkeys(["control.sock", "tools.sock"], Path.is_socket),
+    **dict.fromkeys(["attachments", "codex-guests"], Path.is_dir),
+}
+"""What clawhold makes anew in an agent's folder when it is missing, and what each must be."""
 
 
 class Home:
@@ -38,13 +61,35 @@ class Home:
 
     def all_names(self) -> list[str]:
         """Every agent that has state here."""
-        names = (database.parent.name for database in self.agents.glob("*/state.db"))
+        names = (
+            database.parent.name
+            for database in self.agents.glob("*/state.db")
+            if database.is_file()
+        )
         return sorted(filter(_NAME.fullmatch, names))
 
     @property
     def flag(self) -> str:
         """What a command line needs in order to mean this agent."""
         return "" if self.name == DEFAULT_AGENT else f" --agent {self.name}"
+
+    @property
+    def place(self) -> str:
+        """Differs for a copy of the state, on this machine or on another."""
+        return f"{socket.gethostname()} {self.folder.resolve()} {self.database.stat().st_ino}"
+
+    def clear_way_to_database(self) -> None:
+        """SQLite would wait for ever on a pipe that has a journal's name."""
+        self._move_strays_aside(*_JOURNALS)
+
+    def _move_strays_aside(self, *names: str) -> None:
+        for name in names:
+            path = self.folder / name
+            if os.path.lexists(path) and not _KINDS[name](path):
+                aside = path.rename(path.with_name(f"stray-{secrets.token_hex(3)}-{name}"))
+                logging.getLogger("clawhold").warning(
+                    "%s was in the way; it is now %s", path, aside
+                )
 
     @contextlib.contextmanager
     def held(self, *, make_private: bool = True) -> Iterator[None]:
@@ -53,6 +98,7 @@ class Home:
             if make_private:
                 self.folder.mkdir(parents=True, exist_ok=True)
                 self.folder.chmod(0o700)
+            self._move_strays_aside("lock")
             lock.acquire()
         except filelock.Timeout:
             raise SetupError(
@@ -61,10 +107,11 @@ class Home:
             ) from None
         except OSError as error:
             raise SetupError(
-                f"Cannot keep state in {self.folder}: {error.strerror}."
-                " Set CLAWHOLD_HOME to a folder that you can write to."
+                f"Cannot keep state in {self.folder}: {error.strerror} ({error.filename})."
+                " Move that away, or set CLAWHOLD_HOME to a folder that you can write to."
             ) from error
         try:
+            self._move_strays_aside(*_KINDS)
             yield
         finally:
             lock.release()

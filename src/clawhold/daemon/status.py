@@ -32,6 +32,7 @@ def describe(store: Store | None) -> Json:
     chat_ids = [identity.owner_chat, *sessions, *(entry.item.chat_id for entry in entries)]
     return {
         "paired": identity.has_tokens,
+        "superseded": identity.is_superseded,
         "nickname": store.profile.value.name,
         "server": identity.server,
         **at_rest,

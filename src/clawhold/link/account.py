@@ -4,18 +4,20 @@ import asyncio
 import contextlib
 import logging
 import random
+import re
 import time
 from collections.abc import Callable
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import aiohttp
 from msgspec.structs import replace
 
 from clawhold.errors import PairingLostError, RefusedError, StoreError, UnreachableError
-from clawhold.lenient import Json, as_text
+from clawhold.lenient import Json
 from clawhold.link.pace import Pace
 from clawhold.link.rest import UNAUTHORISED, Rest
-from clawhold.protocol.identity import Identity
+from clawhold.link.timeouts import awake_timeout
+from clawhold.protocol.identity import Identity, read_tokens
 
 REVOKED = (
     "The server has revoked this agent's tokens. Send the reconnect prompt from the agent's page"
@@ -23,6 +25,14 @@ REVOKED = (
 )
 _PERMANENT = (10003, 400)
 _LONGEST_SLEEP = 300
+_ID_IN_PATH = re.compile(r"(?<=/)(usr_|cnv_|\d)[^/]*")
+
+
+class _Rejection(NamedTuple):
+    """A call that failed for its token, and so caused a refresh."""
+
+    path: str
+    token: str
 
 
 class Account:
@@ -43,6 +53,8 @@ class Account:
         self._pace = pace
         self._log = log
         self._jitter = random.uniform(-1, 1)
+        self._rejections: dict[str, _Rejection] = {}
+        """By endpoint, until that same call has worked."""
         self._rejected = asyncio.Event()
         self._renewed = asyncio.Event()
         self._first_try = asyncio.Event()
@@ -50,18 +62,28 @@ class Account:
     async def call(
         self, path: str, form: Callable[[], aiohttp.FormData] | None = None, timeout: float = 15
     ) -> Json:
-        """GET a path, or POST a form. After an auth failure: one refresh, one retry."""
+        """GET a path, or POST a form. After an auth failure: one refresh, one retry.
+
+        An endpoint that rejects the new token too is closed to this agent, and causes no more
+        refreshes: each costs a reconnect, after which the same call would be made again.
+        """
+        endpoint = _ID_IN_PATH.sub("", path)
 
         async def attempt(token: str) -> Json:
-            return await self._rest.call(
-                path, form() if form else None, token=token, timeout=timeout
-            )
+            body = form() if form else None
+            data = await self._rest.call(path, body, token=token, timeout=timeout)
+            if (rejection := self._rejections.get(endpoint)) and rejection.path == path:
+                del self._rejections[endpoint]
+            return data
 
         token = await self.token()
         try:
             return await attempt(token)
         except RefusedError as refusal:
-            if refusal.code != UNAUTHORISED or not await self.renew(token):
+            if refusal.code != UNAUTHORISED:
+                raise
+            first = self._rejections.setdefault(endpoint, _Rejection(path, token))
+            if first.token != token or not await self.renew(token):
                 raise
         return await attempt(self.identity.access_token)
 
@@ -76,13 +98,20 @@ class Account:
             self._renewed.clear()
             self._rejected.set()
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(self._pace.handshake):
+                async with awake_timeout(self._pace.handshake):
                     await self._renewed.wait()
         return self.identity.access_token != rejected
 
     def adopt_device_id(self, device_id: str) -> None:
         if device_id and device_id != self.identity.device_id:
             self._keep(replace(self.identity, device_id=device_id))
+
+    def mark_superseded(self) -> None:
+        """Remember a close 4010, so that a restart does not take the agent back by itself."""
+        try:
+            self._keep(replace(self.identity, is_superseded=True))
+        except StoreError as error:  # Ending with this one would make a service start again.
+            self._log.error("the takeover is not saved: %s", error)
 
     async def keep_fresh(self) -> NoReturn:
         """The only place that refreshes, so that no two refreshes overlap."""
@@ -111,8 +140,7 @@ class Account:
         try:
             request = {"refresh_token": self.identity.refresh_token}
             data = await self._rest.call("/v1/auth/refresh", request)
-            access, refresh = as_text(data.get("access_token")), as_text(data.get("refresh_token"))
-            if not (access and refresh):
+            if not (tokens := read_tokens(data)):
                 raise UnreachableError("The answer held no tokens.")
         except (RefusedError, UnreachableError) as error:
             if isinstance(error, RefusedError) and error.code in _PERMANENT:
@@ -122,9 +150,7 @@ class Account:
             return
         while True:
             try:
-                self._keep(
-                    replace(self.identity.with_tokens(access, refresh), refreshed_at=time.time())
-                )
+                self._keep(replace(self.identity.with_tokens(*tokens), refreshed_at=time.time()))
                 break
             except StoreError as error:  # The old token is spent: this copy is the only one.
                 self._log.error("the new tokens are not saved yet: %s", error)

@@ -10,6 +10,7 @@ import msgspec
 
 from clawhold.lenient import Json, as_text
 from clawhold.link.pace import Pace
+from clawhold.link.timeouts import awake_timeout
 from clawhold.protocol import frames
 from clawhold.protocol.delivery import Sequence
 from clawhold.protocol.frames import Frame
@@ -53,7 +54,9 @@ class Connection:
     def is_reliable(self) -> bool:
         return self._sequence is not None
 
-    async def shake_hands(self, identity: Identity, *, reliable: bool) -> Frame | Closed:
+    async def shake_hands(
+        self, identity: Identity, installation: str, *, reliable: bool
+    ) -> Frame | Closed:
         """Return the `hello-ok`, or why there was none."""
         try:
             challenge = await self._expect("connect.challenge")
@@ -62,7 +65,7 @@ class Connection:
                     token=identity.access_token,
                     nonce=as_text(challenge.payload.get("nonce")),
                     device_id=identity.device_id,
-                    install_id=identity.install_id,
+                    install_id=installation,
                     reliable=reliable,
                 )
             )
@@ -163,7 +166,9 @@ class Connection:
                 await self._socket.send_frame(msgspec.json.encode(item), aiohttp.WSMsgType.TEXT)
             await self._socket.send_frame(item.to_bytes(2), aiohttp.WSMsgType.CLOSE)
         # The reader may still hold frames, and the close code. It normally ends first.
-        await asyncio.sleep(self._pace.stall_after)
+        with contextlib.suppress(TimeoutError):
+            async with awake_timeout(self._pace.stall_after):
+                await asyncio.Future()
         raise _Ended(aiohttp.WSCloseCode.ABNORMAL_CLOSURE, "")
 
     async def _beat(self) -> NoReturn:
@@ -173,7 +178,7 @@ class Connection:
             self.send(frames.ping())
             try:
                 # Any frame will do: the hub drops pongs when its buffer is full.
-                async with asyncio.timeout(self._pace.pong_within):
+                async with awake_timeout(self._pace.pong_within):
                     await self._heard.wait()
             except TimeoutError:
                 raise _Ended(HEARTBEAT_LOST, "no answer to the heartbeat") from None

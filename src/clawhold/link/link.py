@@ -9,21 +9,18 @@ from typing import Protocol
 
 import aiohttp
 
-from clawhold.errors import PairingLostError
+from clawhold.errors import SupersededError
 from clawhold.lenient import Json, as_text
 from clawhold.link.account import Account
 from clawhold.link.connection import Closed, Connection
 from clawhold.link.network import describe
 from clawhold.link.pace import Pace
+from clawhold.link.timeouts import awake_timeout
 from clawhold.protocol import reconnecting
 from clawhold.protocol.frames import LARGEST_FRAME, Frame
 
 _LARGEST_READ = 8 * LARGEST_FRAME
 """A frame over the limit is still read: its sender is told, and it cannot block a replay."""
-_SUPERSEDED = (
-    "Another installation has taken over this agent, so this one has stopped."
-    " To take it back, end the other one and start clawhold again."
-)
 _MEANINGS: dict[int | None, str] = {
     reconnecting.REPLACED: "another program connected as this agent",
     reconnecting.THROTTLED: "the hub is throttling connections",
@@ -49,6 +46,7 @@ class Link:
         pace: Pace,
         log: logging.Logger,
         *,
+        installation: str,
         reliable: bool,
     ) -> None:
         self.online = asyncio.Event()
@@ -56,6 +54,7 @@ class Link:
         self._account = account
         self._pace = pace
         self._log = log
+        self._installation = installation
         self._wants_reliable = reliable
         self._connection: Connection | None = None
         self._is_leaving = False
@@ -99,7 +98,8 @@ class Link:
             self._connected_at = None
             code, reason = await self._connect(listener)
             if code == reconnecting.SUPERSEDED:
-                raise PairingLostError(_SUPERSEDED)
+                self._account.mark_superseded()
+                raise SupersededError
             if code is None and reason == reconnecting.BAD_TOKEN:
                 await self._account.renew(token)
             has_new_token = token != self._account.identity.access_token
@@ -117,12 +117,14 @@ class Link:
         socket, closed = None, Closed(None, "")
         try:
             try:
-                async with asyncio.timeout(self._pace.handshake):
+                async with awake_timeout(self._pace.handshake):
                     socket = await self._session.ws_connect(
                         identity.socket_url, max_msg_size=_LARGEST_READ, decode_text=False
                     )
                     connection = Connection(socket, self._pace)
-                    hello = await connection.shake_hands(identity, reliable=self._wants_reliable)
+                    hello = await connection.shake_hands(
+                        identity, self._installation, reliable=self._wants_reliable
+                    )
             except (aiohttp.ClientError, OSError) as error:
                 why = f"cannot reach {identity.socket_url} ({describe(error)})"
                 return Closed(None, f"{why}; check the network and the server")

@@ -1,8 +1,8 @@
 """Files in and out. A download's address is the sender's choice, so it is not trusted."""
 
-import asyncio
 import ipaddress
 import mimetypes
+import re
 import socket
 from collections.abc import Callable
 from pathlib import Path
@@ -11,15 +11,22 @@ import aiohttp
 from aiohttp.abc import ResolveResult
 from yarl import URL
 
-from clawhold.errors import ClawholdError
-from clawhold.lenient import Json
+from clawhold.errors import ClawholdError, UnreachableError
+from clawhold.lenient import Json, as_count, as_text
 from clawhold.link.account import Account
 from clawhold.link.network import describe, open_session, proxy_for
+from clawhold.link.timeouts import awake_timeout
 
 LARGEST_FILE = 100 * 2**20
 _TRANSFER_TIME = 300
 _MOST_REDIRECTS = 5
 _NOT_ALLOWED = "its address is neither public HTTPS nor the paired server"
+_DOMAIN_NAME = re.compile(
+    r".+\.(?!(localhost|localdomain|local|internal|lan|arpa)\.?$)[a-z][^.]*\.?"
+)
+"""A name in the public DNS: no address in any spelling, and no name of a local network."""
+_MADE_UP = ipaddress.ip_network("198.18.0.0/15")
+"""Where a transparent proxy such as Clash takes its DNS answers from. It knows them by name."""
 
 
 class DownloadError(ClawholdError):
@@ -59,16 +66,25 @@ async def _admit(url: URL, server: str) -> _Pinned | None:
         return None
     if url.scheme != "https" or not url.raw_host:
         raise DownloadError(_NOT_ALLOWED)
-    try:
-        resolver = aiohttp.ThreadedResolver()
-        found = await resolver.resolve(url.raw_host, url.port or 443, socket.AF_UNSPEC)
-    except socket.gaierror:
-        if proxy_for(str(url)):  # On such networks only the proxy may know public names.
-            return None
-        raise
+    is_domain = _DOMAIN_NAME.fullmatch(url.raw_host)
+    if is_domain and proxy_for(str(url)):
+        return None  # The proxy looks it up. This machine's answer may be made up, or missing.
+    resolver = aiohttp.ThreadedResolver()
+    found = await resolver.resolve(url.raw_host, url.port or 443, socket.AF_UNSPEC)
+    made_up = [entry for entry in found if ipaddress.ip_address(entry["host"]) in _MADE_UP]
+    if is_domain and made_up:
+        return _Pinned(made_up)
     if not all(is_public(entry["host"]) for entry in found):
         raise DownloadError(_NOT_ALLOWED)
     return _Pinned(found)
+
+
+def _absolute(address: str, server: str) -> URL:
+    """An address without a host is a path on the paired server."""
+    url = URL(address)
+    if url.scheme or not address:
+        return url
+    return URL(server).join(url) if url.host else URL(f"{server}/{address.lstrip('/')}")
 
 
 async def download(
@@ -84,8 +100,8 @@ async def download(
     `inspect` is shown each piece as it arrives, and may raise a `DownloadError`.
     """
     try:
-        async with asyncio.timeout(_TRANSFER_TIME):
-            await _follow(URL(address), target, server, limit, inspect)
+        async with awake_timeout(_TRANSFER_TIME):
+            await _follow(_absolute(address, server), target, server, limit, inspect)
     except BaseException as error:
         target.unlink(missing_ok=True)
         if isinstance(error, aiohttp.ClientError | OSError | ValueError):
@@ -117,12 +133,21 @@ async def _follow(
 
 async def upload(account: Account, name: str, content: bytes) -> Json:
     """Upload a file and return the fragment that shows it in a message."""
+    mime = mimetypes.guess_type(name)[0] or "application/octet-stream"
 
     def form() -> aiohttp.FormData:
-        mime = mimetypes.guess_type(name)[0] or "application/octet-stream"
         data = aiohttp.FormData(quote_fields=False)
         data.add_field("file", content, filename=name, content_type=mime)
         return data
 
     stored = await account.call("/media/upload", form, timeout=_TRANSFER_TIME)
-    return {key: stored[key] for key in ("kind", "url", "name", "mime", "size") if key in stored}
+    if not (url := as_text(stored.get("url")).strip()):
+        raise UnreachableError("The server's answer names no address for the file. Try again.")
+    kind = stored.get("kind")
+    return {
+        "kind": kind if kind in ("image", "audio", "video") else "file",
+        "url": url,
+        "name": as_text(stored.get("name")) or name,
+        "mime": as_text(stored.get("mime")) or mime,
+        "size": as_count(stored.get("size")) or len(content),
+    }

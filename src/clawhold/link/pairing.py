@@ -8,20 +8,24 @@ import sys
 import unicodedata
 
 import aiohttp
+from msgspec.structs import replace
 from yarl import URL
 
 from clawhold._version import __version__
 from clawhold.errors import PairingError, RefusedError, SetupError, UnreachableError
 from clawhold.lenient import Json, as_count, as_object, as_text
 from clawhold.link.rest import Rest
+from clawhold.link.timeouts import awake_timeout
 from clawhold.protocol.frames import now_ms, read_frame
-from clawhold.protocol.identity import Identity, claims
+from clawhold.protocol.identity import Identity, claims, read_tokens, shared_device_id
 
 log = logging.getLogger("clawhold")
 
+_DAY_IN_MS = 86_400_000
 _BAD_REQUEST = 400
 _NO_SUCH_AGENT = 16001
 _RATE_LIMITED = 16025
+_USUAL_PLATFORM = "claudecode"
 _SAFE_PLATFORM = "openclaw"
 _NEW_CODE = "Make a new one in the ClawChat app."
 _INVALID = f"That connect code is invalid: the server does not know it. {_NEW_CODE}"
@@ -34,6 +38,11 @@ _SPENT = f"That connect code was already used on another device. {_RECONNECT}"
 _OTHER_OWNER = (
     "That connect code is from another account than the agent saved here. To keep both, pair"
     " under another name with --agent NAME."
+)
+_OTHER_AGENT = (
+    "That code is for another agent than the one saved here, so nothing here was changed. The code"
+    " is now spent. For the agent saved here, send the reconnect prompt from its own page in the"
+    " ClawChat app. For the other one, get a new code and add --agent NAME."
 )
 _BY_STATUS = {"invalid": _INVALID, "expired": _EXPIRED}
 _BY_ACTION = {"ask_owner_new_code": _NEW_CODE, "reconnect": _RECONNECT}
@@ -79,6 +88,7 @@ async def pair(
     socket_url: str,
     install_id: str,
     before: Identity | None,
+    platform: str | None = None,
 ) -> tuple[Identity, Json]:
     """Redeem `code`, restoring the agent `before` if it still exists.
 
@@ -87,23 +97,23 @@ async def pair(
     rest = Rest(session, server, install_id)
     request = {
         "code": code,
-        "platform": "claudecode",
+        "platform": platform or _USUAL_PLATFORM,
         "plugin_version": __version__,
         "lane": "self",
         "os": "macos" if sys.platform == "darwin" else "linux",
     }
     if before and before.server == server:
         request["user_id"] = before.user_id
-    await _check(rest, request)
+    names_an_agent = await _check(rest, request)
     data = await _redeem(rest, {**request, "type": "clawbot"})
 
     agent = as_object(data.get("agent"))
-    token = as_text(data.get("access_token"))
+    token, refresh_token = read_tokens(data) or ("", "")
     identity = Identity(
         server=server,
         socket_url=socket_url,
         install_id=install_id,
-        device_id=before.device_id if before else install_id,
+        device_id="",
         agent_id=as_text(agent.get("id")),
         user_id=as_text(agent.get("user_id")),
         owner_id=as_text(agent.get("owner_id")),
@@ -111,10 +121,15 @@ async def pair(
         access_token="",
         refresh_token="",
         paired_at=await _moment_of_pairing(session, socket_url, token),
-    ).with_tokens(token, as_text(data.get("refresh_token")))
-    if not (token and identity.has_tokens and identity.owner_id and identity.owner_chat):
+    ).with_tokens(token, refresh_token)
+    has_ids = identity.agent_id and identity.user_id and identity.owner_id
+    if not (token and has_ids and identity.owner_chat.startswith("cnv_")):
         raise PairingError(f"The server's answer was incomplete. Is {server} a ClawChat server?")
-    return identity, agent
+    # Only an ordinary code may replace the saved agent, and only if this server does not have it.
+    is_other = before and before.user_id != identity.user_id
+    if is_other and (names_an_agent or "user_id" in request):
+        raise PairingError(_OTHER_AGENT)
+    return replace(identity, device_id=shared_device_id(identity.user_id)), agent
 
 
 async def ask_about_owner(session: aiohttp.ClientSession, identity: Identity) -> Json | None:
@@ -125,19 +140,24 @@ async def ask_about_owner(session: aiohttp.ClientSession, identity: Identity) ->
     return None
 
 
-async def _check(rest: Rest, request: Json) -> None:
-    """Ask first, which spends nothing. A server that cannot say is no reason to stop."""
+async def _check(rest: Rest, request: Json) -> bool:
+    """Ask first, which spends nothing. A server that cannot say is no reason to stop.
+
+    Returns whether the code is known to belong to one agent already. The server does not say which.
+    """
     try:
         answer = await rest.call("/v1/agents/connect/check", request)
     except (UnreachableError, RefusedError):
-        return
+        return False
     # A spent code goes on: if this device spent it and lost the response, it works again.
     if problem := _BY_STATUS.get(as_text(answer.get("status"))):
         raise PairingError(problem)
-    if answer.get("bound_agent") is True or answer.get("user_id_status") == "invalid":
+    is_bound = answer.get("bound_agent") is True
+    if is_bound or answer.get("user_id_status") in ("invalid", "unknown"):
         request.pop("user_id", None)
     elif answer.get("user_id_status") == "owner_mismatch":
         raise PairingError(_OTHER_OWNER)
+    return is_bound or answer.get("status") == "paired"
 
 
 async def _redeem(rest: Rest, request: Json) -> Json:
@@ -182,9 +202,10 @@ async def _moment_of_pairing(session: aiohttp.ClientSession, socket_url: str, to
     issued = as_count(claims(token).get("iat")) * 1000
     stamp = 0
     with contextlib.suppress(aiohttp.ClientError, OSError, TypeError):
-        async with asyncio.timeout(3), session.ws_connect(socket_url) as socket:
+        async with awake_timeout(3), session.ws_connect(socket_url) as socket:
             challenge = read_frame(await socket.receive_str())
             stamp = challenge.emitted_at if challenge else 0
-    if not issued:
+    # A token from the future would make every message look older than the pairing.
+    if not issued or issued > (stamp or now_ms()) + _DAY_IN_MS:
         return stamp or now_ms()
     return min(stamp, issued + 1000) if issued <= stamp < issued + 10_000 else issued

@@ -5,6 +5,7 @@ import aiohttp
 from clawhold.errors import RefusedError, UnreachableError
 from clawhold.lenient import Json, as_object, as_text, read_object
 from clawhold.link.network import describe
+from clawhold.link.timeouts import awake_timeout
 
 UNAUTHORISED = 401
 
@@ -33,28 +34,33 @@ class Rest:
         if not is_form:
             headers["Content-Type"] = "application/json"
         try:
-            async with self._session.request(
-                "GET" if body is None else "POST",
-                self._server + path,
-                headers=headers,
-                data=body if is_form else None,
-                json=None if is_form else body,
-                timeout=aiohttp.ClientTimeout(total=timeout),
-                allow_redirects=False,  # A redirect would carry a code or token elsewhere.
-            ) as response:
+            async with (
+                awake_timeout(timeout),
+                self._session.request(
+                    "GET" if body is None else "POST",
+                    self._server + path,
+                    headers=headers,
+                    data=body if is_form else None,
+                    json=None if is_form else body,
+                    timeout=aiohttp.ClientTimeout(),
+                    allow_redirects=False,  # A redirect would carry a code or token elsewhere.
+                ) as response,
+            ):
                 status, answer = response.status, read_object(await response.read())
         except (aiohttp.ClientError, OSError) as error:
             raise self._unreachable(describe(error)) from error
 
-        code = answer.get("code")
-        if code == 0 and status < 300:
-            return as_object(answer.get("data"))
+        code, data = answer.get("code"), answer.get("data")
+        if type(code) is not int:  # `false` would pass for 0.
+            code = None
+        if code == 0 and status < 300 and isinstance(data, dict | None):
+            return as_object(data)
         if token and status in (401, 403):
             code = UNAUTHORISED
         # Small codes on a failed response only repeat its HTTP status: a gateway may have sent it.
-        if not isinstance(code, int) or (status != 200 and code < 1000 and code != UNAUTHORISED):
+        if not code or (status != 200 and code < 1000 and code != UNAUTHORISED):
             raise self._unreachable(f"it answered HTTP {status}, and not as ClawChat does")
-        raise RefusedError(as_text(answer.get("msg")) or "refused", code, answer.get("data"))
+        raise RefusedError(as_text(answer.get("msg")) or "refused", code, data)
 
     def _unreachable(self, why: str) -> UnreachableError:
         return UnreachableError(
