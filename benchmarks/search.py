@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import time
+import unicodedata
 
 from hypothesis import HealthCheck, given, settings, target
 from hypothesis import strategies as st
@@ -81,7 +82,8 @@ def reading_a_line(unit):
 
 
 def reading_an_answer(unit):
-    choice = Choice("Which?", [(f"{filled(unit, 350)}{n}", "") for n in range(100)], many=True)
+    label = unicodedata.normalize("NFKC", filled(unit, 390))[:390]  # The most that is shown.
+    choice = Choice("Which?", [(f"{label}{n}", "") for n in range(100)], many=True)
     texts = filled(unit, MIB), "no"
     return max(seconds_for(lambda t=t: read_choice(t, choice, Phrasebook())) for t in texts)
 

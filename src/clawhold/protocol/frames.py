@@ -95,10 +95,11 @@ def read_frame(data: bytes | str) -> Frame | None:
 def _read_fields(data: bytes) -> tuple[Json, bool]:
     """Also returns whether there were too many to read."""
     if has_more_values(data, MOST_VALUES):
-        flat = flattened(data)
-        if len(flat) == len(data) or has_more_values(flat, MOST_VALUES):
-            return _read_outline(flat), True
-        data = flat
+        if outline := _read_outline(data):
+            return outline, True
+        data = flattened(data)  # It is junk, or nested too deep even to be skipped.
+        if has_more_values(data, MOST_VALUES):
+            return _read_outline(data), True
     return read_object(data), False
 
 

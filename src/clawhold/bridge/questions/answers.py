@@ -123,8 +123,8 @@ def read_numbers(text: str) -> list[int]:
 def normalised(text: str) -> str:
     """Without what a keyboard adds by itself: case, wide forms, curly quotes, unseen marks."""
     text = unicodedata.normalize("NFKC", text[:_LONGEST_READ]).casefold().translate(_PLAIN_MARKS)
-    seen = (c for c in text if unicodedata.category(c) not in ("Cf", "Me") and c != "\ufe0f")
-    return " ".join("".join(seen).split()).strip("` ")
+    unseen = [c for c in set(text) if unicodedata.category(c) in ("Cf", "Me") or c == "\ufe0f"]
+    return " ".join(text.translate(dict.fromkeys(map(ord, unseen))).split()).strip("` ")
 
 
 def _without_final_marks(typed: str) -> str:

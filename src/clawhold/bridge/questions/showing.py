@@ -74,6 +74,12 @@ def show_choice(choice: Choice) -> Shown:
     length = len(choice.question) + sum(len(text or "") for each in choice.options for text in each)
     if length > _LONGEST_CHOICE or len(choice.options) > _MOST_OPTIONS:
         raise TooLongToShowError
+    # Each answer is compared with the labels in this form, which can be 18 times as long.
+    if (
+        sum(len(unicodedata.normalize("NFKC", each)) for each, _ in choice.options)
+        > _LONGEST_CHOICE
+    ):
+        raise TooLongToShowError
     first = first_number([label for label, _ in choice.options])
     lines = [
         " ".join(f"{number}. {label}{f': {description}' if description else ''}".split())
