@@ -29,7 +29,8 @@ class Bridge:
     def __init__(self, services: Services, features: Iterable[type[Feature]]) -> None:
         self.services = services
         self.chats = Chats(services)
-        services.features += [feature(services, self.chats) for feature in features]
+        for feature in features:
+            services.features.add(feature(services, self.chats))
         self._intake = Intake(services, self.chats)
         self._losses = Losses(services)
         self._cannot_store = False
@@ -49,6 +50,8 @@ class Bridge:
             self._prune()
             scratch.remove_left_over(services.folder)
             self.chats.recover()
+            for feature in services.features:
+                feature.start()
             await tasks.until_crash()
         finally:
             await self._shut_down(connection)
@@ -97,7 +100,10 @@ class Bridge:
                 services.outbox.on_error(frame, services.me.owner_chat)
             case "message.recall":
                 self._intake.recall(frame)
+            case "pong":  # The heartbeat wakes the bridge anyway.
+                services.tasks.look_at_clock()
             case "replay.done":
+                services.tasks.look_at_clock()
                 services.gate.on_replay_done()
             case "chat.metadata.invalidated":
                 services.lookups.drop_cache()

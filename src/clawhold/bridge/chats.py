@@ -9,9 +9,8 @@ from clawhold.bridge.guests.trimming import as_context, trimmed
 from clawhold.bridge.job import Job, Phase
 from clawhold.bridge.services import Services
 from clawhold.bridge.turn.outcomes import Outcomes
-from clawhold.commands.recognition import Command
 from clawhold.protocol.messages import Message
-from clawhold.store.inbox import Item, LocalRequest, State
+from clawhold.store.inbox import Item, LocalRequest, QueuedCommand, State
 from clawhold.store.unsent import Ordering
 
 
@@ -26,6 +25,8 @@ class Chats:
         self._batchers: dict[str, Batcher] = {}
         services.lookups.on_group_settings = self._apply_group_settings
 
+        services.pause.on_lifted = self._advance
+
     def conversation(self, chat_id: str) -> Conversation:
         if chat_id in self.busy:
             return self.busy[chat_id]
@@ -35,7 +36,7 @@ class Chats:
         batcher = self._batchers.get(chat_id)
         return self.conversation(chat_id).waiting + (batcher.held if batcher else 0)
 
-    def accept(self, message: Message, command: Command | None = None) -> None:
+    def accept(self, message: Message, command: QueuedCommand | None = None) -> None:
         """Record a message and send it on its way, in the caller's transaction."""
         services, me = self._services, self._services.me
         if not message.is_owner_chat(me):
@@ -117,6 +118,10 @@ class Chats:
         if tasks := [chat.task for chat in self.busy.values() if chat.task]:
             await asyncio.wait(tasks)
 
+    def _advance(self) -> None:
+        if conversation := self.busy.get(self._services.me.owner_chat):
+            conversation.advance()
+
     def _outcomes(self, job: Job) -> Outcomes:
         job.enter(Phase.ENDING)
         return Outcomes(self._services, job)
@@ -142,7 +147,7 @@ class Chats:
         for batcher in self._batchers.values():
             batcher.apply_settings()
 
-    def _hold(self, message: Message, command: Command | None) -> None:
+    def _hold(self, message: Message, command: QueuedCommand | None) -> None:
         chat_id = message.chat_id
         if chat_id not in self._batchers:
             self._batchers[chat_id] = Batcher(

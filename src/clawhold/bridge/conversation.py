@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from clawhold.bridge import gathering
 from clawhold.bridge.job import Job, Phase, Stop, revised
+from clawhold.bridge.questions.reply import Reply
 from clawhold.bridge.queued_commands import obey
 from clawhold.bridge.services import Services
 from clawhold.bridge.turn.outcomes import Outcomes
@@ -28,6 +29,8 @@ class Conversation:
         self._on_idle = on_idle
         self._queue: deque[Job] = deque()
         """A job stays in here until it has its outcome."""
+        self._first: Job | None = None
+        """The job that the task is for."""
         self._turn: TurnRunner | None = None
 
     @property
@@ -42,7 +45,7 @@ class Conversation:
     @property
     def waiting(self) -> int:
         running = self._running
-        return sum(len(job.items) for job in self._queue if job is not running)
+        return sum(len(job.items) for job in self._queue if job not in (running, self._command))
 
     @property
     def is_asking(self) -> bool:
@@ -58,7 +61,7 @@ class Conversation:
     def will_resume(self) -> bool:
         """Whether a message sent now would find a session."""
         for job in reversed(self._queue):
-            if job.command is not Command.HELP:
+            if job.command in (None, Command.NEW):
                 return job.command is None
         host, sessions = self._services.host, self._services.store.sessions
         if host.remembers:
@@ -74,7 +77,18 @@ class Conversation:
         else:
             self._queue.append(job)
         self._offer_follow_ups()
-        self._advance()
+        self.advance()
+
+    def advance(self) -> None:
+        """Start the next job, if it is time for one."""
+        services = self._services
+        if self.task or services.gate.is_closed or services.tasks.error:
+            return
+        if job := self._next():
+            self._first, self.task = job, services.tasks.spawn(self._do(job))
+            self.task.add_done_callback(self._on_task_done)
+        elif not self._queue:
+            self._on_idle()
 
     def take_answer(self, message: Message) -> bool:
         return self._turn is not None and self._turn.questions.take(message)
@@ -127,10 +141,26 @@ class Conversation:
 
     @property
     def _running(self) -> Job | None:
-        """The current job, unless nothing can start until the hub has been reached."""
+        """The current job, unless it waits for the hub to be reached, or for a usage limit."""
         if self._queue and self._services.gate.holds_until_connected(self._queue[0]):
             return None
-        return self.current
+        return None if self._is_paused else self.current
+
+    @property
+    def _command(self) -> Job | None:
+        """The host command that is being answered."""
+        job = self._first
+        return job if job and job.command and job.phase is Phase.STARTING else None
+
+    @property
+    def _is_paused(self) -> bool:
+        return self._chat_id == self._services.me.owner_chat and self._services.pause.is_on
+
+    def _next(self) -> Job | None:
+        """While a usage limit holds the turns, the commands that need no model pass them."""
+        if self._is_paused and self._queue and self._queue[0].command is not Command.NEW:
+            return next((j for j in self._queue if j.command not in (None, Command.NEW)), None)
+        return next(iter(self._queue), None)
 
     def _stop_successor(self, dying: Job) -> None:
         """A second stop joins the first, unless a new question came between the two."""
@@ -164,22 +194,12 @@ class Conversation:
 
     def _interrupt_wait(self, job: Job) -> None:
         """If the task is waiting to begin this job, have the queue looked at afresh."""
-        if self.task and not self._turn and job is self._queue[0]:
+        if self.task and not self._turn and job is self._first:
             self.task.cancel()
 
-    def _advance(self) -> None:
-        services = self._services
-        if self.task or services.gate.is_closed or services.tasks.error:
-            return
-        if self._queue:
-            self.task = services.tasks.spawn(self._do(self._queue[0]))
-            self.task.add_done_callback(self._on_task_done)
-        else:
-            self._on_idle()
-
     def _on_task_done(self, _: object) -> None:
-        self.task = None
-        self._advance()
+        self._first = self.task = None
+        self.advance()
 
     async def _do(self, job: Job) -> None:
         services = self._services
@@ -188,12 +208,34 @@ class Conversation:
             await asyncio.sleep(services.limits.gathering)
         if services.tasks.error:
             return
-        if job.command:
+        if isinstance(job.command, Command):
             await obey(services, job, lambda: self._remove(job))
-            return
+        elif job.command:
+            await self._answer_host_command(job, job.command)
+        else:
+            await self._run_turn(job)
+
+    async def _answer_host_command(self, job: Job, word: str) -> None:
+        def is_overtaken() -> bool:
+            later = list(self._queue)[self._queue.index(job) + 1 :]
+            return any(other.messages for other in later)
+
+        services = self._services
+        job.enter(Phase.STARTING)
+        await Reply(services, job, is_overtaken).run(services.features.commands().get(word))
+        self._remove(job)
+        services.store.inbox.remove(job.items)
+        job.enter(Phase.DONE)
+
+    async def _run_turn(self, job: Job) -> None:
+        services = self._services
         self._turn = TurnRunner(services, job, self._remove)
         try:
             self._offer_follow_ups()
             await self._turn.finish()
         finally:
             self._turn = None
+        if self._is_paused and services.pause.has_cut(job):
+            self._queue.appendleft(Job(job.items, services.me))
+        if job.role == "owner" and not services.gate.is_closed:
+            await services.features.after_turn(job)

@@ -1,17 +1,20 @@
 """How a feature plugs into the bridge, so that the core needs no branch for it."""
 
+import enum
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from clawhold.bridge.job import Job
 from clawhold.hosts.asking import Action, Decision
+from clawhold.hosts.host import Event, Turn
 from clawhold.tools.tool import Tool
 
 if TYPE_CHECKING:
     from clawhold.bridge.chats import Chats
+    from clawhold.bridge.questions.reply import Reply
     from clawhold.bridge.services import Services
     from clawhold.bridge.turn.voice import Voice
 
@@ -20,13 +23,31 @@ Method = TypeVar("Method", bound=Callable[..., Awaitable[str]])
 
 @dataclass(frozen=True)
 class OwnerTurn:
-    """What a feature gets to see of a turn in the owner chat."""
+    """What a tool gets to see of a turn in the owner chat."""
 
     job: Job
     workdir: Path
     voice: "Voice"
     permit: Callable[[Action], Awaitable[Decision]]
     """Decides by the turn's permissions, and asks the owner where those say so."""
+
+
+class Timing(enum.Enum):
+    """When a host command is answered."""
+
+    AT_ONCE = enum.auto()
+    QUEUED = enum.auto()
+    """In queue order, so never beside a turn. It does not wait out a usage limit."""
+    AS_TURN = enum.auto()
+    """It is a turn, which the feature shapes in `before_turn`."""
+
+
+class HostCommand(NamedTuple):
+    """A command beside the platform's own. The line of `/word` in `/help` is `help.word`."""
+
+    word: str
+    timing: Timing
+    run: Callable[["Reply"], Awaitable[None]] | None = None
 
 
 def tool(method: Method) -> Method:
@@ -36,16 +57,36 @@ def tool(method: Method) -> Method:
 
 
 class Feature:
-    """Inherit from this, and override what the feature needs."""
+    """Inherit from this, and override what the feature needs. Only the owner's turns are seen."""
 
     def __init__(self, services: "Services", chats: "Chats") -> None:
         self.services = services
         self.chats = chats
 
+    def start(self) -> None:
+        """Pick up what was stored. The queues are restored, and nothing has run yet."""
+
     def tools(self) -> list[Tool[OwnerTurn]]:
         marked = inspect.getmembers(type(self), lambda member: hasattr(member, "is_tool"))
         return [Tool(getattr(self, name)) for name, _ in marked]
 
+    def commands(self) -> Sequence[HostCommand]:
+        """Those that work with the present host."""
+        return ()
+
     def instructions(self) -> str:
-        """What the model is told in each of the owner's turns."""
+        """What the model is told in each turn. A change costs a session a new briefing."""
         return ""
+
+    def status_lines(self) -> Sequence[str]:
+        return ()
+
+    async def before_turn(self, job: Job, turn: Turn) -> Turn:
+        """Prepare a turn, or change it. A stop cancels this."""
+        return turn
+
+    def see(self, event: Event) -> None:
+        """Follow what the host reports during a turn."""
+
+    async def after_turn(self, job: Job) -> None:
+        """Called once its host is gone, however it ended. Only the next job waits for this."""

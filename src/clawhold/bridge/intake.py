@@ -1,10 +1,13 @@
 """An inbound message's first steps: filter, record, recognise. Nothing here waits."""
 
 from clawhold.bridge.chats import Chats
+from clawhold.bridge.feature import Timing
 from clawhold.bridge.guests.trimming import LONGEST_ID, has_usable_ids
 from clawhold.bridge.job import Stop
+from clawhold.bridge.questions.reply import Reply
 from clawhold.bridge.services import Services
-from clawhold.commands.recognition import Command, Verdict, recognise
+from clawhold.bridge.status import status
+from clawhold.commands.recognition import Command, Verdict, bare_text, recognise
 from clawhold.lenient import as_text
 from clawhold.protocol.frames import Frame
 from clawhold.protocol.messages import Dropped, Message, filter_frame
@@ -95,6 +98,8 @@ class Intake:
         if isinstance(verdict, Command):
             kind = verdict.words[0]
         services.log.info("%s: received %s", services.label(message.chat_id), kind)
+        if message.is_owner_chat(services.me) and self._take_for_host_command(message):
+            return
         match verdict:
             case Command.STOP:
                 # A stop that has something to end replies for itself, once that is gone.
@@ -104,22 +109,36 @@ class Intake:
                 elif result.done() and result.result() is Stop.IMPOSSIBLE:
                     self._reply(message, phrases.cannot_stop())
             case Command.STATUS:
-                status = phrases.status(
-                    running_for=conversation.running_for,
-                    waiting=conversation.waiting,
-                    resumes=conversation.will_resume,
-                    tier=services.tier,
-                    asking=conversation.is_asking,
-                    settings=services.settings.status_lines(
-                        phrases, allows_all=conversation.allows_all
-                    ),
-                )
-                self._reply(message, status)
-            case Command():
+                self._reply(message, status(services, conversation))
+            case Command.HELP:
                 self._chats.accept(message, verdict)
+            case Command.NEW:
+                self._accept(message, verdict)
             case Verdict.ORDINARY:
                 if not (message.is_owner_chat(services.me) and conversation.take_answer(message)):
-                    self._chats.accept(message)
+                    self._accept(message)
+
+    def _take_for_host_command(self, message: Message) -> bool:
+        """Take the owner's message if it is a host command, or the answer to one's list."""
+        services = self._services
+        _, text = bare_text(message, services.me)
+        if services.menu.take(message, text):
+            return True
+        if not (command := services.features.commands().get(text[:50].lower())):
+            return False
+        match command.timing:
+            case Timing.AT_ONCE:
+                self._store.after_commit(lambda: services.tasks.spawn(Reply(services).run(command)))
+            case Timing.QUEUED:
+                self._chats.accept(message, command.word)
+            case Timing.AS_TURN:
+                self._accept(message)
+        return True
+
+    def _accept(self, message: Message, command: Command | None = None) -> None:
+        self._chats.accept(message, command)
+        if message.is_owner_chat(self._services.me):
+            self._services.pause.lift()
 
     def _reply(self, message: Message, text: str) -> None:
         self._services.outbox.post(message.chat_id, text, Ordering.AT_ONCE)

@@ -13,10 +13,9 @@ import enum
 import time
 from collections.abc import Sequence
 
-from clawhold.commands.recognition import Command
 from clawhold.hosts.host import Role
 from clawhold.protocol.messages import Me, Message
-from clawhold.store.inbox import Item, LocalRequest, Origin
+from clawhold.store.inbox import Item, LocalRequest, Origin, QueuedCommand
 
 
 class Phase(enum.Enum):
@@ -58,7 +57,7 @@ class Stop(enum.StrEnum):
 class Job:
     """A queued command, or all that one turn will answer: messages, or a local request."""
 
-    def __init__(self, items: Sequence[Item], me: Me, command: Command | None = None) -> None:
+    def __init__(self, items: Sequence[Item], me: Me, command: QueuedCommand | None = None) -> None:
         first = items[0]
         self.id = first.id
         self.chat_id = first.chat_id

@@ -28,6 +28,10 @@ class Options:
     progress: Verbosity = "brief"
     follow_ups: FollowUps = "queue"
     """With `steer`, each message that comes during a turn joins it, if the host can do that."""
+    host_commands: bool = True
+    """False leaves `/undo`, `/model` and their like to the model, as ordinary text."""
+    timezone: str = ""
+    """A name such as `Europe/Madrid`. Empty means the machine's."""
     projects: Mapping[str, Path] = field(default_factory=dict)
     """Folders that the owner may move the agent to by message."""
     transcribe: Sequence[str] = ()

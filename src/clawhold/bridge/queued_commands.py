@@ -45,4 +45,5 @@ def _help(services: Services) -> str:
         settings.help_lines(phrases),
         stoppable=services.host.stoppable,
         hints=list(filter(None, [settings.steering_hint(phrases)])),
+        host_commands=list(services.features.commands()),
     )

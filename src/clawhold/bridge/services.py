@@ -5,16 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from clawhold.bridge.feature import Feature
+from clawhold.bridge.feature_set import FeatureSet
 from clawhold.bridge.gate import Gate
 from clawhold.bridge.guests.caps import GuestCaps
+from clawhold.bridge.local_time import in_words, zone_of
 from clawhold.bridge.long_texts import LongTexts
 from clawhold.bridge.lookups import Latch, Lookups
 from clawhold.bridge.options import Limits, Options
 from clawhold.bridge.outbox import Outbox
+from clawhold.bridge.questions.menu import Menu
 from clawhold.bridge.settings import ChatSettings
 from clawhold.bridge.tasks import Tasks
 from clawhold.bridge.toolbox import Toolbox
+from clawhold.bridge.usage_pause import UsagePause
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.hosts.host import Host
 from clawhold.link.account import Account
@@ -50,7 +53,9 @@ class Services:
         self.settings = ChatSettings(self.store, self.options, self.host)
         self.gate = Gate(Latch(self.tasks, self.pace.fetch_within), self.lookups.profile)
         self.guests = GuestCaps(self.store, self.limits)
-        self.features: list[Feature] = []
+        self.pause = UsagePause(self.store, self.tasks)
+        self.menu = Menu()
+        self.features = FeatureSet(lambda: self.has_host_commands, self.log)
         """Filled once, by the bridge: a feature is made from these services."""
         self.toolbox = Toolbox(self.features, self.folder / "tools.sock", self.tasks, self.log)
 
@@ -62,6 +67,14 @@ class Services:
     @property
     def phrases(self) -> Phrasebook:
         return Phrasebook(self.settings.locale)
+
+    @property
+    def has_host_commands(self) -> bool:
+        return self.host.is_coding_agent and self.options.host_commands
+
+    def when(self, moment: float) -> str:
+        """A time in the owner's words and zone."""
+        return in_words(moment, zone_of(self.options.timezone), self.phrases)
 
     def label(self, chat_id: str) -> str:
         """A chat's name in the log."""

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator
 from typing import Any, NoReturn, TypeVar
 
@@ -52,6 +53,7 @@ class Tasks:
         self._crashed = asyncio.Event()
         self._is_closed = False
         self.error: BaseException | None = None
+        self.alarms: set[Alarm] = set()
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = self.spawn_watched(work)
@@ -67,6 +69,11 @@ class Tasks:
 
     def later(self, seconds: float, action: Callable[[], object]) -> asyncio.TimerHandle:
         return self._loop.call_later(seconds, self._guarded, action)
+
+    def look_at_clock(self) -> None:
+        """Ring the alarms that came due while the computer slept, or as its clock was set."""
+        for alarm in list(self.alarms):
+            alarm.ring_if_due()
 
     def crash(self, error: BaseException) -> None:
         self.error = self.error or error
@@ -134,4 +141,32 @@ class Countdown:
             self._handle = self._tasks.later(wait, self._tick)
         else:
             self._handle = None
+            self._action()
+
+
+class Alarm:
+    """A timer for a time of day. The loop's own timers stand still while the computer sleeps."""
+
+    def __init__(self, tasks: Tasks, action: Callable[[], object]) -> None:
+        self._tasks = tasks
+        self._action = action
+        self._timer: asyncio.TimerHandle | None = None
+        self._moment = 0.0
+
+    def set(self, moment: float) -> None:
+        self.cancel()
+        self._moment = moment
+        self._tasks.alarms.add(self)
+        self._timer = self._tasks.later(moment - time.time(), self.ring_if_due)
+
+    def cancel(self) -> None:
+        self._tasks.alarms.discard(self)
+        if self._timer:
+            self._timer.cancel()
+
+    def ring_if_due(self) -> None:
+        if time.time() < self._moment:
+            self.set(self._moment)
+        else:
+            self.cancel()
             self._action()

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import functools
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from clawhold import localsocket
@@ -24,7 +24,7 @@ class Toolbox:
     """Runs each tool call for the turn that the tools are lent to."""
 
     def __init__(
-        self, features: Sequence[Feature], socket: Path, tasks: Tasks, log: logging.Logger
+        self, features: Iterable[Feature], socket: Path, tasks: Tasks, log: logging.Logger
     ) -> None:
         server = McpServer(lambda: [tool.describe() for tool in self._tools.values()], self._call)
         self.answer_mcp = server.answer

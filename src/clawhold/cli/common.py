@@ -64,6 +64,12 @@ _RUN_OPTIONS = {
         type=click.Choice(["queue", "steer"]),
         help="Whether a message during a turn waits or joins it. [default: queue]",
     ),
+    "host_commands": click.option(
+        "--host-commands/--no-host-commands",
+        default=None,
+        help="Answer /diff, /undo, /resume, /model and the like. [default: on]",
+    ),
+    "timezone": click.option("--timezone", metavar="NAME", help="[default: this computer's]"),
     "unstoppable": click.option(
         "--unstoppable",
         is_flag=True,

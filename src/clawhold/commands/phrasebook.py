@@ -8,6 +8,8 @@ from importlib import resources
 from clawhold.commands.recognition import Command
 
 LANGUAGES = ("en", "es", "ja", "ko", "zh", "zh_Hant")
+_LONGEST_HELP = 600
+"""Characters that fit a phone's screen."""
 
 
 def language_of(locale: str) -> str:
@@ -52,18 +54,27 @@ class Phrasebook:
         return self.say("new.done") if group is None else self.say("new.group", group=group)
 
     def help(
-        self, settings: Sequence[str] = (), *, stoppable: bool = True, hints: Sequence[str] = ()
+        self,
+        settings: Sequence[str] = (),
+        *,
+        stoppable: bool = True,
+        hints: Sequence[str] = (),
+        host_commands: Sequence[str] = (),
     ) -> str:
         """The reply to `/help`. `settings` are the lines about what a message can change."""
         effects = {command: self.say(f"help.{command.name.lower()}") for command in Command}
         if not stoppable:
             effects[Command.STOP] = self.say("help.cannot_stop")
         lines = [f"- {', '.join(command.words)}: {text}" for command, text in effects.items()]
+        lines += [f"- {word}: {self.say(f'help.{word[1:]}')}" for word in host_commands]
         if hints:
             lines += ["", *hints]
-        if settings:
-            lines += ["", self.say("help.settings"), *(f"- {line}" for line in settings)]
-        return "\n".join(lines)
+        if not settings:
+            return "\n".join(lines)
+        start = "\n".join([*lines, "", self.say("help.settings")])
+        whole = "\n".join([start, *(f"- {line}" for line in settings)])
+        names = ", ".join(line.partition(" (")[0] for line in settings)
+        return whole if len(whole) <= _LONGEST_HELP else f"{start} {names}"
 
     def status(
         self,

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from clawhold import localsocket
 from clawhold.bridge.bridge import Bridge
+from clawhold.bridge.local_time import zone_of
 from clawhold.bridge.options import FollowUps, Limits, Options, Verbosity
 from clawhold.bridge.services import Services
 from clawhold.bridge.settings import LANGUAGE_TAG
@@ -285,6 +286,13 @@ def checked(options: Options) -> Options:
             raise SetupError(f"The {name} timeout is a number of seconds above 0.")
     if options.language and not LANGUAGE_TAG.fullmatch(options.language):
         raise SetupError(f"{options.language!r} is no language tag. Use one such as es or zh-TW.")
+    try:
+        if options.timezone:
+            zone_of(options.timezone)
+    except (LookupError, ValueError, OSError):
+        raise SetupError(
+            f"{options.timezone!r} is no time zone. Use a name such as Europe/Madrid or UTC."
+        ) from None
     workdir = Path(options.workdir).resolve()
     transcribe = list(options.transcribe)
     return dataclasses.replace(

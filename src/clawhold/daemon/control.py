@@ -98,6 +98,7 @@ class Control:
         now = int(services.link.hub_time() * 1000)
         request = LocalRequest(frames.new_message_id(), self._owner_chat, Origin.DESK, text, now)
         self._chats.request(request)
+        services.pause.lift()
 
     async def _attach(self, session_id: str) -> str | None:
         services, host = self._services, self._services.host

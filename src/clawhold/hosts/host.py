@@ -188,9 +188,13 @@ class Cause(enum.StrEnum):
 class HostError(ClawholdError):
     """The turn failed. The message is the host's own, and is shown to the owner alone."""
 
-    def __init__(self, detail: str, cause: Cause = Cause.CRASH) -> None:
+    def __init__(
+        self, detail: str, cause: Cause = Cause.CRASH, *, until: float | None = None
+    ) -> None:
         super().__init__(detail)
         self.cause = cause
+        self.until = until
+        """When a usage limit ends, in seconds since the epoch, if the host says."""
 
 
 class SessionLostError(HostError):
@@ -234,6 +238,8 @@ class Host(Protocol):
     takes_model: bool = False
     steers: bool = False
     """True if `run` passes `Turn.follow_ups` on to the model."""
+    is_coding_agent: bool = False
+    """True to have the host's commands, such as `/undo`, and to wait out a usage limit."""
     gathers_attachments: bool = False
     """True to have bare attachments wait a moment for the message that goes with them."""
 

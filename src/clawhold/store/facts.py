@@ -74,3 +74,11 @@ class Settings(msgspec.Struct, frozen=True):
     """What that host picks when it is told none."""
     proven_model: str = ""
     """The last `model` that gave an answer."""
+
+
+class Pause(msgspec.Struct, frozen=True):
+    """The last usage limit that cut one of the owner's turns short."""
+
+    is_on: bool = False
+    until: float | None = None
+    cut_job: str = ""

@@ -50,6 +50,8 @@ class LocalRequest(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 Item = Message | LocalRequest
+QueuedCommand = Command | str
+"""One of the platform's commands, or the word of a host command, such as `/undo`."""
 
 
 class Entry(NamedTuple):
@@ -59,7 +61,7 @@ class Entry(NamedTuple):
     state: State
     job: str | None
     """The id of the first item of the job that this one runs with."""
-    command: Command | None
+    command: QueuedCommand | None
 
 
 class Backlog(NamedTuple):
@@ -73,7 +75,7 @@ class Backlog(NamedTuple):
 
 def _decode(row: bytes, origin: str, state: str, job: str | None, command: str | None) -> Entry:
     item: Item = msgspec.json.decode(row, type=Message if origin == Origin.CHAT else LocalRequest)
-    return Entry(item, State(state), job, Command[command] if command else None)
+    return Entry(item, State(state), job, Command.__members__.get(command or "", command))
 
 
 class Inbox:
@@ -91,12 +93,12 @@ class Inbox:
     def is_handled(self, message_id: str) -> bool:
         return bool(self._db.run("SELECT 1 FROM handled WHERE message_id = ?", message_id))
 
-    def add(self, item: Item, state: State, command: Command | None = None) -> None:
+    def add(self, item: Item, state: State, command: QueuedCommand | None = None) -> None:
         origin = item.origin if isinstance(item, LocalRequest) else Origin.CHAT
         self._db.run(
             "INSERT INTO inbox (message_id, chat_id, state, command, origin, message)"
             " VALUES (?, ?, ?, ?, ?, ?)",
-            *(item.id, item.chat_id, state, command and command.name, origin),
+            *(item.id, item.chat_id, state, getattr(command, "name", command), origin),
             msgspec.json.encode(item),
         )
 

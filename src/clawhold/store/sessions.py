@@ -40,6 +40,8 @@ class Session(msgspec.Struct, frozen=True, omit_defaults=True):
     """Whether the owner answered `/approve edits`."""
     distrusted_folders: frozenset[str] = frozenset()
     is_planning: bool = False
+    failures: int = 0
+    """Turns in a row that failed for no known cause."""
     agent_streak: int = 0
     agent_streak_at: float = 0
 

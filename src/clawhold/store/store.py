@@ -2,20 +2,25 @@
 
 import secrets
 import time
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec.json import Decoder
 
 from clawhold.protocol.directory import GroupSettings
 from clawhold.protocol.identity import Identity
 from clawhold.store.database import Database
-from clawhold.store.facts import Fact, LastRun, Profile, Settings
+from clawhold.store.facts import Fact, LastRun, Pause, Profile, Settings
 from clawhold.store.inbox import Inbox, State
 from clawhold.store.sessions import Sessions
 from clawhold.store.unsent import Unsent
 
 RETENTION = 30 * 86400
 _HOUR = 3600
+_MOST_NEWS = 50
+
+T = TypeVar("T")
 
 
 class Store:
@@ -37,6 +42,9 @@ class Store:
         no_folders: frozenset[str] = frozenset()
         self.trusted_folders = Fact(db, "trusted", Decoder(frozenset[str]).decode, no_folders)
         """Those whose hooks and MCP servers the owner has allowed from the chat."""
+        self.pause = self.fact("pause", Pause, Pause())
+        self.news: Fact[tuple[str, ...]] = self.fact("news", tuple[str, ...], ())
+        """What the owner's next turn is to be told. It stays until such a turn has answered."""
         self.last_run = Fact(db, "last_run", Decoder(LastRun).decode, LastRun())
         self.greeted = Fact(db, "greeted", Decoder(bool).decode, False)
         # Should its row be damaged, the horizon is the latest that it can have been.
@@ -47,6 +55,17 @@ class Store:
         self.guests_horizon = Fact(db, "guests_horizon", Decoder(int).decode, 0)
         """The same for guests' messages, of which only so many ids are kept."""
         self._install_id = Fact(db, "install_id", Decoder(str).decode, "")
+
+    def fact(self, name: str, kind: type[T], default: T) -> Fact[T]:
+        """A value of a feature's own, which needs no migration. Ask for each name only once."""
+        return Fact(self._db, name, Decoder(kind).decode, default)
+
+    def add_news(self, line: str) -> None:
+        self.news.set((*self.news.value[-_MOST_NEWS + 1 :], line))
+
+    def drop_news(self, told: Sequence[str]) -> None:
+        if told:
+            self.news.set(tuple(line for line in self.news.value if line not in told))
 
     def install_id(self) -> str:
         """The REST device id. It is saved before its first use, for the tokens are bound to it."""
@@ -69,6 +88,7 @@ class Store:
                 self.greeted.set(False)
                 self.settings.set(Settings())
                 self.groups.set({})
+                self.news.set(())
             self._db.run("DELETE FROM inbox WHERE state IN (?, ?)", State.HELD, State.WAITING)
             self.identity.set(identity)
             self.profile.set(profile)

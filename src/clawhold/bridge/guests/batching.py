@@ -9,9 +9,8 @@ from collections.abc import Callable
 from clawhold.bridge.guests.trimming import as_context
 from clawhold.bridge.job import Job, revised
 from clawhold.bridge.services import Services
-from clawhold.commands.recognition import Command
 from clawhold.protocol.messages import Message
-from clawhold.store.inbox import State
+from clawhold.store.inbox import QueuedCommand, State
 
 _CONTEXT_KEPT = 100
 _ALL_CONTEXT_KEPT = 1000
@@ -60,7 +59,7 @@ class Batcher:
     def held(self) -> int:
         return len(self._unsorted) + len(self._batch)
 
-    def take(self, message: Message, command: Command | None) -> None:
+    def take(self, message: Message, command: QueuedCommand | None) -> None:
         self._unsorted.append(Job([message], self._services.me, command))
         if len(self._unsorted) >= self._services.limits.batch:
             # A flood cannot wait for fresh settings. Those are applied again when they come.

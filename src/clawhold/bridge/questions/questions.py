@@ -201,6 +201,7 @@ class Questions(Owner):
         services, phrases, hint = self._services, self._services.phrases, self._hint(subject)
         text = f"{self._voice.lead_up()}\n\n{text}\n{hint}".lstrip()
         posted = self._voice.tell(text, fleeting=True)
+        services.menu.close()  # A number or a yes is meant for whichever was asked last.
         decision: asyncio.Future[Decision] = asyncio.get_running_loop().create_future()
         self._open = _Question(subject, text, hint, posted, set(posted.message_ids), decision)
         services.log.info("owner chat: asking the owner")

@@ -8,7 +8,14 @@ from clawhold.bridge.services import Services
 from clawhold.bridge.turn.attachments import Downloads
 from clawhold.bridge.turn.instructions import standing_instructions
 from clawhold.bridge.turn.own_files import OwnFiles, read_own_files
-from clawhold.bridge.turn.prompt import Material, Prompt, compose, compose_follow_up, own_words
+from clawhold.bridge.turn.prompt import (
+    CUT_BY_LIMIT,
+    Material,
+    Prompt,
+    compose,
+    compose_follow_up,
+    own_words,
+)
 from clawhold.bridge.turn.voice import Voice
 from clawhold.hosts.host import File, FollowUp
 from clawhold.protocol.directory import Room
@@ -77,6 +84,7 @@ class Briefing:
             session,
             holds_old_instructions=host.keeps_instructions and bool(session.id_for(host.name)),
             transcript=[] if host.remembers else sessions.transcript(job.chat_id),
+            news=self._news(),
             now=services.link.hub_time(),
         )
 
@@ -84,6 +92,12 @@ class Briefing:
         files = await self.fetch_attachments(job)
         prompt = compose_follow_up(job, self.material, self._services.link.hub_time())
         return FollowUp(job.id, prompt, files)
+
+    def _news(self) -> list[str]:
+        if self._job.role != "owner":
+            return []
+        was_cut = self._services.pause.has_cut(self._job)
+        return [*self._services.store.news.value, *([CUT_BY_LIMIT] if was_cut else [])]
 
     def _echo_voice(self, message: Message) -> None:
         """A mishearing should show before the agent has acted on it for long."""

@@ -11,6 +11,7 @@ from clawhold.bridge.turn.voice import Voice
 from clawhold.hosts.host import Cause, HostError
 from clawhold.lenient import well_formed
 from clawhold.protocol import outgoing
+from clawhold.store.inbox import State
 from clawhold.store.sessions import Note
 from clawhold.store.unsent import Ordering
 
@@ -36,7 +37,8 @@ class Outcomes:
         with self._closing("answered with silence" if is_silent else "answered"):
             services.store.inbox.remove(prompt.context)
             notes = self._sessions.get(self._chat_id).notes - prompt.notes
-            self._sessions.update(self._chat_id, notes=notes, briefing=prompt.briefing)
+            self._sessions.update(self._chat_id, notes=notes, briefing=prompt.briefing, failures=0)
+            services.store.drop_news(prompt.news)
             if not services.host.remembers:
                 said = [] if is_silent else [transcript_entry({"from": "you", "text": answer})]
                 heard = [e for e in prompt.entries if e.message_id not in self._job.recalled]
@@ -89,10 +91,15 @@ class Outcomes:
             frames = "".join(traceback.format_tb(error.__traceback__)).rstrip()
             services.log.error("a turn raised %s\n%s", type(error).__name__, frames)
             error = HostError(f"{type(error).__name__}: {error}")
+        if error.cause is Cause.USAGE_LIMIT and self._is_owners and services.host.is_coding_agent:
+            self._paused(error)
+            return
         summary = phrases.say(f"failure.{error.cause}", host=services.host.name)
         may_be_the_model = self._is_owners and error.cause in (Cause.CRASH, Cause.USAGE_LIMIT)
         if may_be_the_model and services.settings.model_failed(model):
             summary += " " + phrases.say("setting.reverted", model=model)
+        if self._is_owners and error.cause is Cause.CRASH and self._count_failure() > 1:
+            summary += " " + phrases.say("failure.again")
         if detail := well_formed(str(error).strip()[-_DETAIL_SHOWN:]):
             summary += "\n" + outgoing.code_block(detail)
         self._report_failure(error.cause, summary)
@@ -108,6 +115,29 @@ class Outcomes:
             chat = outgoing.code_span(self._job.title)
             text = f"{services.phrases.say('failure.in_chat', chat=chat)}\n{text}"
         services.outbox.post(services.me.owner_chat, text)
+
+    def _paused(self, error: HostError) -> None:
+        """The job's items wait again, in their old place."""
+        services, phrases, pause = self._services, self._services.phrases, self._services.pause
+        with services.store.transaction():
+            self._send_what_was_said()
+            services.store.inbox.move(self._job.items, State.WAITING)
+            pause.begin(self._job, error.until)
+            notice = phrases.say("limit.unknown_end", host=services.host.name)
+            if pause.until:
+                when = services.when(pause.until)
+                notice = phrases.say("limit.until", host=services.host.name, when=when)
+            elif detail := well_formed(str(error).strip()[-_DETAIL_SHOWN:]):
+                notice += "\n" + outgoing.code_block(detail)
+            self.tell_owner(notice)
+        self._job.enter(Phase.DONE)
+        services.log.info("owner chat: waiting for a usage limit to end")
+
+    def _count_failure(self) -> int:
+        """How many turns in a row have now failed in this session."""
+        session = self._sessions.get(self._chat_id)
+        self._sessions.update(self._chat_id, failures=session.failures + 1)
+        return session.failures + 1
 
     def _report_failure(self, cause: str, summary: str, note: Note | None = None) -> None:
         """Only the owner is told why: a host's own words may hold paths or keys."""

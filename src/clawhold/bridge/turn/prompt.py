@@ -30,6 +30,10 @@ _TRANSCRIPT_BUDGET = 24_000
 _OLD_AFTER = 300
 _LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
 
+CUT_BY_LIMIT = (
+    "A usage limit cut your work on the message below short, and has now ended. It may be partly"
+    " done: go on from where it stopped, and repeat nothing that is done."
+)
 _NOTES = {
     Note.STOPPED: "Your owner stopped an earlier request. Do not continue it unless asked again.",
     Note.INTERRUPTED: "An earlier request was interrupted and may be partly done. Do not continue"
@@ -62,6 +66,7 @@ class Prompt:
     briefing: str
     """A digest of the instructions."""
     notes: frozenset[Note]
+    news: Sequence[str]
     context: Sequence[Message]
     entries: Sequence[TranscriptEntry]
     """The new messages as a transcript would hold them."""
@@ -75,6 +80,7 @@ def compose(
     *,
     holds_old_instructions: bool,
     transcript: Sequence[str],
+    news: Sequence[str],
     now: float,
 ) -> Prompt:
     """`now` is in seconds, by the hub's clock."""
@@ -90,7 +96,10 @@ def compose(
     if holds_old_instructions and session.briefing != briefing:
         sections["## Your instructions are now as follows"] = [instructions]
     sections[TRANSCRIPT] = [entry.line for entry in so_far]
-    sections["## Before you go on"] = [_NOTES[note] for note in Note if note in session.notes]
+    sections["## Before you go on"] = [
+        *(_NOTES[note] for note in Note if note in session.notes),
+        *news,
+    ]
     sections["## Earlier in this group"] = [entry.line for entry in context]
     sections |= _new_messages(job, material, now)
 
@@ -99,7 +108,7 @@ def compose(
         entries.append(transcript_entry({"from": "your owner", "text": job.request.text}))
     entries += [transcript_entry(_describe(m, material), m.id) for m in job.messages]
     return Prompt(
-        instructions, joined(sections), briefing, session.notes, material.context, entries
+        instructions, joined(sections), briefing, session.notes, news, material.context, entries
     )
 
 

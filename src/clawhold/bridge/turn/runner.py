@@ -175,6 +175,8 @@ class TurnRunner:
         await self._briefing.read_own_files()
         files = await self._briefing.fetch_attachments(job)
         turn = replace(turn, text=self._briefing.text, conversation=job.chat_id, files=files)
+        if job.role == "owner":
+            turn = await services.features.before_turn(job, turn)
         job.enter(Phase.RUNNING)
         # From here on, a crash must not run it again.
         services.store.inbox.move(job.items, State.RUNNING)
@@ -212,6 +214,7 @@ class TurnRunner:
         self._clocks.see(event)
         if turn.role == "owner":
             self._progress.see(event)
+            self._services.features.see(event)
             if self._services.host.streams:
                 self._services.toolbox.see(event)
         match event:

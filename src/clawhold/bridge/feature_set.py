@@ -1,0 +1,49 @@
+"""All of a bridge's features, as the core calls on them."""
+
+import logging
+from collections.abc import Callable, Iterator
+
+from clawhold.bridge.feature import Feature, HostCommand
+from clawhold.bridge.job import Job
+from clawhold.errors import ClawholdError, StoreError
+from clawhold.hosts.host import Event, Turn
+
+
+class FeatureSet:
+    """Calls each feature in turn."""
+
+    def __init__(self, has_commands: Callable[[], bool], log: logging.Logger) -> None:
+        self._features: list[Feature] = []
+        self._has_commands = has_commands
+        self._log = log
+
+    def __iter__(self) -> Iterator[Feature]:
+        return iter(self._features)
+
+    def add(self, feature: Feature) -> None:
+        self._features.append(feature)
+
+    def commands(self) -> dict[str, HostCommand]:
+        features = self._features if self._has_commands() else []
+        return {command.word: command for feature in features for command in feature.commands()}
+
+    def status_lines(self) -> list[str]:
+        return [line for feature in self for line in feature.status_lines()]
+
+    async def before_turn(self, job: Job, turn: Turn) -> Turn:
+        for feature in self:
+            turn = await feature.before_turn(job, turn)
+        return turn
+
+    def see(self, event: Event) -> None:
+        for feature in self:
+            feature.see(event)
+
+    async def after_turn(self, job: Job) -> None:
+        for feature in self:
+            try:
+                await feature.after_turn(job)
+            except StoreError:
+                raise
+            except (ClawholdError, OSError) as error:
+                self._log.warning("%s failed after a turn: %s", type(feature).__name__, error)

@@ -1,0 +1,96 @@
+"""A usage limit is a pause, not a failure."""
+
+import time
+
+import pytest
+
+from clawhold import Cause, HostError, Said
+from tests.kit.puppet import Puppet
+
+HOUR = 3600
+
+
+@pytest.fixture
+async def host(rig, monkeypatch):
+    monkeypatch.setattr("clawhold.bridge.usage_pause._MARGIN", 0)
+    return await rig.start(Puppet(is_coding_agent=True), timezone="Asia/Tokyo")
+
+
+async def hit_limit(rig, seconds, waiting=()):
+    """Cut a request short, with messages behind it. Returns the notice."""
+    played = await rig.begin("migrate")
+    for text in waiting:
+        rig.hub.say(text)
+    await rig.hub.sync()
+    until = seconds and time.time() + seconds
+    played.emit(HostError("5-hour limit", Cause.USAGE_LIMIT, until=until))
+    return (await rig.hub.reply()).text
+
+
+async def answer_all(rig, count):
+    prompts = []
+    for _ in range(count):
+        (played := await rig.host.next()).answer(played.text)
+        assert (await rig.hub.reply()).text == played.text
+        prompts.append(played.prompt)
+    await rig.assert_quiet()
+    return ["go on from where it stopped" in prompt for prompt in prompts]
+
+
+async def test_at_its_end_the_cut_request_goes_on_and_then_the_rest(rig, host):
+    notice = await hit_limit(rig, 0.5, ["two", "three"])
+    assert "usage limit, which ends" in notice
+    assert "(JST)" in notice
+    assert await answer_all(rig, 3) == [True, False, False]
+    assert host.texts == ["migrate", "migrate", "two", "three"]
+    assert host.played[1].turn.session == "session-1"
+
+
+@pytest.mark.parametrize("seconds", [HOUR, None, -HOUR])
+async def test_the_pause_outlasts_a_restart_and_a_new_message_tries_at_once(
+    rig, hub, host, seconds
+):
+    assert ("names no end" in await hit_limit(rig, seconds, ["two"])) == (seconds != HOUR)
+    await rig.restart()
+    status = await hub.ask("/status")
+    assert all(words in status for words in ("No turn", "2 messages are waiting", "Paused"))
+    await rig.assert_quiet()
+    assert host.texts == ["migrate"]
+    hub.say("three")
+    assert await answer_all(rig, 3) == [True, False, False]
+
+
+async def test_a_limit_that_ended_while_the_computer_slept_is_noticed(rig, host, monkeypatch):
+    rig.tune(ping_every=0.05)
+    await rig.restart()
+    await hit_limit(rig, HOUR)
+    real_time = time.time
+    monkeypatch.setattr(time, "time", lambda: real_time() + 2 * HOUR)
+    assert await answer_all(rig, 1) == [True]
+
+
+async def test_stop_drops_the_cut_request_alone(rig, hub, host):
+    await hit_limit(rig, HOUR, ["two"])
+    assert await hub.ask("/stop") == "Stopped. 1 message is waiting."
+    hub.say("three")
+    assert await answer_all(rig, 2) == [False, False]
+    assert host.texts == ["migrate", "two", "three"]
+
+
+async def test_what_the_cut_turn_said_is_not_held_until_the_limit_ends(rig, hub, host):
+    played = await rig.begin("migrate")
+    played.emit(Said("Half is done."))
+    played.emit(HostError("limit", Cause.USAGE_LIMIT))
+    assert (await hub.reply()).text == "Half is done."
+
+
+async def test_the_second_unforeseen_failure_in_a_row_suggests_new(rig, hub, host):
+    async def suggests_new():
+        (await rig.begin("hi")).emit(HostError("400 odd"))
+        return "/new" in (await hub.reply()).text
+
+    assert not await suggests_new()
+    await rig.exchange("hi")
+    assert [await suggests_new() for _ in range(2)] == [False, True]
+    await hub.ask("/new")
+    assert not await suggests_new()
