@@ -40,7 +40,7 @@ _NO_SUCH_SESSION = re.compile(
 class AcpHost(ProgramHost):
     """Runs one agent process for each conversation, and drops it when it has long been idle."""
 
-    keeps_instructions = streams = mounts_tools = gathers_attachments = True
+    keeps_instructions = streams = mounts_tools = gathers_attachments = is_coding_agent = True
     moves_sessions = False
 
     def __init__(

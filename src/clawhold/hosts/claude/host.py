@@ -50,7 +50,7 @@ class ClaudeHost(ProgramHost):
 
     name = "Claude Code"
     keeps_instructions = streams = mounts_tools = takes_model = True
-    steers = gathers_attachments = True
+    steers = gathers_attachments = is_coding_agent = True
     version_arguments = ("--version",)
 
     def __init__(self, program: str = "claude") -> None:

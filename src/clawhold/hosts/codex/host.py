@@ -27,7 +27,7 @@ class CodexHost(ProgramHost):
 
     name = "Codex"
     keeps_instructions = streams = mounts_tools = takes_model = True
-    steers = gathers_attachments = True
+    steers = gathers_attachments = is_coding_agent = True
     version_arguments = ("--version",)
 
     def __init__(self, program: str = "codex") -> None:
