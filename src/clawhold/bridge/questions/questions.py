@@ -199,7 +199,8 @@ class Questions(Owner):
 
     async def _wait_for_answer(self, subject: Action | Choice, text: str) -> Decision:
         services, phrases, hint = self._services, self._services.phrases, self._hint(subject)
-        text = f"{self._voice.lead_up()}\n\n{text}\n{hint}".lstrip()
+        gap = "\n" if text.endswith(("\n", "```")) else "\n\n"
+        text = f"{self._voice.lead_up()}\n\n{text}{gap}{hint}".lstrip()
         posted = self._voice.tell(text, fleeting=True)
         services.menu.close()  # A number or a yes is meant for whichever was asked last.
         decision: asyncio.Future[Decision] = asyncio.get_running_loop().create_future()
