@@ -33,7 +33,7 @@ async def test_s3_s4_n2_new_and_reset_drop_the_session(rig, hub, puppet, word):
 
 async def test_s5_help_has_a_line_for_each_command_and_promises_nothing_else(hub, puppet):
     lines = (await hub.ask("/help")).splitlines()
-    commands = ["- /stop", "- /new, /reset", "- /status", "- /help"]
+    commands = ["- /stop", "- /new", "- /reset", "- /status", "- /help"]
     assert [line.partition(":")[0] for line in lines] == commands
 
 

@@ -159,8 +159,18 @@ async def test_t9_a_second_stop_joins_the_first(rig, hub, puppet):
         hub.say(text)
     assert "A turn has been running" in await hub.ask("/status")
     dying.may_die.set()
-    assert [(await hub.reply()).text for _ in range(2)] == ["Stopped. 1 message is waiting."] * 2
+    assert (await hub.reply()).text == "Stopped. 1 message is waiting."
+    assert (await hub.reply()).text == "Your earlier /stop already covered that turn."
     assert (await puppet.next()).text == "second"
+
+
+async def test_r4_a_stop_with_an_attachment_stops_and_says_what_became_of_it(rig, hub, puppet):
+    screenshot, note = hub.attachment("screen.png", b"png"), "The attachment was not passed on."
+    await rig.begin("first")
+    assert await hub.ask(screenshot, "/stop") == f"Stopped. {note}"
+    assert await hub.ask("/stop", screenshot) == f"Nothing is running. {note}"
+    assert "screen.png" not in (await rig.exchange("second")).turn.full_prompt
+    assert puppet.texts == ["first", "second"]
 
 
 async def test_t8_t9_a_question_between_two_stops_is_stopped_too(rig, hub, puppet):

@@ -2,11 +2,12 @@
 
 import sys
 
+import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from clawhold import Command, Me, Message, Verdict, recognise
-from clawhold.protocol.messages import Mention, Text
+from clawhold.protocol.messages import Attachment, Mention, Text
 
 ME = Me(user_id="usr_me", owner_id="usr_owner", owner_chat="cnv_owner", name="Claw Bot")
 WORDS = {word: command for command in Command for word in command.words}
@@ -67,3 +68,45 @@ def test_g3_a_typed_name_is_ours_only_if_it_is_our_whole_name():
     texts = ("@claw bot /new", "@Other @Claw Bot /new", "@Claw /new", "@ClawBot /new")
     verdicts = [recognise(owners(text, in_group=True, chat_id="cnv_g"), ME) for text in texts]
     assert verdicts == [Command.NEW, Command.NEW, Verdict.IGNORE, Verdict.IGNORE]
+
+
+@pytest.mark.parametrize("name", ["Claw", "Claw Bot", "小爪", "C++ (beta)", "a/b"])
+@pytest.mark.parametrize("form", ["@{}{}", "@Other @{}{}", "@{}@Other {}"])
+@pytest.mark.parametrize("word", WORDS)
+def test_r2_our_own_name_needs_no_space_after_it(name, form, word):
+    me = Me(ME.user_id, ME.owner_id, ME.owner_chat, name)
+    assert recognise(owners(form.format(name, word)), me) is WORDS[word]
+    assert recognise(owners(f"@{name}s{word}"), me) is Verdict.ORDINARY
+
+
+@pytest.mark.parametrize("word", WORDS)
+def test_r4_an_attachment_is_an_argument_except_to_stop(word):
+    files = (Attachment("image", "https://example.org/a.png"),)
+    expected = Command.STOP if word == "/stop" else Verdict.ORDINARY
+    assert recognise(owners(word, attachments=files), ME) is expected
+    assert recognise(owners(f"{word} this", attachments=files), ME) is Verdict.ORDINARY
+
+
+OTHER, US = Mention("usr_other", "Some One"), Mention(ME.user_id, ME.name)
+
+
+@pytest.mark.parametrize("word", ["/new", "/RESET"])
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ([], [" @Other"], Verdict.IGNORE),
+        ([], [" ", OTHER, " "], Verdict.IGNORE),
+        ([], [OTHER, " @Third"], Verdict.IGNORE),
+        ([OTHER], ["\n@Third @Fourth"], Verdict.IGNORE),
+        ([], [" ", OTHER, " is a command"], Verdict.ORDINARY),
+        ([], [" plans, ", OTHER], Verdict.ORDINARY),
+        ([], [" ", US], Verdict.ORDINARY),
+        ([], [" @Other @Claw Bot"], Verdict.ORDINARY),
+        ([US], [" ", OTHER], Verdict.ORDINARY),
+    ],
+)
+def test_g3_a_new_for_others_is_dropped_wherever_they_are_named(word, before, after, expected):
+    parts = [*before, word, *after]
+    ids = tuple(part.user_id for part in parts if isinstance(part, Mention))
+    assert recognise(owners(*parts, in_group=True, chat_id="cnv_g", mentions=ids), ME) is expected
+    assert recognise(owners(*parts, mentions=ids), ME) is Verdict.ORDINARY

@@ -23,8 +23,8 @@ class Model:
         """The running turn's request, the follow-ups that it took up, and what it has sent."""
         self.offers = []
         """For each turn, the follow-ups that its host was offered."""
-        self.slow_stops = 0
-        """How many stops wait for the running turn's host to die."""
+        self.slow_stops = []
+        """For each stop that waits for the running turn's host to die: whether it ended a turn."""
         self.before_stop = []
         self.turns = []
         """The text of each, whether it resumed a session, and whether it was told of a stop."""
@@ -58,7 +58,7 @@ class Model:
     def stop(self):
         first = next(iter(self.waiting_messages), None)
         if self.slow_stops:
-            self.slow_stops += 1
+            self.slow_stops.append(bool(first) and first not in self.before_stop)
             if first and first not in self.before_stop:
                 self.waiting.remove(first)
         elif self.running:
@@ -73,11 +73,15 @@ class Model:
 
     def begin_dying(self):
         self.close_question()
-        self.slow_stops, self.before_stop = 1, [*self.waiting]
+        self.slow_stops, self.before_stop = [True], [*self.waiting]
 
     def die(self):
-        self.stop_replies += [PHRASES.stopped(len(self.waiting))] * self.slow_stops
-        self.running, self.slow_stops, self.has_stop_note = [], 0, True
+        stopped = PHRASES.stopped(len(self.waiting))
+        self.stop_replies += [
+            stopped if ended_something else PHRASES.already_stopping()
+            for ended_something in self.slow_stops
+        ]
+        self.running, self.slow_stops, self.has_stop_note = [], [], True
 
     def take_up(self, text):
         self.waiting.remove(text)

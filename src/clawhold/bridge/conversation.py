@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable
 
 from clawhold.bridge import gathering
-from clawhold.bridge.job import Job, Phase, Stop, revised
+from clawhold.bridge.job import Job, Phase, Stop, StopRequest, revised
 from clawhold.bridge.questions.reply import Reply
 from clawhold.bridge.queued_commands import obey
 from clawhold.bridge.services import Services
@@ -93,7 +93,7 @@ class Conversation:
     def take_answer(self, message: Message) -> bool:
         return self._turn is not None and self._turn.questions.take(message)
 
-    def stop(self) -> asyncio.Future[Stop]:
+    def stop(self, *, has_attachment: bool = False) -> asyncio.Future[Stop]:
         """Stop the running turn. The result comes once its processes are gone."""
         result: asyncio.Future[Stop] = asyncio.get_running_loop().create_future()
         if not (job := self.current):
@@ -101,13 +101,12 @@ class Conversation:
         elif job.has_reached_host and not self._services.host.stoppable:
             result.set_result(Stop.IMPOSSIBLE)
         elif self._turn and self._turn.job is job:
-            if job.stops:
-                self._stop_successor(job)
-            job.stops.append(result)
+            only_joins = bool(job.stops) and not self._stop_successor(job)
+            job.stops.append(StopRequest(result, has_attachment, only_joins))
             self._turn.end(Ending.STOP)
             self._services.store.inbox.move(job.items, State.STOPPING)
         else:
-            job.stops.append(result)
+            job.stops.append(StopRequest(result, has_attachment))
             self._interrupt_wait(job)
             Outcomes(self._services, job).stopped(self._remove(job))
         return result
@@ -162,13 +161,18 @@ class Conversation:
             return next((j for j in self._queue if j.command not in (None, Command.NEW)), None)
         return next(iter(self._queue), None)
 
-    def _stop_successor(self, dying: Job) -> None:
-        """A second stop joins the first, unless a new question came between the two."""
+    def _stop_successor(self, dying: Job) -> bool:
+        """A second stop joins the first, unless a new question came between the two.
+
+        Returns whether there was such a question to stop.
+        """
         successor = next((j for j in self._queue if j is not dying and not j.command), None)
         first_stop = dying.entered.get(Phase.CANCELLING, math.inf)
-        if successor and successor.entered[Phase.QUEUED] > first_stop:
-            self._remove(successor)
-            self._services.store.inbox.remove(successor.items)
+        if not successor or successor.entered[Phase.QUEUED] <= first_stop:
+            return False
+        self._remove(successor)
+        self._services.store.inbox.remove(successor.items)
+        return True
 
     def _withdraw(self, job: Job) -> None:
         if self._turn and self._turn.job is job:

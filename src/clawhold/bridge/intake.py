@@ -92,7 +92,7 @@ class Intake:
             self._chats.revise(message.id, message)
 
     def _route(self, message: Message) -> None:
-        services, phrases = self._services, self._services.phrases
+        services = self._services
         conversation, kind = self._chats.conversation(message.chat_id), "message"
         verdict = recognise(message, services.me)
         if isinstance(verdict, Command):
@@ -102,12 +102,7 @@ class Intake:
             return
         match verdict:
             case Command.STOP:
-                # A stop that has something to end replies for itself, once that is gone.
-                result = conversation.stop()
-                if result.done() and result.result() is Stop.IDLE:
-                    self._reply(message, phrases.nothing_running())
-                elif result.done() and result.result() is Stop.IMPOSSIBLE:
-                    self._reply(message, phrases.cannot_stop())
+                self._stop(message)
             case Command.STATUS:
                 self._reply(message, status(services, conversation))
             case Command.HELP:
@@ -117,6 +112,14 @@ class Intake:
             case Verdict.ORDINARY:
                 if not (message.is_owner_chat(services.me) and conversation.take_answer(message)):
                     self._accept(message)
+
+    def _stop(self, message: Message) -> None:
+        """A stop that has something to end replies for itself, once that is gone."""
+        phrases, has_attachment = self._services.phrases, bool(message.attachments)
+        result = self._chats.conversation(message.chat_id).stop(has_attachment=has_attachment)
+        replies = {Stop.IDLE: phrases.nothing_running(), Stop.IMPOSSIBLE: phrases.cannot_stop()}
+        if result.done() and (reply := replies.get(result.result())):
+            self._reply(message, phrases.without_attachment(reply) if has_attachment else reply)
 
     def _take_for_host_command(self, message: Message) -> bool:
         """Take the owner's message if it is a host command, or the answer to one's list."""

@@ -12,6 +12,7 @@ import asyncio
 import enum
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from clawhold.hosts.host import Role
 from clawhold.protocol.messages import Me, Message
@@ -54,6 +55,16 @@ class Stop(enum.StrEnum):
     SURVIVORS = "survivors"
 
 
+@dataclass
+class StopRequest:
+    """One request to stop a job, which is answered once the job has ended."""
+
+    result: asyncio.Future[Stop]
+    has_attachment: bool = False
+    only_joins: bool = False
+    """True if an earlier request had already ended all that this one would."""
+
+
 class Job:
     """A queued command, or all that one turn will answer: messages, or a local request."""
 
@@ -70,8 +81,7 @@ class Job:
         self.command = command
         self.title = self.chat_id
         """How to name its chat to the owner."""
-        self.stops: list[asyncio.Future[Stop]] = []
-        """One for each request to stop it."""
+        self.stops: list[StopRequest] = []
         self.since = time.monotonic()
         """When it became the first in its queue."""
         self.phase = Phase.QUEUED

@@ -43,6 +43,14 @@ class Phrasebook:
         first = self.say("stop.survivors", count=survivors) if survivors else self.say("stop.done")
         return f"{first} {self.waiting(waiting)}" if waiting else first
 
+    def already_stopping(self) -> str:
+        """The reply to a `/stop` that came while an earlier one was still ending the turn."""
+        return self.say("stop.joined")
+
+    def without_attachment(self, reply: str) -> str:
+        """Any reply to `/stop`, for one that came with an attachment."""
+        return f"{reply} {self.say('stop.attachment')}"
+
     def nothing_running(self) -> str:
         return self.say("stop.idle")
 
@@ -65,7 +73,11 @@ class Phrasebook:
         effects = {command: self.say(f"help.{command.name.lower()}") for command in Command}
         if not stoppable:
             effects[Command.STOP] = self.say("help.cannot_stop")
-        lines = [f"- {', '.join(command.words)}: {text}" for command, text in effects.items()]
+        lines = []
+        for command, effect in effects.items():
+            word, *aliases = command.words
+            lines.append(f"- {word}: {effect}")
+            lines += [f"- {alias}: {self.say('help.alias', command=word)}" for alias in aliases]
         lines += [f"- {word}: {self.say(f'help.{word[1:]}')}" for word in host_commands]
         if hints:
             lines += ["", *hints]

@@ -2,6 +2,7 @@
 
 import enum
 import re
+from collections.abc import Sequence
 
 from clawhold.protocol.messages import Me, Mention, Message, Text
 
@@ -27,6 +28,8 @@ class Verdict(enum.Enum):
     """No effect, no reply, and the model never sees it."""
 
 
+_Parts = Sequence[Text | Mention]
+
 _BY_WORD = {word: command for command in Command for word in command.words}
 _TYPED_NAME = re.compile(r"@(\S+)")
 _MOST_NAMES = 100
@@ -39,15 +42,23 @@ def recognise(message: Message, me: Me) -> Command | Verdict:
     in_owners_group = message.in_group and message.sender_id == me.owner_id
     if not (message.is_owner_chat(me) or in_owners_group):
         return Verdict.ORDINARY
-    names, text = bare_text(message, me)
-    command = _BY_WORD.get(text[: _LONGEST_WORD + 1].lower())
-    if command is None:
+    names, rest = _without_leading_mentions(message.parts, me)
+    word, arguments = _first_word(rest)
+    command = _BY_WORD.get(word.lower())
+    # A screenshot of what is going wrong must not keep `/stop` from stopping it.
+    if command is None or (message.attachments and command is not Command.STOP):
         return Verdict.ORDINARY
     if not message.in_group:
-        return command
+        return Verdict.ORDINARY if arguments else command
+    later_names, words = _without_leading_mentions(arguments, me)
+    names += later_names
     is_named = me.name.casefold() in (name.casefold() for name in names if name)
     is_for_me = message.addresses(me) or is_named or not (names or message.mentions)
-    return command if command is Command.NEW and is_for_me else Verdict.IGNORE
+    if command is Command.NEW and not is_for_me and not words:
+        return Verdict.IGNORE
+    if arguments:
+        return Verdict.ORDINARY
+    return command if command is Command.NEW else Verdict.IGNORE
 
 
 def bare_text(message: Message, me: Me) -> tuple[list[str], str]:
@@ -56,27 +67,43 @@ def bare_text(message: Message, me: Me) -> tuple[list[str], str]:
     Returns the names among them that came without an id, and the text that is left. That text
     is empty if the message holds anything else: a later mention or an attachment is an argument.
     """
+    names, rest = _without_leading_mentions(message.parts, me)
+    return names, rest[0].text if len(rest) == 1 and not message.attachments else ""
+
+
+def _without_leading_mentions(parts: _Parts, me: Me) -> tuple[list[str], _Parts]:
+    """The names that came without an id, and what is left: nothing, or parts with a text first."""
     names: list[str] = []
     texts: list[str] = []
-    for part in message.parts:
+    for position, part in enumerate(parts):
         match part:
             case Text():
                 texts.append(part.text)
             case Mention():
-                if _drop_typed_names("".join(texts), me, names):
-                    return names, ""
+                if text := _drop_typed_names("".join(texts), me, names):
+                    return names, [Text(text), *parts[position:]]
                 texts.clear()
                 if not part.user_id:
                     names.append(part.display)
     text = _drop_typed_names("".join(texts), me, names)
-    return names, "" if message.attachments else text
+    return names, [Text(text)] if text else []
+
+
+def _first_word(parts: _Parts) -> tuple[str, _Parts]:
+    """The first word, cut off where it is too long for a command, and all that follows it."""
+    if not parts:
+        return "", []
+    text = parts[0].text
+    word = text[: _LONGEST_WORD + 1].split()[0]
+    return word, parts[1:] if word == text else [Text(text[len(word) :]), *parts[1:]]
 
 
 def _drop_typed_names(text: str, me: Me, names: list[str]) -> str:
     if not (text := text.strip()).startswith("@"):
         return text
-    # Our own name may hold spaces, so it is tried before the plain one-word form.
-    own_name = re.compile(rf"@({re.escape(me.name)})(?!\S)", re.IGNORECASE)
+    # Our own name may hold spaces, so it is tried before the plain one-word form. Since its end
+    # is known, it needs no space after it: Chinese and Japanese are typed without any.
+    own_name = re.compile(rf"@({re.escape(me.name)})(?![^\s/@])", re.IGNORECASE)
     words = re.compile(r"\S")
     position = 0
     while len(names) < _MOST_NAMES and (word := words.search(text, position)):

@@ -55,13 +55,12 @@ class Outcomes:
         services.outbox.take_back(self._chat_id, self._job.id)
         with self._closing(f"left {survivors} processes" if survivors else "stopped"):
             self._sessions.add_note(self._chat_id, Note.STOPPED)
-            # After a restart there is no one left who waits for the result, but a reply is owed.
-            for _ in range(max(1, len(self._job.stops)) if self._is_owners else 0):
-                reply = services.phrases.stopped(waiting, survivors)
-                services.outbox.post(self._chat_id, reply, Ordering.AT_ONCE)
+            if self._is_owners:
+                for reply in self._replies_to_stops(services.phrases.stopped(waiting, survivors)):
+                    services.outbox.post(self._chat_id, reply, Ordering.AT_ONCE)
         for stop in self._job.stops:
-            if not stop.done():
-                stop.set_result(Stop.SURVIVORS if survivors else Stop.DONE)
+            if not stop.result.done():
+                stop.result.set_result(Stop.SURVIVORS if survivors else Stop.DONE)
 
     def interrupted(self) -> None:
         notice = self._services.phrases.say("turn.interrupted")
@@ -115,6 +114,14 @@ class Outcomes:
             chat = outgoing.code_span(self._job.title)
             text = f"{services.phrases.say('failure.in_chat', chat=chat)}\n{text}"
         services.outbox.post(services.me.owner_chat, text)
+
+    def _replies_to_stops(self, stopped: str) -> Iterator[str]:
+        phrases = self._services.phrases
+        if not self._job.stops:  # The request was made before a restart, and a reply is still owed.
+            yield stopped
+        for stop in self._job.stops:
+            reply = phrases.already_stopping() if stop.only_joins else stopped
+            yield phrases.without_attachment(reply) if stop.has_attachment else reply
 
     def _paused(self, error: HostError) -> None:
         """The job's items wait again, in their old place."""
