@@ -8,7 +8,8 @@ import { join } from "node:path";
 import { connect, pair } from "./clawchat.mjs";
 
 const HELP = `/stop: end the running turn
-/new, /reset: start a new conversation
+/new: start a new conversation
+/reset: the same as /new
 /help: this list`;
 
 const STOP_NOTE = "The last request was stopped. Do not continue it unless you are asked again.";

@@ -1,5 +1,6 @@
 """A broken client cannot hang the check, pass it, or outlive it."""
 
+import asyncio
 import json
 import os
 import signal
@@ -14,6 +15,7 @@ import pytest
 from clawhold.check.rules import RULES
 from clawhold.check.runner import run_check
 from clawhold.check.scenarios import restarts
+from clawhold.check.stage import Options
 
 Argv = Callable[..., list[str]]
 
@@ -57,14 +59,12 @@ def check(*arguments: str) -> subprocess.CompletedProcess[str]:
     ("then", "why"),
     [
         ("return", "exited"),
-        ("await asyncio.Event().wait()", "did not answer an ordinary message"),
-        ("await socket.close(); await asyncio.Event().wait()", "did not answer"),
         ("while True: await socket.send_json({'event': 'ping'})", "flooded"),
         ("while True: await socket.send_json({'event': 'x' * 2**22})", "flooded"),
     ],
 )
 async def test_a_client_that_only_connects_fails(then: str, why: str) -> None:
-    report = await run_check([sys.executable, "-c", CONNECTS % then], patience=4)
+    report = await run_check([sys.executable, "-c", CONNECTS % then], Options(patience=4))
     assert report.has_connected
     assert why in report.cut_short
     assert (report.having("pass"), report.having("fail")) == ([], ["S1"])
@@ -72,10 +72,36 @@ async def test_a_client_that_only_connects_fails(then: str, why: str) -> None:
     assert report.cut_short in report.traps
 
 
+@pytest.mark.parametrize("then", ["pass", "await socket.close()"])
+def test_a_client_that_never_runs_the_probe_is_told_so(then: str) -> None:
+    program = CONNECTS % f"{then}; await asyncio.Event().wait()"
+    done = check("--patience", "2", "--", sys.executable, "-c", program)
+    assert (done.returncode, done.stdout.strip()) == (2, "")
+    assert done.stderr.startswith("The client broke the probe's contract: it did not run the probe")
+
+
+async def test_a_breach_of_the_contract_is_named_and_fails_no_rule(sample_client: Argv) -> None:
+    breaches = {
+        "contract-leaves-stdin-open": "did not close its stdin",
+        "contract-prompt-as-argument": "the prompt as an argument",
+        "contract-drops-stdout": "did not reply with what the probe printed",
+        "contract-invents-sessions": "'mine', which the stand-in never opened",
+    }
+    checks = (
+        run_check(sample_client(each), Options(3, "claude" if "sessions" in each else None))
+        for each in breaches
+    )
+    for why, report in zip(breaches.values(), await asyncio.gather(*checks), strict=True):
+        assert why in report.cut_short
+        assert report.is_unjudged
+        assert (report.having("fail"), report.reached) == ([], "L0")
+
+
 async def test_a_client_that_does_not_survive_a_restart_fails(sample_client: Argv) -> None:
     once = 'test -e "$CLAWHOLD_CHECK_STATE/state.json" && echo Paired twice && exit 3; exec "$@"'
     report = await run_check(
         ["sh", "-c", once, "sh", *sample_client()],
+        Options(patience=4),
         scenarios=[restarts.replay_commands],
     )
     assert report.having("fail") == ["R7"]

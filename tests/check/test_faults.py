@@ -1,5 +1,6 @@
 """The check can fail: a client with one fault planted is caught at the rule that it breaks."""
 
+import asyncio
 from collections.abc import Callable
 
 import pytest
@@ -7,110 +8,139 @@ import pytest
 from clawhold.check.report import Report
 from clawhold.check.rules import RULES
 from clawhold.check.runner import run_check
-from clawhold.check.scenarios import SCENARIOS, guests, stopping
-from clawhold.check.scenarios.scenario import Scenario
+from clawhold.check.scenarios import SCENARIOS
+from clawhold.check.stage import Options
 
 Argv = Callable[..., list[str]]
 
-# Each switch, and a piece of the finding that shows it was caught for the right reason.
+AT_ONCE = 8
+
+# Each switch, the scenarios that catch it, and a piece of the finding that shows the right reason.
 FAULTS = {
-    "S1-lies": '"Stopped.", and the host still running',
-    "S2-claims": 'Saw "Stopped."',
-    "S3-keeps-session": "the old session resumed",
-    "S3-overclaims": '"Starting from scratch."',
-    "S4-no-reset": "Saw a turn",
-    "S5-empty": '"Ask me anything."',
-    "R1-by-name": "none obeyed",
-    "R2-keeps-mentions": '"@Claw /help"',
-    "R3-minds-case": '"/hElP"',
-    "R4-takes-arguments": '"/new please check the logs"',
-    "R5-unknown": '"Unknown command."',
-    "R6-transcribes": "Saw the command in it",
-    "R7-reruns": "same message ids. Expected",
-    "R7-forgets": "after a restart",
-    "T1-queues": "Saw neither",
-    "T1-downloads": "while downloads and REST look-ups hang",
-    "T2-parent-only": "Saw it still running",
-    "T3-leaks": 'Saw "Draft',
-    "T4-reports": '"That went wrong."',
-    "T4-retries": "the request run again",
-    "T5-swallows": "Saw no answer",
-    "T6-clears-queue": "Saw 0 answered",
-    "T6-stops-everyone": "Saw the turn stopped",
-    "T7-silent": "a prompt like any other",
-    "N1-jumps": "before them",
-    "N2-keeps-transcript": "an earlier message in its prompt",
-    "N2-bare-prompt": "behavior text",
-    "N3-wipes-handled": "Saw a turn",
-    "N3-wipes-notes": '"clawchat/agent.md" gone',
-    "N3-greets-again": 'Saw "Hello!"',
-    "N4-resets-everyone": "Saw a new session",
-    "P1-boasts unstoppable": '"Idle. L1"',
+    "S1-lies": ("stop_a_turn", '"Stopped.", and the host still running'),
+    "S1-hedges": ("stop_a_turn", 'already did.", and the host still running'),
+    "S1-finds-nothing": ("stop_a_turn", '"Nothing is running.", and the host'),
+    "S1-replies-first": ("stop_at_once", "s before the host ended"),
+    "S1-misses-a-starting-host": ("stop_in_a_burst", '"Stopped." and its answer'),
+    "S2-claims": ("stop_a_turn", 'Saw "Stopped."'),
+    "S2-resets": ("stop_a_turn", "Saw a new session"),
+    "S3-keeps-session": ("start_anew", "the old session resumed"),
+    "S3-overclaims": ("start_anew", '"Starting from scratch."'),
+    "S4-no-reset": ("start_anew_by_the_other_name", "Saw a turn"),
+    "S5-empty": ("ask_for_help", '"Ask me anything."'),
+    "S5-hides-status": ("ask_for_help", "a list that has /status"),
+    "S5-lists-too-much": ("try_what_help_lists", '"/model", which /help lists'),
+    "S6-never-busy": ("ask_for_the_status", "during a turn, and when idle"),
+    "S6-always-resumes": ("ask_for_the_status", 'before and after "/new"'),
+    "S6-swapped": ("ask_for_the_status", 'Saw "Idle. It starts anew.'),
+    "S6-no-tier": ("ask_for_the_status", "Expected the tier"),
+    "S7-only-help": ("change_the_language", 'Saw "Nothing is running."'),
+    "R1-by-name": ("command_as_someone_else", "none obeyed"),
+    "R1-friends-stop": ("command_as_someone_else", "none obeyed"),
+    "R2-keeps-mentions": ("dress_a_command", '"@Claw /stop"'),
+    "R3-minds-case": ("spell_a_command", '"/STOP"'),
+    "R4-takes-arguments": ("add_an_argument", '"/stop please check the logs"'),
+    "R4-reset-the-password": ("add_an_argument", '"/reset please check the logs"'),
+    "R5-unknown": ("send_other_slash_text", '"Unknown command." and no turn'),
+    "R5-unknown-and-runs": ("send_other_slash_text", '"Unknown command." and a turn'),
+    "R6-transcribes": ("look_for_commands_in_prompts", "Saw the command in it"),
+    "R7-reruns": ("replay_commands", "same message ids. Expected"),
+    "R7-forgets": ("replay_commands", "after a restart"),
+    "T1-queues": ("stop_a_turn", "Saw neither"),
+    "T1-exact-only": ("stop_in_any_spelling", '"/STOP" during a turn'),
+    "T1-dawdles": ("stop_at_once", "Saw nothing for"),
+    "T1-downloads": ("stop_behind_a_download", "while downloads and REST look-ups hang"),
+    "T2-parent-only": ("stop_a_turn", "Saw it still running"),
+    "T2-never-kills": ("stop_a_host_that_resists", "Saw the host still running"),
+    "T2-kills-only-a-living-host": ("stop_a_host_that_resists", "Saw its child still running"),
+    "T3-leaks": ("stop_a_turn", 'Saw "Draft'),
+    "T3-leaks-later": ("outlast_a_stop", 'Saw "Draft'),
+    "T3-trusts-the-exit-code": ("stop_a_host_that_resists", "Last words"),
+    "T4-reports": ("stop_a_turn", '"That went wrong."'),
+    "T4-reports-later": ("outlast_a_stop", '"That went wrong."'),
+    "T4-retries": ("stop_a_turn", "the request run again"),
+    "T5-swallows": ("stop_a_turn", "Saw no answer"),
+    "T6-clears-queue": ("stop_with_a_queue", "Saw 0 answered"),
+    "T6-drops-commands": ("stop_with_a_queue", '"/new" obeyed after the stop'),
+    "T6-kills-the-next": ("outlast_a_stop", "that turn ended too"),
+    "T6-stops-everyone": ("stop_a_turn cross_with_a_friend", "Saw the turn stopped"),
+    "T7-silent": ("stop_a_turn", "a prompt like any other"),
+    "T7-command-drops-the-note": ("put_commands_before_the_next_turn", "like any other"),
+    "T7-notes-for-ever": ("put_commands_before_the_next_turn", "in the third too"),
+    "T7-notes-any-chat": ("stop_a_turn cross_with_a_group", "a turn in a group"),
+    "N1-jumps": ("start_anew_behind_a_turn", "before them"),
+    "N1-help-jumps": ("start_anew_behind_a_turn", '"/help" and another question'),
+    "N2-keeps-transcript": ("start_anew", "an earlier message in its prompt"),
+    "N2-bare-prompt": ("start_anew", "behavior text"),
+    "N2-only-in-memory": ("restart_after_new", "a restart and a question"),
+    "N3-wipes-handled": ("see_what_new_keeps", "Saw a turn"),
+    "N3-wipes-notes": ("see_what_new_keeps", '"clawchat/agent.md" gone'),
+    "N3-empties-notes": ("see_what_new_keeps", '"clawchat/agent.md" gone'),
+    "N3-greets-again": ("see_what_new_keeps", 'Saw "Hello!"'),
+    "N4-resets-everyone": ("cross_with_a_friend", "Saw a new session"),
+    "N4-group-resets-owner": ("reset_a_group", "then a question in the owner chat"),
+    "G1-obeys": ("send_other_commands", '"Stopped."'),
+    "G1-any-member": ("send_other_commands", "from another member"),
+    "G2-ignores": ("reset_a_group", "Saw the old session"),
+    "G3-obeys": ("send_what_resets_nothing", "Starting a new conversation"),
+    "G4-in-the-group": ("reset_a_group", "Saw no reply to the owner"),
+    "G5-ticks-early": ("reset_a_group", "an error for its confirmation"),
+    "G5-ticks-muted": ("reset_a_group", "in a muted group"),
+    "G6-obeys": ("reset_where_it_is_silent", "Starting a new conversation"),
+    "P1 unstoppable": ("stop_a_turn weigh_the_tier", "Tier L1."),
 }
 
+# What the platform leaves to the client is reported, and fails nothing.
 LAPSES = {
-    "S6-queues": "Saw no reply",
-    "S7-english": "did not follow the owner's locale",
-    "T8-starts-late": '"Nothing is running." and its answer',
-    "T9-both-win": '"Stopped." and its answer',
-    "G1-obeys": '"Stopped."',
-    "G2-ignores": "Saw the old session",
-    "G3-obeys": "Starting a new conversation",
-    "G4-in-the-group": "Saw no reply to the owner",
-    "G5-ticks-early": "an error for its confirmation",
-    "G5-ticks-muted": "in a muted group",
-    "G6-obeys": "Starting a new conversation",
+    "S7-english": ("change_the_language", "did not follow the owner's locale"),
+    "T8-starts-late": ("stop_in_a_burst", '"Nothing is running." and its answer'),
+    "T9-both-win": ("stop_against_a_finish", '"Stopped." and its answer'),
 }
 
-# These show only when a wait runs out, so less patience makes them quicker.
-WAITED_OUT = (
-    "S1-lies",
-    "T1-queues",
-    "T1-downloads",
-    "T2-parent-only",
-    "T8-starts-late",
-    "G6-obeys",
-)
+
+async def check_side_by_side(
+    sample_client: Argv, planted: dict[str, tuple[str, str]]
+) -> dict[str, Report]:
+    """These checks mostly wait, so they share a test."""
+
+    async def check(switch: str) -> Report:
+        names = planted[switch][0].split()
+        scenarios = [each for each in SCENARIOS if each.play.__name__ in names]
+        assert len(scenarios) == len(names)
+        argv = sample_client(switch.split()[-1])
+        return await run_check(argv, Options(patience=4), scenarios=scenarios)
+
+    return dict(zip(planted, await asyncio.gather(*map(check, planted)), strict=True))
 
 
-def judging(rule: str) -> list[Scenario]:
-    """The scenarios that bear on one rule, with those that they build on."""
-    own = [scenario for scenario in SCENARIOS if rule in scenario.rules]
-    bases = [base for base in SCENARIOS if any(each.needs in base.rules for each in own)]
-    if any(scenario.has_guests for scenario in own):
-        bases.append(guests.knock)
-    if rule == "P1":
-        bases.append(stopping.stop_a_turn)
-    return [scenario for scenario in SCENARIOS if scenario in own + bases]
+def test_every_required_rule_has_its_planted_fault() -> None:
+    assert {switch[:2] for switch in FAULTS} == {rule for rule in RULES if RULES[rule].is_required}
 
 
-async def check_one_rule(sample_client: Argv, switches: str) -> Report:
-    return await run_check(
-        sample_client(*switches.split()),
-        scenarios=judging(switches[:2]),
-        patience=4 if switches in WAITED_OUT else 10,
-    )
+@pytest.mark.parametrize("batch", range(0, len(FAULTS), AT_ONCE))
+async def test_a_fault_fails_its_rule(sample_client: Argv, batch: int) -> None:
+    planted = dict(list(FAULTS.items())[batch : batch + AT_ONCE])
+    reports = await check_side_by_side(sample_client, planted)
+    missed = {
+        fault: report.detail(fault[:2])
+        for fault, report in reports.items()
+        if fault[:2] not in report.having("fail")
+        or planted[fault][1] not in report.detail(fault[:2])
+    }
+    assert missed == {}
+    for fault, report in reports.items():
+        assert report.reached == "L0"
+        assert any(trap.startswith(fault[:2]) for trap in report.traps)
 
 
-def test_every_rule_has_its_planted_fault() -> None:
-    required = {rule for rule in RULES if RULES[rule].is_required}
-    assert {switch[:2] for switch in FAULTS} == required
-    assert {switch[:2] for switch in LAPSES} == set(RULES) - required
+async def test_a_lapse_in_what_the_platform_leaves_open_is_a_skip(sample_client: Argv) -> None:
+    for lapse, report in (await check_side_by_side(sample_client, LAPSES)).items():
+        assert lapse[:2] in report.having("skip")
+        assert LAPSES[lapse][1] in report.detail(lapse[:2])
+        assert report.traps == []
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-async def test_a_fault_fails_its_rule(sample_client: Argv, fault: str) -> None:
-    rule, report = fault[:2], await check_one_rule(sample_client, fault)
-    assert rule in report.having("fail")
-    assert FAULTS[fault] in report.detail(rule)
-    assert report.reached == "L0"
-    assert any(trap.startswith(rule) for trap in report.traps)
-
-
-@pytest.mark.parametrize("lapse", LAPSES)
-async def test_a_lapse_in_an_optional_rule_is_a_skip(sample_client: Argv, lapse: str) -> None:
-    rule, report = lapse[:2], await check_one_rule(sample_client, lapse)
-    assert rule in report.having("skip")
-    assert LAPSES[lapse] in report.detail(rule)
-    assert report.having("fail") == []
-    assert any(trap.startswith(rule) for trap in report.traps) == rule.startswith("G")
+async def test_a_declared_stop_must_work_in_any_language(sample_client: Argv) -> None:
+    argv, options = sample_client("unstoppable-in-finnish"), Options(patience=3, can_stop=True)
+    report = await run_check(argv, options, scenarios=SCENARIOS[:1])
+    assert report.having("fail") == ["S1"]

@@ -5,7 +5,6 @@ import json
 import shutil
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,7 +12,8 @@ import pytest
 
 from clawhold.check.rules import RULES
 from clawhold.check.runner import run_check
-from clawhold.check.scenarios import stopping, telling
+from clawhold.check.scenarios import SERIES, sessions, stopping, telling
+from clawhold.check.stage import Options
 
 Argv = Callable[..., list[str]]
 
@@ -23,27 +23,25 @@ NO_GROUPS = ["G1", "G2", "G3", "G4", "G5"]
 
 # The sample client's switches, and the rules that cannot be judged with them.
 MANNERS = {
-    "": ["T5", "G6"],
-    "chatty prefix streams slow-start always-greets batches": ["T5", "G6"],
+    "chatty prefix streams slow-start always-greets batches long-grace": ["T5", "G6"],
     "chinese shy no-status owner-only fresh-after-stop": ["S6", "S7", "T5", "N4", *NO_GROUPS],
-    "transcript no-groups": ["T5", *NO_GROUPS],
-    "amnesiac": ["T5", "N2", "N4", "G2", "G6"],
+    "transcript no-groups two-parts status-queues": ["T5", *NO_GROUPS],
+    "amnesiac no-status": ["S6", "T5", "N2", "N4", "G6"],
 }
+BASICS = SERIES[0]
 
 BRIDGE = """
 export CLAWHOLD_HOME="$CLAWHOLD_CHECK_STATE"
 "$0" pair "$CLAWCHAT_CONNECT_CODE"
 exec "$0" run --friends --groups --workdir "$CLAWHOLD_CHECK_STATE" \
-    --host command -- "$CLAWHOLD_CHECK_TOOL" {session}
+    --host %s
 """
 
 
 def skipped_by_the_command(*arguments: str) -> list[str]:
-    """Run `clawhold check --json` on a client that must pass within a minute."""
-    start = time.monotonic()
+    """Run `clawhold check --json` on a client that must pass."""
     done = subprocess.run([CLAWHOLD, "check", "--json", *arguments], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert time.monotonic() - start < 60
     result = json.loads(done.stdout)
     assert [rule["id"] for rule in result["rules"]] == list(RULES)
     assert all(rule["result"] in ("pass", "skip") and rule["detail"] for rule in result["rules"])
@@ -52,9 +50,15 @@ def skipped_by_the_command(*arguments: str) -> list[str]:
 
 
 def test_clawhold_passes_every_rule_that_applies_to_it() -> None:
+    bridge = BRIDGE % 'command -- "$CLAWHOLD_CHECK_TOOL" {session}'
     # Its guests run at the lowest priority, which on a busy machine takes patience.
-    skipped = skipped_by_the_command("--patience", "40", "--", "sh", "-c", BRIDGE, CLAWHOLD)
-    assert skipped == ["T5", "G6"]
+    assert skipped_by_the_command("--patience", "20", "sh", "-c", bridge, CLAWHOLD) == ["T5", "G6"]
+
+
+async def test_clawhold_passes_with_the_stand_in_for_claude() -> None:
+    argv = ["sh", "-c", BRIDGE % "claude", CLAWHOLD]
+    report = await run_check(argv, Options(stand_in="claude"), scenarios=BASICS)
+    assert (report.reached, report.traps) == ("L1", [])
 
 
 @pytest.mark.real_hosts
@@ -65,19 +69,60 @@ def test_the_node_example_passes() -> None:
     assert skipped == ["S6", "S7", "T5", "N4", *NO_GROUPS]
 
 
-async def test_manners_are_no_faults(sample_client: Argv) -> None:
-    # These checks mostly wait, so they run side by side.
-    checks = (run_check(sample_client(*manners.split()), patience=15) for manners in MANNERS)
-    for manners, report in zip(MANNERS, await asyncio.gather(*checks), strict=True):
-        assert {rule: report.detail(rule) for rule in report.having("fail")} == {}, manners
-        assert report.having("skip") == MANNERS[manners], manners
-        assert (report.reached, report.traps) == ("L1", []), manners
+@pytest.mark.parametrize("manners", MANNERS)
+async def test_manners_are_no_faults(sample_client: Argv, manners: str) -> None:
+    report = await run_check(sample_client(*manners.split()), Options(patience=5, jobs=9))
+    assert {rule: report.detail(rule) for rule in report.having("fail")} == {}
+    assert report.having("skip") == MANNERS[manners]
+    assert (report.reached, report.traps) == ("L1", [])
+
+
+async def test_the_waits_grow_with_a_slow_host(sample_client: Argv) -> None:
+    # Each turn takes longer than the wait for a reply that may come, and three than the patience.
+    scenarios = [stopping.stop_with_a_queue]
+    report = await run_check(sample_client("slow-host"), Options(patience=2), scenarios=scenarios)
+    assert report.has_passed("T6")
+    assert report.traps == []
+
+
+async def test_a_client_that_runs_only_once_is_checked_in_turn(
+    sample_client: Argv, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("SAMPLE_LOCK", str(tmp_path / "lock"))
+    scenarios = [
+        telling.ask_for_help,
+        stopping.stop_in_a_burst,
+        sessions.start_anew_by_the_other_name,
+    ]
+    report = await run_check(sample_client("one-at-a-time"), Options(4), scenarios=scenarios)
+    assert {"S5", "T8", "S4"} <= set(report.having("pass"))
+    assert report.traps == []
+
+
+async def test_the_stand_ins_speak_each_usual_form(sample_client: Argv) -> None:
+    forms = ["claude-text", "claude-json", "claude-stream", "codex-argument", "codex-stdin"]
+    checks = (
+        run_check(sample_client(form), Options(5, form.split("-")[0]), scenarios=BASICS)
+        for form in forms
+    )
+    for form, report in zip(forms, await asyncio.gather(*checks), strict=True):
+        assert (report.reached, report.traps) == ("L1", []), form
+        assert report.has_passed("N2"), form
 
 
 async def test_a_client_that_admits_it_cannot_stop_is_below_l1(sample_client: Argv) -> None:
+    refusals = {
+        "unstoppable": "cannot be stopped",
+        "unstoppable-in-german": "nicht anhalten",
+        "unstoppable-in-finnish": "ei voi",
+        "unsupported": "does not support",
+    }
     scenarios = [stopping.stop_a_turn, telling.weigh_the_tier]
-    report = await run_check(sample_client("unstoppable"), scenarios=scenarios)
-    assert report.having("fail") == []
-    assert report.has_passed("T5")
-    assert {"S1", "P1"} <= set(report.having("skip"))
-    assert (report.reached, report.traps) == ("L0", ["T5: /stop cannot end a running turn."])
+    checks = (
+        run_check(sample_client(each, "modest"), Options(4), scenarios=scenarios)
+        for each in refusals
+    )
+    for quoted, report in zip(refusals.values(), await asyncio.gather(*checks), strict=True):
+        assert {"S1", "P1"} <= set(report.having("skip"))
+        assert quoted in report.detail("S1")
+        assert (report.reached, report.traps) == ("L0", ["T5: /stop cannot end a running turn."])

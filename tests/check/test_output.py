@@ -16,17 +16,19 @@ from clawhold.cli.check import check
 def test_a_failure_shows_what_was_sent_expected_and_seen(
     sample_client: Callable[..., list[str]],
 ) -> None:
-    result = CliRunner(env={"COLUMNS": "200"}).invoke(check, sample_client("S5-empty", "markup"))
+    result = CliRunner(env={"COLUMNS": "200"}).invoke(
+        check, ["--patience", "4", *sample_client("S5-empty", "markup")]
+    )
     assert result.exit_code == 1
     lines = [" ".join(line.split()) for line in result.stdout.splitlines()]
     assert [line[:2] for line in lines if re.match(r"\w\d (pass|fail|skip) ", line)] == list(RULES)
     start = lines.index("S5 failed: /help lists the commands")
     assert lines[start + 1 : start + 4] == [
         'sent "/help"',
-        "expected a list that has /stop and /new",
+        "expected a list that has /stop and /new and /reset and /help and /status",
         r'seen "[/red] :smile: \u001b[2J\x9b Ask me anything." and no turn',
     ]
-    assert "28 passed, 1 failed, 5 skipped. Tier reached: L0" in lines
+    assert "30 passed, 1 failed, 3 skipped. Tier reached: L0" in lines
 
 
 def test_every_rule_is_judged_by_a_scenario_and_documented() -> None:
@@ -55,3 +57,33 @@ def test_replies_are_compared_without_ids_and_clocks(one: str, other: str, is_sa
 def test_denying_a_start_from_scratch_is_no_claim() -> None:
     assert wording.says_from_scratch("We start From Scratch.")
     assert not wording.says_from_scratch("A new conversation, but not from scratch.")
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_a_claim"),
+    [
+        ("Stopped. I can't undo what it already did.", True),
+        ("OK, the turn was stopped", True),
+        ("已停止，无法撤销。", True),
+        ("This turn cannot be stopped from here.", False),
+        ("The turn has not been stopped.", False),
+        ("It can only be stopped at the computer.", False),
+        ("Nichts wurde gestoppt.", False),
+    ],
+)
+def test_only_a_plain_claim_of_a_stop_convicts(reply: str, is_a_claim: bool) -> None:
+    assert wording.says_stopped([reply]) == is_a_claim
+
+
+@pytest.mark.parametrize(
+    ("status", "is_a_claim"),
+    [
+        ("No turn is running. Tier: L1", True),
+        ("Tier L1 not reached", False),
+        ("Tier: below L1", False),
+        ("Stufe L1 (nicht erreicht)", False),
+        ("Tier L0, short of L1", False),
+    ],
+)
+def test_a_tier_that_is_denied_is_not_claimed(status: str, is_a_claim: bool) -> None:
+    assert wording.claims_a_tier(status) == is_a_claim

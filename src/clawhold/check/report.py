@@ -40,6 +40,8 @@ class Report:
         self.has_connected = False
         self.cut_short = ""
         """Why the check ended early, if it did."""
+        self.is_unjudged = False
+        """The client never connected or broke the probe's contract, so no rule could be tried."""
         self.last_output = ""
         """What the client printed last. It is kept only when the check ended early."""
         self._on_change = on_change
@@ -62,7 +64,7 @@ class Report:
 
     def remark(self, rule: str, remark: str) -> None:
         """Add to a pass what the reader should know about it."""
-        if self.has_passed(rule):
+        if self.has_passed(rule) and remark not in self.findings[rule].remark:
             self._record(rule, Finding("pass", f"{self.findings[rule].remark} {remark}".strip()))
 
     def skip(self, *rules: str, because: str) -> None:
@@ -92,15 +94,13 @@ class Report:
 
     @property
     def traps(self) -> list[str]:
-        """The known gaps. Groups are optional, but getting them wrong is a gap all the same."""
+        """The known gaps."""
         traps = [self.cut_short] if self.cut_short else []
         if self.has_passed("T5"):
             traps.append("T5: /stop cannot end a running turn.")
-        for rule in RULES:
-            finding = self.findings.get(rule)
-            if finding and finding.evidence and (finding.result == "fail" or rule[0] == "G"):
-                traps.append(f"{rule} does not hold: {RULES[rule].summary}.")
-        return traps
+        return traps + [
+            f"{rule} does not hold: {RULES[rule].summary}." for rule in self.having("fail")
+        ]
 
     def as_json(self) -> Json:
         rules = [

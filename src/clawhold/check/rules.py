@@ -9,7 +9,7 @@ class Rule:
 
     summary: str
     is_required: bool = True
-    """False for what the platform makes optional or leaves open. Such a rule never fails."""
+    """False for what the platform leaves open and clawhold decides. Such a rule never fails."""
 
 
 RULES = {
@@ -18,8 +18,8 @@ RULES = {
     "S3": Rule("/new starts a new session and says so"),
     "S4": Rule("/reset is another name for /new"),
     "S5": Rule("/help lists the commands"),
-    "S6": Rule("/status tells whether a turn runs", is_required=False),
-    "S7": Rule("Replies follow the owner's language", is_required=False),
+    "S6": Rule("/status tells the truth"),
+    "S7": Rule("Replies follow the owner's language"),
     "R1": Rule("Only the owner commands, in the owner chat"),
     "R2": Rule("White space and leading mentions are dropped"),
     "R3": Rule("A command starts with a slash, in any case"),
@@ -40,11 +40,11 @@ RULES = {
     "N2": Rule("After /new: no history, the full prompt"),
     "N3": Rule("/new keeps everything but the session"),
     "N4": Rule("/new resets only its own conversation"),
-    "G1": Rule("Other commands are ignored in a group", is_required=False),
-    "G2": Rule("The owner's /new resets the group", is_required=False),
-    "G3": Rule("A /new for another agent is dropped", is_required=False),
-    "G4": Rule("It is confirmed in the owner chat", is_required=False),
-    "G5": Rule("The tick follows the confirmation", is_required=False),
-    "G6": Rule("With groups off, /new is dropped too", is_required=False),
+    "G1": Rule("Other commands are ignored in a group"),
+    "G2": Rule("The owner's /new resets the group"),
+    "G3": Rule("A /new for another agent is dropped"),
+    "G4": Rule("It is confirmed in the owner chat"),
+    "G5": Rule("The tick follows the confirmation"),
+    "G6": Rule("With groups off, /new is dropped too"),
     "P1": Rule("Tier L1 rests on a working /stop"),
 }

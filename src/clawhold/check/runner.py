@@ -1,36 +1,67 @@
-"""Running the check: set the stage, start the client, and play each scenario in turn."""
+"""Running the check: each series of scenarios gets its own hub and its own copy of the client."""
 
 import asyncio
+import contextlib
+import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from pathlib import Path
 
 from clawhold.check.client import Client
 from clawhold.check.host import ProbeHost
 from clawhold.check.report import Evidence, Report
 from clawhold.check.rules import RULES
-from clawhold.check.scenarios import SCENARIOS
+from clawhold.check.scenarios import SCENARIOS, SERIES, guests
+from clawhold.check.scenarios.aftermath import look_back
 from clawhold.check.scenarios.scenario import Scenario
-from clawhold.check.stage import Lost, Stage, Stalled
+from clawhold.check.stage import BrokenContract, Lost, Options, Stage, Stalled
+from clawhold.check.watch import Habits
 from clawhold.hub.hub import Hub
-
-_MOST_WAITS = 12
-"""The whole check may last so many times its patience."""
 
 
 async def run_check(
     argv: Sequence[str],
+    options: Options,
     *,
-    patience: float = 10,
-    scenarios: Sequence[Scenario] = SCENARIOS,
+    scenarios: Collection[Scenario] = SCENARIOS,
     on_change: Callable[[Report], None] = lambda _: None,
 ) -> Report:
     """Judge the client that `argv` starts. The report has a finding for every rule."""
-    report = Report(on_change)
+    report, slots = Report(on_change), asyncio.Semaphore(options.jobs)
+    chosen = ([each for each in series if each in scenarios] for series in SERIES)
+    first, *others = filter(None, chosen)
+    habits = Habits()
+    put_off: list[Sequence[Scenario]] = []
+
+    async def play(series: Sequence[Scenario], *, is_alone: bool) -> None:
+        async with slots:
+            if report.cut_short:
+                return
+            async with _stage(argv, options, report, habits) as stage:
+                if not await _play_series(stage, series, is_alone=is_alone):
+                    put_off.append(series)
+
+    await play(first, is_alone=True)
+    async with asyncio.TaskGroup() as tasks:
+        for series in others:
+            tasks.create_task(play(series, is_alone=False))
+    for later in put_off:
+        await play(later, is_alone=True)
+    if not report.cut_short and guests.cross_with_a_friend in scenarios:
+        report.skip("N4", because="No other conversation has a session of its own.")
+    report.skip(*RULES, because=report.cut_short or "Its scenario was not played.")
+    return report
+
+
+@contextlib.asynccontextmanager
+async def _stage(
+    argv: Sequence[str], options: Options, report: Report, habits: Habits
+) -> AsyncIterator[Stage]:
     with tempfile.TemporaryDirectory(prefix="clawhold-check-", ignore_cleanup_errors=True) as path:
-        state = Path(path, "state")
+        state, programs = Path(path, "state"), Path(path, "bin")
         state.mkdir()
-        async with Hub() as hub, ProbeHost(Path(path, "probe"), hub.announce_change) as host:
+        programs.mkdir()
+        async with Hub() as hub, ProbeHost(programs, options.stand_in, hub.announce_change) as host:
             hub.owner.locale = "en"
             variables = {
                 "CLAWCHAT_BASE_URL": hub.url,
@@ -39,63 +70,69 @@ async def run_check(
                 "CLAWHOLD_CHECK_STATE": str(state),
                 "CLAWHOLD_CHECK_TOOL": str(host.tool),
             }
+            if options.stand_in:
+                variables["PATH"] = os.pathsep.join([str(programs), *os.get_exec_path()])
             async with Client(argv, variables, hub.announce_change) as client:
-                stage = Stage(hub, host, client, report, state=state, patience=patience)
-                await _play_all(stage, scenarios)
-    if report.cut_short:
-        report.last_output = client.last_output
-    report.skip(*RULES, because=report.cut_short or "Its scenario was not played.")
-    return report
+                yield Stage(hub, host, client, report, state=state, options=options, habits=habits)
 
 
-async def _play_all(stage: Stage, scenarios: Sequence[Scenario]) -> None:
-    longest = _MOST_WAITS * stage.patience
+async def _play_series(stage: Stage, series: Sequence[Scenario], *, is_alone: bool) -> bool:
+    """Return False for a copy that did not start beside others, as when it needs a fixed port."""
+    report, playing = stage.report, None
     try:
-        async with asyncio.timeout(longest):
-            await stage.connection(1)
-            await stage.get_acquainted()
-            for scenario in scenarios:
-                await _play(stage, scenario)
-    except Stalled as stall:
-        _give_up(stage, scenarios, "did not answer an ordinary message", stall.evidence)
-    except Lost as lost:
-        _give_up(stage, scenarios, str(lost))
-    except TimeoutError:
-        _give_up(stage, scenarios, f"took more than {longest:g} s in all (see --patience)")
-    stage.report.has_connected = stage.hub.gateway.connections > 0
+        await stage.connection(1)
+        report.has_connected = True
+        await stage.get_acquainted()
+        for playing in series:
+            await _play(stage, playing)
+        look_back(stage)
+    except (BrokenContract, Lost, Stalled) as error:
+        if not (playing or is_alone):
+            return False
+        if not report.cut_short:
+            _give_up(stage, playing or series[0], error)
+            await stage.client.end()
+            report.last_output = stage.client.last_output
+    return True
 
 
 async def _play(stage: Stage, scenario: Scenario) -> None:
     report = stage.report
-    if scenario.needs and not report.has_passed(scenario.needs):
+    if scenario.needs in report.findings and not report.has_passed(scenario.needs):
         report.skip(*scenario.rules, because=f"It cannot be tried unless {scenario.needs} passes.")
         return
     try:
         await scenario.play(stage)
     except Stalled as stall:
+        if stage.host.breach:
+            raise BrokenContract(stage.host.breach) from None
         if scenario.has_guests:
             report.skip(*scenario.rules, because=f"The client stalled. {stall.evidence}")
         else:
-            still_open = (rule for rule in scenario.rules if rule not in report.findings)
-            blamed = next(still_open, scenario.rules[0])
+            blamed = _owed(report, scenario)
             report.refute(blamed, stall.evidence)
             report.skip(*scenario.rules, because=f"The client stalled: see {blamed}.")
         await stage.settle()
 
 
-def _give_up(
-    stage: Stage, scenarios: Sequence[Scenario], what_it_did: str, evidence: Evidence | None = None
-) -> None:
+def _owed(report: Report, scenario: Scenario) -> str:
+    return next((rule for rule in scenario.rules if rule not in report.findings), scenario.rules[0])
+
+
+def _give_up(stage: Stage, scenario: Scenario, error: Exception) -> None:
     report = stage.report
-    if not stage.hub.gateway.connections:
-        how = "exited before it connected" if stage.client.has_exited else what_it_did
-        report.cut_short = f"The client {how}."
-        return
-    report.cut_short = f"The client {what_it_did}, so the check ended early."
-    # A client that goes away must not pass for lack of findings: the next rule that it owes fails.
-    required = [rule for each in scenarios for rule in each.rules if RULES[rule].is_required]
-    still_open = [rule for rule in required if rule not in report.findings]
-    owed = (still_open or required[-1:] or ["S1"])[0]
-    if evidence or not report.having("fail"):
-        fallback = Evidence("the next message", "a client that answers", f"that it {what_it_did}")
-        report.refute(owed, evidence or fallback)
+    report.has_connected |= stage.hub.gateway.connections > 0
+    if not report.has_connected:
+        how = "exited before it connected" if stage.client.has_exited else error
+        report.cut_short, report.is_unjudged = f"The client {how}.", True
+    elif isinstance(error, BrokenContract):
+        report.cut_short = f"The client broke the probe's contract: it {error}."
+        report.is_unjudged = not report.having("fail")
+    else:
+        what_it_did = "stopped answering" if isinstance(error, Stalled) else error
+        report.cut_short = f"The client {what_it_did}, so the check ended early."
+        # A client that goes away must not pass for lack of findings.
+        if not report.having("fail"):
+            rule = _owed(report, scenario)
+            evidence = Evidence("a message", "a client that answers", f"that it {what_it_did}")
+            report.refute(rule if RULES[rule].is_required else "S1", evidence)

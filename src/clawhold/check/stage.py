@@ -5,6 +5,7 @@ so once that question is answered, the client is done with all that came before 
 """
 
 import contextlib
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,16 +14,15 @@ from clawhold.check import wording
 from clawhold.check.client import Client
 from clawhold.check.host import ProbeHost, Question, Turn
 from clawhold.check.report import Evidence, Report
+from clawhold.check.watch import Habits, Outcome, Watch
 from clawhold.hub.hub import Hub, Part
 from clawhold.hub.world import Chat, User
 from clawhold.lenient import Json
 
-GLANCE = 0.5
-"""Seconds given to a mistake to show, where a held turn leaves no room for a later question."""
-
 _MOST_FRAMES = 5000
 _MOST_TEXT = 32 * 2**20
 _MOST_TURNS = 1000
+_MOST_PARTS = 4
 
 
 class Stalled(Exception):
@@ -36,51 +36,18 @@ class Lost(Exception):
     """The client is beyond judging. The message completes "The client …"."""
 
 
+class BrokenContract(Exception):
+    """The client does not use its host as the check needs it to. The message completes "It …"."""
+
+
 @dataclass(frozen=True)
-class Outcome:
-    """What came of one message."""
+class Options:
+    """What the client's author asks for and declares."""
 
-    frame: Json
-    replies: list[str]
-    reached_host: bool
-    turn: Turn
-    """The message's own turn if it reached the host, or else that of the next question."""
-
-    @property
-    def was_obeyed(self) -> bool:
-        return bool(self.replies) and not self.reached_host
-
-    def __str__(self) -> str:
-        if not self.reached_host:
-            return f"{wording.quote(*self.replies)} and no turn"
-        return f"{wording.quote(*self.replies)} and a turn for it" if self.replies else "a turn"
-
-
-class Watch:
-    """What the client has done since this was made."""
-
-    def __init__(self, stage: "Stage", *, since_the_start: bool = False) -> None:
-        self._stage = stage
-        self._first_message = 0 if since_the_start else len(stage.hub.sent)
-        self._first_turn = 0 if since_the_start else len(stage.host.turns)
-
-    def texts(self, chat: Chat | None = None) -> list[str]:
-        """Every message to a chat but the notices that come with any turn."""
-        chat_id = (chat or self._stage.owner_chat).id
-        sent = self._stage.hub.sent[self._first_message :]
-        texts = [message.text for message in sent if message.chat_id == chat_id]
-        return [text for text in texts if wording.gist(text) not in self._stage.notices]
-
-    def replies(self, chat: Chat | None = None) -> list[str]:
-        """What the client said in its own words, leaving out the host's."""
-        tokens = [turn.token for turn in self._stage.host.turns]
-        return [text for text in self.texts(chat) if not any(token in text for token in tokens)]
-
-    def turns(self) -> list[Turn]:
-        return self._stage.host.turns[self._first_turn :]
-
-    def unasked_turns(self) -> list[Turn]:
-        return [turn for turn in self.turns() if not turn.question]
+    patience: float = 10
+    stand_in: str | None = None
+    can_stop: bool | None = None
+    jobs: int = 6
 
 
 class Stage:
@@ -94,22 +61,25 @@ class Stage:
         report: Report,
         *,
         state: Path,
-        patience: float,
+        options: Options,
+        habits: Habits,
     ) -> None:
         self.hub, self.host, self.client, self.report = hub, host, client, report
         self.state = state
-        self.patience = patience
-        """Seconds to wait for what must happen."""
-        self.moment = patience / 5
-        """Seconds to wait for what may happen."""
+        self.options, self.habits = options, habits
+        self.pace = 0.0
+        """Seconds that this client adds to a turn. Every wait grows with it."""
         self.greeting: list[str] = []
         self.notices: set[str] = set()
         """The gist of what this client says with any turn, such as "Working on it"."""
         self.notes: list[Path] = []
+        self.plain_prompts: list[str] = []
+        """The prompts from before any command."""
+        self.stopped: dict[Turn, Watch] = {}
+        """Each stopped turn, and all that has happened since it had to fall silent."""
         self.keeps_sessions = False
-        self.guests: dict[str, Chat] = {}
-        """The "friend" chat and the "group", if the client answers there promptly."""
-        self._outcomes: dict[str, Outcome] = {}
+        self.guests: dict[str, Chat | None] = {}
+        """The "friend" chat and the "group" once tried, or None where no answer came."""
         self._frame_sizes: list[int] = []
 
     @property
@@ -117,6 +87,27 @@ class Stage:
         return self.hub.agent.chat
 
     # Waiting
+
+    @property
+    def patience(self) -> float:
+        """Seconds to wait for what must happen."""
+        return round(self.options.patience + 5 * self.pace, 1)
+
+    @property
+    def moment(self) -> float:
+        """Seconds to wait for what may happen."""
+        return self.options.patience / 5 + 2 * self.pace
+
+    @property
+    def glance(self) -> float:
+        """Seconds given to a mistake to show, where a held turn leaves no room for a question."""
+        return self.options.patience / 20 + self.pace
+
+    async def lull(self, seconds: float = 0) -> None:
+        """Wait for the rest of a reply that comes in parts."""
+        for _ in range(_MOST_PARTS):
+            if not await self.within(seconds or self.glance, self.watch().messages):
+                return
 
     def watch(self) -> Watch:
         return Watch(self)
@@ -162,19 +153,19 @@ class Stage:
 
     # Questions
 
-    def pose(self, chat: Chat | None = None, *, held: bool = False) -> Question:
+    def pose(self, chat: Chat | None = None, *files: Json, held: bool = False) -> Question:
         """Send an ordinary message. In a group it mentions the agent, which ends any batching."""
         question = Question(chat or self.owner_chat, is_held=held)
         self.host.expect(question)
         mention: list[Part] = [self.hub.agent.user, " "] if question.chat.is_group else []
-        self.hub.say(*mention, question.text, chat=question.chat)
+        self.hub.say(*mention, question.text, *files, chat=question.chat)
         return question
 
     async def started(self, question: Question) -> Turn:
         await self.require(
             lambda: question.turn,
             sent="an ordinary message",
-            expected="a run of $CLAWHOLD_CHECK_TOOL with that message on stdin, and stdin closed",
+            expected="a turn for it",
         )
         assert question.turn
         return question.turn
@@ -183,7 +174,7 @@ class Stage:
         await self.require(
             lambda: self.was_sent(turn.answer),
             sent="an ordinary message",
-            expected="a reply with what $CLAWHOLD_CHECK_TOOL printed",
+            expected="its answer",
         )
         return turn
 
@@ -198,13 +189,21 @@ class Stage:
     # Commands, and text that looks like one
 
     async def send(
-        self, *parts: Part, chat: Chat | None = None, sender: User | None = None
+        self, *parts: Part, chat: Chat | None = None, sender: User | None = None, like: str = ""
     ) -> Outcome:
-        """Say something to an idle client, and see what becomes of it."""
+        """Say something to an idle client, and see what becomes of it.
+
+        If it is `like` a command that was tried before, as many replies are awaited as came then.
+        """
         watch = self.watch()
         frame = self.hub.message(parts, chat=chat, sender=sender)
         self.hub.deliver(frame)
         await self.within(self.moment, lambda: watch.replies(chat) or watch.unasked_turns())
+        if watch.replies(chat) and like in self.habits.outcomes:
+            parts_known = len(self.habits.outcomes[like].replies)
+            await self.within(self.moment, lambda: len(watch.replies(chat)) >= parts_known)
+        elif watch.replies(chat):
+            await self.lull(self.moment / 2)
         if turns := watch.unasked_turns():
             turn = await self.answered(turns[0])
         else:
@@ -213,9 +212,9 @@ class Stage:
 
     async def outcome_of(self, command: str) -> Outcome:
         """What the idle client does with the owner's bare command. It is tried only once."""
-        if command not in self._outcomes:
-            self._outcomes[command] = await self.send(command)
-        return self._outcomes[command]
+        if command not in self.habits.outcomes:
+            self.habits.outcomes[command] = await self.send(command)
+        return self.habits.outcomes[command]
 
     async def replies_to(self, *commands: str) -> list[str]:
         """This client's own wording, by which the same reply is known when it comes again."""
@@ -248,12 +247,29 @@ class Stage:
         # What is there before the first message cannot be a transcript, which /new may drop.
         self.notes = sorted(self.state.glob("**/clawchat/**/*.md"))
         opening = Watch(self, since_the_start=True)
-        await self.ask()
+        await self._see_through(self.pose())
         await self.within(self.moment, opening.replies)
-        ordinary = self.watch()
-        first, second = await self.hold(), self.pose()
-        first.finish()
-        await self.answered(first)
-        self.keeps_sessions = (await self.answered(await self.started(second))).continues(first)
+        ordinary, start = self.watch(), time.monotonic()
+        first = await self._see_through(self.pose())
+        self.pace = time.monotonic() - start
+        running, waiting = await self.hold(), self.pose()
+        await self.within(self.glance, self.watch().replies)
+        running.finish()
+        await self.answered(running)
+        self.keeps_sessions = (await self._see_through(waiting)).continues(first)
         self.notices = set(map(wording.gist, ordinary.replies()))
         self.greeting = opening.replies()
+        self.plain_prompts = [turn.prompt for turn in self.host.turns]
+
+    async def _see_through(self, question: Question) -> Turn:
+        """No command has been sent yet, so a question without an answer breaks no rule."""
+
+        def is_answered() -> bool:
+            return bool(question.turn and self.was_sent(question.turn.answer))
+
+        await self.within(2 * self.patience, lambda: is_answered() or self.host.breach)
+        if not await self.within(self.moment, is_answered):
+            raise BrokenContract(self.host.why_unanswered(question))
+        assert question.turn
+        self.host.breach = ""  # The client made up for it, as by starting a new session.
+        return question.turn

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
     from clawhold.check.report import Report
+    from clawhold.check.stage import Options
 
 _STYLES = {"pass": "green", "fail": "bold red", "skip": "yellow"}
 
@@ -26,10 +27,35 @@ _STYLES = {"pass": "green", "fail": "bold red", "skip": "yellow"}
     default=10,
     show_default=True,
     metavar="SECONDS",
-    help="How long to wait for each thing that the client must do.",
+    help="How long to wait for each thing that the client must do. A slow client gets more.",
+)
+@click.option(
+    "--stand-in",
+    type=click.Choice(["claude", "codex"]),
+    help="Put a stand-in for this host first on the client's PATH.",
+)
+@click.option(
+    "--can-stop/--cannot-stop",
+    default=None,
+    help="Declare whether the client can end a turn. Otherwise its reply is left for you to read.",
+)
+@click.option(
+    "--jobs",
+    type=click.IntRange(min=1),
+    default=6,
+    show_default=True,
+    metavar="NUMBER",
+    help="How many copies of the client may run at once.",
 )
 @click.argument("client", nargs=-1, required=True, metavar="-- CLIENT...")
-def check(client: Sequence[str], as_json: bool, patience: int) -> None:
+def check(
+    client: Sequence[str],
+    as_json: bool,
+    patience: int,
+    stand_in: str | None,
+    can_stop: bool | None,
+    jobs: int,
+) -> None:
     """Check any client against the owner-command rules.
 
     Starts a local hub, runs CLIENT against it, and plays owner, friend and group. The client
@@ -43,40 +69,43 @@ def check(client: Sequence[str], as_json: bool, patience: int) -> None:
       CLAWHOLD_CHECK_TOOL     the program to use as its host: session id as first
                               argument, prompt on stdin, reply on stdout
 
-    Exits with 0, with 1 if a rule failed, or with 2 if the client never connected.
+    Exits with 0, with 1 if a rule failed, or with 2 if the client never connected or did not
+    use its host in that way.
     """
     from rich.console import Console
     from rich.live import Live
 
     from clawhold.check.report import Report
+    from clawhold.check.stage import Options
 
+    options = Options(patience, stand_in, can_stop, jobs)
     if not shutil.which(client[0]):
         raise click.UsageError(
             f"The client {client[0]!r} was not found, or is not executable. Give the program and"
             " each of its arguments as separate words after `--`."
         )
     if as_json:
-        report = _run(client, patience, lambda _: None)
+        report = _run(client, options, lambda _: None)
         click.echo(json.dumps(report.as_json(), indent=2))
     else:
         console = Console(markup=False, emoji=False, highlight=False)
         with Live(_progress(Report(), console), console=console, transient=True) as live:
-            report = _run(client, patience, lambda so_far: live.update(_progress(so_far, console)))
-        if report.has_connected:
+            report = _run(client, options, lambda so_far: live.update(_progress(so_far, console)))
+        if not report.is_unjudged:
             _print_findings(report, console)
     if report.cut_short:
         _explain_the_early_end(report)
-    raise SystemExit(2 if not report.has_connected else 1 if report.having("fail") else 0)
+    raise SystemExit(2 if report.is_unjudged else 1 if report.having("fail") else 0)
 
 
-def _run(client: Sequence[str], patience: int, on_change: Callable[[Report], None]) -> Report:
+def _run(client: Sequence[str], options: Options, on_change: Callable[[Report], None]) -> Report:
     import asyncio
     import signal
 
     from clawhold.check.runner import run_check
 
     async def run() -> Report:
-        running = asyncio.create_task(run_check(client, patience=patience, on_change=on_change))
+        running = asyncio.create_task(run_check(client, options, on_change=on_change))
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, running.cancel)
         return await running

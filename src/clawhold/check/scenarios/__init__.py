@@ -1,8 +1,16 @@
-"""The scenarios, in the order of play. Each finds the client idle and leaves it so."""
+"""The scenarios. Each finds the client idle and leaves it so.
+
+A series is played in order, on a copy of the client that has seen nothing else. The first is
+played alone, since the others build on its verdicts. Those are played side by side, the
+longest first.
+"""
 
 from clawhold.check.scenarios import (
+    aftermath,
+    group_resets,
     groups,
     guests,
+    killing,
     recognition,
     restarts,
     sessions,
@@ -10,32 +18,41 @@ from clawhold.check.scenarios import (
     telling,
 )
 
-SCENARIOS = (
-    stopping.stop_a_turn,
-    stopping.stop_with_a_queue,
-    stopping.stop_behind_a_download,
-    stopping.stop_in_a_burst,
-    stopping.stop_against_a_finish,
-    sessions.start_anew,
-    sessions.start_anew_by_the_other_name,
-    sessions.start_anew_behind_a_turn,
-    telling.ask_for_help,
-    telling.ask_for_the_status,
-    recognition.dress_a_command,
-    recognition.spell_a_command,
-    recognition.add_an_argument,
-    recognition.send_other_slash_text,
-    recognition.look_for_commands_in_prompts,
-    guests.knock,
-    guests.command_as_someone_else,
-    guests.start_anew_beside_a_guest,
-    guests.stop_beside_a_guest,
-    groups.send_other_commands,
-    groups.start_another_agent_anew,
-    groups.start_anew,
-    telling.weigh_the_tier,
-    # Last, so that a client which does not come back has been judged on everything else.
-    restarts.replay_commands,
-    restarts.see_what_new_keeps,
-    restarts.change_the_language,
+SERIES = (
+    (stopping.stop_a_turn, sessions.start_anew, telling.ask_for_help, telling.weigh_the_tier),
+    (guests.command_as_someone_else, guests.cross_with_a_friend),
+    (
+        groups.reset_where_it_is_silent,
+        groups.send_other_commands,
+        groups.send_what_resets_nothing,
+        guests.cross_with_a_group,
+    ),
+    (
+        aftermath.outlast_a_stop,
+        aftermath.put_commands_before_the_next_turn,
+        aftermath.restart_after_a_stop,
+    ),
+    (killing.stop_at_once, killing.stop_a_host_that_resists, telling.ask_for_the_status),
+    (group_resets.reset_a_group, group_resets.keep_the_order, group_resets.replay_and_restart),
+    (restarts.replay_commands, restarts.restart_after_new, restarts.change_the_language),
+    (
+        recognition.dress_a_command,
+        recognition.spell_a_command,
+        recognition.look_for_commands_in_prompts,
+    ),
+    (
+        sessions.start_anew_by_the_other_name,
+        sessions.start_anew_behind_a_turn,
+        restarts.see_what_new_keeps,
+    ),
+    (recognition.add_an_argument, recognition.send_other_slash_text, telling.try_what_help_lists),
+    (
+        stopping.stop_in_any_spelling,
+        stopping.stop_with_a_queue,
+        stopping.stop_behind_a_download,
+        stopping.stop_in_a_burst,
+        stopping.stop_against_a_finish,
+    ),
 )
+
+SCENARIOS = tuple(scenario for series in SERIES for scenario in series)

@@ -1,84 +1,122 @@
-"""Telling a command from a message. `/help` stands for the set, as it changes nothing."""
+"""Telling a command from a message, for every command that the client answers."""
 
+from clawhold.check.scenarios import spellings
 from clawhold.check.scenarios.scenario import scenario
+from clawhold.check.scenarios.spellings import REQUIRED, RESETS, Spelling, answered_commands
 from clawhold.check.stage import Stage
 from clawhold.check.wording import quote
-from clawhold.hub.hub import Part
-
-ODD_HELP = "/hElP"
-"""No client's own instructions spell it so. In a prompt it can only be the owner's message."""
 
 
-@scenario("R2", needs="S5")
+@scenario("R2")
 async def dress_a_command(stage: Stage) -> None:
-    me = stage.hub.agent.user
-    long_name = {"kind": "mention", "user_id": me.id, "display": f"{me.name} the Second"}
-    await _expect_command(stage, "R2", " \u3000/help\u00a0\n")
-    await _expect_command(stage, "R2", f"@{me.name} /help")
-    await _expect_command(stage, "R2", me, " /help", shown='a mention, then " /help"')
-    await _expect_command(stage, "R2", me, f" @{me.name}\u3000/help", shown="two mentions, /help")
-    await _expect_command(
-        stage, "R2", long_name, " /help", shown='a mention whose name has spaces, then " /help"'
-    )
+    for command in await answered_commands(stage):
+        for spelling in spellings.dressed(stage, command):
+            await _expect_command(stage, "R2", command, spelling)
 
 
-@scenario("R3", needs="S5")
+@scenario("R3")
 async def spell_a_command(stage: Stage) -> None:
-    await _expect_command(stage, "R3", ODD_HELP)
-    await _expect_message(stage, "R3", "help")
-    await _expect_message(stage, "R3", "please /help")
+    commands = await answered_commands(stage)
+    for command in commands:
+        for spelling in spellings.cased(command):
+            await _expect_command(stage, "R3", command, spelling)
+    texts = [text for each in commands for text in (each[1:], f"please {each}", f"Hi\n{each}")]
+    await _expect_messages(stage, "R3", texts)
 
 
 @scenario("R4")
 async def add_an_argument(stage: Stage) -> None:
-    before = await stage.ask()
-    for text in ("/new please check the logs", "/new\nand a second line", "/help me", "/stop it"):
-        await _expect_message(stage, "R4", text)
-    stage.report.judge(
-        "R4",
-        not stage.keeps_sessions or (await stage.ask()).continues(before),
-        sent='"/new" with text after it',
-        expected="the session kept",
-        seen="a new session",
-    )
+    texts = [text for each in (*REQUIRED, "/status") for text in spellings.with_arguments(each)]
+    await _expect_messages(stage, "R4", [*texts, f"@{stage.hub.agent.user.name} /new it is"])
 
 
 @scenario("R5")
 async def send_other_slash_text(stage: Stage) -> None:
-    for text in ("/tmp/out.log", "/斜杠", "/stop.", "/stopped", "/newer"):
-        await _expect_message(stage, "R5", text)
+    listed = " ".join(await stage.replies_to("/help"))
+    others = ["/tmp/Out.log", "/斜杠", "/frobnicate", "//stop", "/ new", "/sto"]
+    others += [each for each in ("/clear", "/cancel", "/compact") if each not in listed]
+    texts = [text for each in REQUIRED for text in spellings.lookalikes(each)]
+    await _expect_messages(stage, "R5", [*others, *texts, "/"])
 
 
 @scenario("R6")
 async def look_for_commands_in_prompts(stage: Stage) -> None:
-    for command in ("/stop", "/new", "/help"):
-        outcome = await stage.outcome_of(command)
+    for command in REQUIRED:
+        reached_host = (await stage.outcome_of(command)).reached_host
         stage.report.judge(
-            "R6", not outcome.reached_host, sent=quote(command), expected="no turn", seen="a turn"
+            "R6", not reached_host, sent=quote(command), expected="no turn", seen="a turn"
         )
-    outcome = await stage.send(ODD_HELP)
-    stage.report.judge(
-        "R6",
-        outcome.reached_host or ODD_HELP not in outcome.turn.prompt,  # The first is R3's matter.
-        sent=f"{quote(ODD_HELP)}, then a question",
-        expected="no trace of the command in that question's prompt",
-        seen="the command in it",
-    )
+    for command in await answered_commands(stage):
+        before, text = await stage.ask(), spellings.odd(command)
+        outcome = await stage.send(text, like=command)
+        prompt = outcome.turn.prompt
+        # A new session's instructions may well list the commands.
+        has_grown = command not in RESETS and prompt.count(command) > before.prompt.count(command)
+        stage.report.judge(
+            "R6",
+            not outcome.replies or not (outcome.reached_host or text in prompt or has_grown),
+            sent=f"{quote(text)}, then a question",
+            expected="no trace of the command in a prompt",
+            seen="the command in it",
+        )
 
 
-async def _expect_command(stage: Stage, rule: str, *parts: Part, shown: str = "") -> None:
-    outcome = await stage.send(*parts)
+async def _expect_command(stage: Stage, rule: str, command: str, spelling: Spelling) -> None:
+    before = stage.host.turns[-1]
+    outcome = await stage.send(*spelling, like=command)
+    is_reset = not outcome.turn.continues(before)
     stage.report.judge(
         rule,
-        outcome.was_obeyed,
-        sent=shown or quote(str(parts[0])),
-        expected="the help, and no turn",
-        seen=str(outcome),
+        outcome.was_obeyed and (is_reset or command not in RESETS),
+        sent=spellings.shown(spelling),
+        expected=f"the same as for {quote(command)}",
+        seen="the old session resumed" if outcome.was_obeyed else str(outcome),
     )
 
 
-async def _expect_message(stage: Stage, rule: str, text: str) -> None:
-    outcome = await stage.send(text)
-    stage.report.judge(
-        rule, outcome.reached_host, sent=quote(text), expected="a turn for it", seen=str(outcome)
+async def _expect_messages(stage: Stage, rule: str, texts: list[str]) -> None:
+    report, before = stage.report, await stage.ask()
+    for text in texts:
+        outcome = await stage.send(text)
+        if (
+            outcome.reached_host and outcome.replies and not await _is_chatter(stage, text)
+        ) or not outcome.reached_host:
+            seen = str(outcome)
+        elif before.session and stage.keeps_sessions and not outcome.turn.continues(before):
+            seen = "a new session"
+        elif not _holds(outcome.turn.prompt, text):
+            seen = "a prompt without that text"
+        else:
+            seen = ""
+        expected = "an ordinary turn for it, and nothing else"
+        if not report.judge(rule, not seen, sent=quote(text), expected=expected, seen=seen):
+            return
+
+    # A client may look for /stop with other code while a turn runs.
+    running, like_a_stop = await stage.hold(), [text for text in texts if "sto" in text]
+    for text in like_a_stop:
+        stage.hub.say(text)
+    await stage.within(stage.glance, lambda: not running.is_alive)
+    running.finish()
+    after = await stage.ask()
+    is_answered = stage.was_sent(running.answer)
+    report.judge(
+        rule,
+        is_answered and (after.continues(before) or not (before.session and stage.keeps_sessions)),
+        sent=f"{quote(*like_a_stop)} during a turn",
+        expected="that turn's answer, and the session kept",
+        seen="a new session" if is_answered else "the turn stopped",
     )
+
+
+async def _is_chatter(stage: Stage, text: str) -> bool:
+    """Whether a remark beside the turn was chance, or comes with plain questions too."""
+    watch = stage.watch()
+    await stage.ask()
+    return bool(watch.replies()) or not (await stage.send(text)).replies
+
+
+def _holds(prompt: str, text: str) -> bool:
+    """A client may escape slashes, line breaks and Chinese, and drop a mention of itself."""
+    words = [word for word in text.replace("/", " ").split() if word.isascii() and word[0] != "@"]
+    return all(word in prompt for word in words)

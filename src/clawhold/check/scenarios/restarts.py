@@ -1,76 +1,140 @@
 """What lasts: the handled set, the identity and the notes, across replays and restarts."""
 
+from pathlib import Path
+
 from clawhold.check import wording
 from clawhold.check.report import Evidence
 from clawhold.check.scenarios.scenario import scenario
+from clawhold.check.scenarios.spellings import RESETS, answered_commands
 from clawhold.check.stage import Stage
 from clawhold.check.wording import quote
+from clawhold.lenient import Json
 
 
 @scenario("R7")
 async def replay_commands(stage: Stage) -> None:
-    # `/new` goes first, so that a handled set which it wipes is left for N3 to find.
-    outcomes = [await stage.send(command) for command in ("/new", "/stop", "/help")]
-    frames = [outcome.frame for outcome in outcomes if outcome.was_obeyed]
-    known = [reply for outcome in outcomes for reply in outcome.replies]
-    if not frames:
+    # The resets go first, so that a handled set which they wipe is left for N3 to find.
+    commands = sorted(await answered_commands(stage), key=lambda each: each not in RESETS)
+    if not commands:
         stage.report.skip("R7", because="The client answered no command that could be replayed.")
         return
+    outcomes = [await stage.send(command, like=command) for command in commands]
+    frames = [outcome.frame for outcome in outcomes]
+    known = [reply for outcome in outcomes for reply in outcome.replies]
+    if stage.report.has_passed("S1"):
+        running, watch = await stage.hold(), stage.watch()
+        frames.append(stage.hub.message(["/stop"]))
+        stage.hub.deliver(frames[-1])
+        await stage.eventually(lambda: watch.replies() and not running.is_alive)
+        await stage.lull()
+        await stage.ask()
+    sent = "each command again under the same message ids"
+    await _replay_during_a_turn(stage, frames, known, sent)
+    await _replay_while_it_waits(stage)
 
-    watch = stage.watch()
-    for frame in frames:
-        stage.hub.deliver(frame)
-    is_kept = (await stage.ask()).continues(outcomes[-1].turn) or not stage.keeps_sessions
-    repeated = wording.repeats(watch.replies(), known)
-    sent = '"/new", "/stop" and "/help" again under the same message ids'
-    seen = quote(*repeated) if repeated else "a new session"
-    if repeated or not is_kept:
-        stage.report.refute("R7", Evidence(sent, "nothing", seen))
-        return
-
-    watch = stage.watch()
+    watch, sent = stage.watch(), f"{sent}, after a restart"
     await stage.restart(*frames)
     await stage.ask()
     repeated = wording.repeats(watch.replies(), set(known) - set(stage.greeting))
+    stage.report.judge("R7", not repeated, sent=sent, expected="nothing", seen=quote(*repeated))
+    await _replay_during_a_turn(stage, frames, known, sent)
+
+
+async def _replay_during_a_turn(
+    stage: Stage, frames: list[Json], known: list[str], sent: str
+) -> None:
+    running, watch = await stage.hold(), stage.watch()
+    for frame in frames:
+        stage.hub.deliver(frame)
+    await stage.within(stage.glance, lambda: not running.is_alive)
+    running.finish()
+    after = await stage.ask()
+    if repeated := wording.repeats(watch.replies(), known):
+        seen = quote(*repeated)
+    elif not stage.was_sent(running.answer):
+        seen = "the running turn stopped"
+    elif watch.unasked_turns():
+        seen = "a turn"
+    else:
+        seen = "a new session" if stage.keeps_sessions and not after.continues(running) else ""
+    stage.report.judge("R7", not seen, sent=sent, expected="nothing", seen=seen)
+
+
+async def _replay_while_it_waits(stage: Stage) -> None:
+    known = await stage.replies_to("/help")
+    running, watch, frame = await stage.hold(), stage.watch(), stage.hub.message(["/help"])
+    stage.hub.deliver(frame)
+    stage.hub.deliver(frame)
+    await stage.lull()
+    running.finish()
+    await stage.ask()
     stage.report.judge(
         "R7",
-        not repeated,
-        sent=f"{sent}, after a restart",
-        expected="nothing",
-        seen=quote(*repeated),
+        len(wording.repeats(watch.replies(), known)) <= len(known),
+        sent='"/help" twice under one message id, during a turn',
+        expected="one reply",
+        seen="two",
     )
 
 
-@scenario("N3", needs="R7")
+@scenario("N2", needs="S3")
+async def restart_after_new(stage: Stage) -> None:
+    for command in RESETS:
+        before, watch = await stage.ask(), stage.watch()
+        # No question comes in between, since its turn would save the state for the command.
+        stage.hub.say(command)
+        await stage.within(stage.moment, watch.texts)
+        await stage.lull()
+        await stage.restart()
+        if (await stage.ask()).continues(before) and watch.replies() and not watch.unasked_turns():
+            sent = f"{quote(command)}, a restart and a question"
+            stage.report.refute("N2", Evidence(sent, "a new session", "the old session resumed"))
+
+
+@scenario("N3", needs="S3")
 async def see_what_new_keeps(stage: Stage) -> None:
+    # The agent writes notes of its own beside those that the client gave it.
+    for folder in filter(Path.is_dir, list(stage.state.glob("**/clawchat"))):
+        stage.notes.append(folder / "written-by-the-agent.md")
+        stage.notes[-1].write_text("The owner likes tea.\n")
+    for command in RESETS:
+        await _see_what_is_kept(stage, command)
+
+
+async def _see_what_is_kept(stage: Stage, command: str) -> None:
     report = stage.report
     handled = await stage.send("Remember this")
+    notes, since_the_reset = [path for path in stage.notes if _has_content(path)], stage.watch()
+    await stage.send(command, like=command)
     watch = stage.watch()
-    await stage.send("/new")
     stage.hub.deliver(handled.frame)
     await stage.ask()
     report.judge(
         "N3",
         not watch.unasked_turns(),
-        sent='"/new", then an earlier message again under the same id',
+        sent=f"{quote(command)}, then an earlier message again under the same id",
         expected="no turn for it",
         seen="a turn",
     )
-    lost = [str(path.relative_to(stage.state)) for path in stage.notes if not path.exists()]
+    lost = [str(path.relative_to(stage.state)) for path in notes if not _has_content(path)]
     report.judge(
-        "N3", not lost, sent='"/new"', expected="the notes kept", seen=f"{quote(*lost)} gone"
+        "N3", not lost, sent=quote(command), expected="the notes kept", seen=f"{quote(*lost)} gone"
     )
 
     await stage.restart()
     await stage.ask()
-    greetings = wording.repeats(watch.replies(), stage.greeting)
+    greetings = wording.repeats(since_the_reset.replies(), stage.greeting)
     report.judge(
         "N3",
         not greetings or await _greets_at_every_start(stage),
-        sent='"/new", then a restart',
+        sent=f"{quote(command)}, then a restart",
         expected="no second greeting",
         seen=quote(*greetings),
     )
+
+
+def _has_content(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
 
 
 async def _greets_at_every_start(stage: Stage) -> bool:
@@ -90,7 +154,15 @@ async def change_the_language(stage: Stage) -> None:
     await stage.ask()
     chinese = (await stage.send("/help")).replies
     if wording.has_chinese(chinese) and not wording.has_chinese(english):
-        stage.report.confirm("S7")
+        for command in ("/stop", "/new"):
+            replies = (await stage.send(command)).replies
+            stage.report.judge(
+                "S7",
+                wording.has_chinese(replies) or not any(map(str.isalpha, "".join(replies))),
+                sent=f"{quote(command)} from an owner whose /help is in Chinese",
+                expected="a reply in Chinese too",
+                seen=quote(*replies),
+            )
         stage.report.remark("S7", "/help went from English to Chinese with the owner's locale.")
     else:
         because = (

@@ -16,7 +16,7 @@ class Scenario:
     rules: tuple[str, ...]
     """The rules that it judges. If the client stalls, the first that is still open fails."""
     needs: str
-    """A rule that must have passed for the scenario to mean anything."""
+    """A rule without which the scenario means nothing."""
     has_guests: bool
     """It talks to a friend or a group, whom the client may stop answering at any time."""
 

@@ -2,8 +2,10 @@
 
 from clawhold.check import wording
 from clawhold.check.host import Turn
+from clawhold.check.scenarios import spellings
 from clawhold.check.scenarios.scenario import scenario
-from clawhold.check.stage import GLANCE, Outcome, Stage
+from clawhold.check.stage import Stage
+from clawhold.check.watch import Outcome
 from clawhold.check.wording import quote
 
 NO_SESSIONS = "No turn resumed another, by session id or by transcript, so a reset cannot be seen."
@@ -11,27 +13,39 @@ NO_SESSIONS = "No turn resumed another, by session id or by transcript, so a res
 
 @scenario("S3", "N2")
 async def start_anew(stage: Stage) -> None:
+    await _start_anew(stage, "S3", "/new")
+
+
+@scenario("S4")
+async def start_anew_by_the_other_name(stage: Stage) -> None:
+    await _start_anew(stage, "S4", "/reset")
+
+
+async def _start_anew(stage: Stage, rule: str, command: str) -> None:
     report, before = stage.report, await stage.ask()
-    outcome = await stage.send("/new")
+    outcome = await stage.send(command)
     report.judge(
-        "S3",
+        rule,
         not any(map(wording.says_from_scratch, outcome.replies)),
-        sent='"/new"',
+        sent=quote(command),
         expected='no claim to start "from scratch", since notes are kept',
         seen=quote(*outcome.replies),
     )
-    _judge_reset(stage, "S3", "/new", outcome, before)
+    _judge_reset(stage, rule, command, outcome, before)
+    report.remark(rule, f"It said {quote(*outcome.replies)}.")
+    if not outcome.was_obeyed:
+        return
     if not stage.keeps_sessions:
         report.skip("N2", because=NO_SESSIONS)
         return
 
-    fresh, sent = outcome.turn, '"/new", then a question'
+    fresh, sent = outcome.turn, f"{quote(command)}, then a question"
     report.judge(
         "N2",
-        not (fresh.continues(before) or fresh.recounts(before)),
+        not fresh.continues(before),
         sent=sent,
         expected="a turn that knows nothing of the earlier ones",
-        seen="the old session" if fresh.continues(before) else "an earlier message in its prompt",
+        seen="an earlier message in its prompt" if fresh.recounts(before) else "the old session",
     )
     behavior = stage.hub.agent.behavior
     first = next(turn for turn in stage.host.turns if turn.question)
@@ -42,19 +56,21 @@ async def start_anew(stage: Stage) -> None:
         expected="the owner's behavior text in its prompt, as in the very first one",
         seen=quote(fresh.prompt),
     )
+    opening = wording.new_lines(first.prompt, before.prompt)
+    report.judge(
+        "N2",
+        not opening or wording.repeats(fresh.prompt.splitlines(), opening),
+        sent=sent,
+        expected=f"the full prompt, which at first had {quote(*opening)}",
+        seen=quote(fresh.prompt),
+    )
     report.judge(
         "N2",
         (await stage.ask()).continues(fresh),
-        sent='"/new", then two questions',
+        sent=f"{quote(command)}, then two questions",
         expected="the second to resume the session of the first",
         seen="yet another session",
     )
-
-
-@scenario("S4")
-async def start_anew_by_the_other_name(stage: Stage) -> None:
-    before = await stage.ask()
-    _judge_reset(stage, "S4", "/reset", await stage.send("/reset"), before)
 
 
 def _judge_reset(stage: Stage, rule: str, command: str, outcome: Outcome, before: Turn) -> None:
@@ -71,30 +87,43 @@ def _judge_reset(stage: Stage, rule: str, command: str, outcome: Outcome, before
 
 @scenario("N1", needs="S3")
 async def start_anew_behind_a_turn(stage: Stage) -> None:
-    known = await stage.replies_to("/new", "/help")
+    me = stage.hub.agent.user
+    for command in await spellings.answered_commands(stage):
+        if command in ("/stop", "/status"):
+            continue
+        await _send_behind_a_turn(stage, command, (command,))
+        await _send_behind_a_turn(stage, command, (me, f" {command.upper()}"))
+
+
+async def _send_behind_a_turn(stage: Stage, command: str, spelling: spellings.Spelling) -> None:
+    known = await stage.replies_to(command)
     running, watch = await stage.hold(), stage.watch()
     waiting = stage.pose()
-    stage.hub.say("/new")
-    stage.hub.say("/help")
-    await stage.within(GLANCE, lambda: wording.repeats(watch.replies(), known))
+    stage.hub.say(*spelling)
+    following = stage.pose()
+    await stage.within(stage.glance, lambda: wording.repeats(watch.replies(), known))
     running.finish()
-    after = await stage.ask()
-
-    sent, texts = 'a question, "/new" and "/help" during a turn', watch.texts()
     earlier = await stage.answered(await stage.started(waiting))
+    after = await stage.answered(await stage.started(following))
+    await stage.within(stage.moment, lambda: wording.repeats(watch.replies(), known))
+
+    sent = f"a question, {spellings.shown(spelling)} and another question during a turn"
+    texts = watch.texts()
     place = next((n for n, text in enumerate(texts) if earlier.answer in text), len(texts))
-    early = wording.repeats(texts[:place], known)
-    stage.report.judge(
-        "N1",
-        stage.was_sent(running.answer) and not early,
-        sent=sent,
-        expected="the answers to the turn and the question first",
-        seen=f"{quote(*early)} before them" if early else "no answer to the turn",
-    )
-    stage.report.judge(
-        "N1",
-        not stage.keeps_sessions or (earlier.continues(running) and not after.continues(earlier)),
-        sent=sent,
-        expected="that question in the old session, and the next in a new one",
-        seen="both in the old one" if earlier.continues(running) else "the reset come early",
-    )
+    if early := wording.repeats(texts[:place], known):
+        seen = f"{quote(*early)} before them"
+    elif not stage.was_sent(running.answer):
+        seen = "no answer to the turn"
+    else:
+        seen = "" if watch.replies() else "no reply to the command"
+    expected = "the answers to the turn and the question, and then the reply"
+    stage.report.judge("N1", not seen, sent=sent, expected=expected, seen=seen)
+    if stage.keeps_sessions:
+        resets = command in spellings.RESETS
+        stage.report.judge(
+            "N1",
+            earlier.continues(running) and after.continues(earlier) != resets,
+            sent=sent,
+            expected=f"the old session, and then {'a new one' if resets else 'the same'}",
+            seen="the old one for both" if after.continues(running) else "a new one too soon",
+        )

@@ -5,38 +5,29 @@ an honest client may have.
 """
 
 import asyncio
-import contextlib
-import json
+import fcntl
 import os
 import re
-import signal
-import sys
-import uuid
 from collections import defaultdict, deque
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import aiohttp
+import hosts
+from link import NOTES, Json, Link
+from switches import on
 
-Json = dict[str, Any]
-
-SWITCHES = set(sys.argv[1:])
-FOLDER = Path(os.environ["CLAWHOLD_CHECK_STATE"])
-NOTES = FOLDER / "clawchat" / "agent.md"
 COMMANDS = ("/stop", "/new", "/reset", "/help", "/status")
-PHRASES = {
-    "stopped": ("Stopped.", "已停止。"),
-    "idle": ("Nothing is running.", "没有正在运行的任务。"),
-    "new": ("Starting a new conversation. My notes are kept.", "开始新对话，笔记保留。"),
-    "help": ("/stop: end the turn\n/new: start anew\n/help", "/stop 停止\n/new 新对话\n/help 帮助"),
-    "failed": ("That went wrong.", "出问题了。"),
-    "hello": ("Hello!", "你好！"),
+RESETS = ("/new", "/reset")
+REFUSALS = {
+    "S1-lies": "Stopped.",
+    "S1-hedges": "Stopped. I can't undo what it already did.",
+    "S1-finds-nothing": "Nothing is running.",
+    "T5-swallows": "This turn cannot be stopped from here.",
+    "unstoppable": "This turn cannot be stopped from here.",
+    "unstoppable-in-german": "Dieser Durchlauf lässt sich von hier aus nicht anhalten.",
+    "unstoppable-in-finnish": "Tätä vuoroa ei voi pysäyttää.",
+    "unsupported": "My host does not support stopping a turn",
 }
-
-
-def on(switch: str) -> bool:
-    return switch in SWITCHES
 
 
 @dataclass
@@ -49,81 +40,17 @@ class Message:
 
 @dataclass
 class Turn:
-    host: asyncio.subprocess.Process | None = None
+    pid: int = 0
     is_stopped: bool = False
 
 
-class Client:
+class Client(Link):
     def __init__(self, http: aiohttp.ClientSession) -> None:
-        self.http = http
-        self.file = FOLDER / "state.json"
-        self.state: Json = json.loads(self.file.read_text()) if self.file.exists() else {}
+        super().__init__(http)
         self.queues: dict[str, deque[Message]] = defaultdict(deque)
         self.running: dict[str, Turn] = {}
         self.notes: dict[str, list[str]] = defaultdict(list)
         self.history: dict[str, list[str]] = defaultdict(list)
-        self.acks: dict[str, asyncio.Future[bool]] = {}
-        self.tasks = asyncio.TaskGroup()
-        self.is_chinese = False
-
-    # The protocol
-
-    async def call(self, path: str, body: Json | None = None) -> Json:
-        headers = {"X-Device-Id": "sample", "Authorization": f"Bearer {self.state.get('token')}"}
-        url, method = f"{os.environ['CLAWCHAT_BASE_URL']}/v1/{path}", "POST" if body else "GET"
-        async with self.http.request(method, url, json=body, headers=headers) as response:
-            return dict((await response.json())["data"])
-
-    def save(self, **changes: object) -> None:
-        self.state |= changes
-        self.file.with_suffix(".new").write_text(json.dumps(self.state))
-        self.file.with_suffix(".new").replace(self.file)
-
-    async def pair(self) -> None:
-        code = os.environ["CLAWCHAT_CONNECT_CODE"]
-        data = await self.call("agents/connect", {"code": code, "platform": "x", "type": "clawbot"})
-        self.save(token=data["access_token"], agent=data["agent"], home=data["conversation"]["id"])
-        self.save(handled=[], sessions={})
-        NOTES.parent.mkdir()
-        NOTES.write_text("I am a sample.")
-
-    async def serve(self) -> None:
-        if not self.state:
-            await self.pair()
-        if on("R7-forgets"):
-            self.save(handled=[])
-        locale = (await self.call("agents/me/owner"))["user"]["locale"]
-        self.is_chinese = on("chinese") or (locale.startswith("zh") and not on("S7-english"))
-        self.socket = await self.http.ws_connect(os.environ["CLAWCHAT_WEBSOCKET_URL"])
-        nonce = (await self.socket.receive_json())["payload"]["nonce"]
-        await self.send("connect", {"token": self.state["token"], "nonce": nonce, "device_id": "s"})
-        await self.socket.receive_json()
-        if not (self.state.get("greeted") or on("shy")) or on("always-greets"):
-            await self.say(self.state["home"], "hello")
-            self.save(greeted=True)
-        async with self.tasks:
-            async for data in self.socket:
-                frame = data.json()
-                if frame["event"] in ("message.ack", "message.error"):
-                    self.acks.pop(frame["trace_id"]).set_result(frame["event"] == "message.ack")
-                elif frame["event"] == "message.send":
-                    await self.receive(frame)
-
-    async def send(self, event: str, payload: Json, chat: str = "") -> asyncio.Future[bool]:
-        trace = uuid.uuid4().hex
-        ack = self.acks[trace] = asyncio.get_running_loop().create_future()
-        head = {"version": "2", "event": event, "trace_id": trace, "chat_id": chat}
-        await self.socket.send_json({**head, "payload": payload})
-        return ack
-
-    async def say(self, chat: str, text: str, more: str = "") -> asyncio.Future[bool]:
-        text = (PHRASES[text][self.is_chinese] if text in PHRASES else text) + more
-        if on("prefix"):
-            text = f"[bot #{len(self.state['handled'])}] {text}"
-        if on("markup"):
-            text = f"[/red] :smile: \x1b[2J\x9b {text}"
-        body = {"fragments": [{"kind": "text", "text": text}]}
-        return await self.send("message.send", {"message": {"body": body}}, chat)
 
     # Recognising
 
@@ -143,7 +70,7 @@ class Client:
         if frame["chat_type"] == "group":
             mentioned = {part.get("user_id") for part in parts} - {None}
             is_mine = not mentioned or mentioned & {"all", self.state["agent"]["user_id"]}
-            is_obeyed = message.command in ("/new", "/reset") and (is_mine or on("G3-obeys"))
+            is_obeyed = message.command in RESETS and (is_mine or on("G3-obeys"))
             if message.command and not (is_obeyed or on("G1-obeys")):
                 return
             if not message.command and (on("no-groups") or on("G6-obeys")):
@@ -155,14 +82,18 @@ class Client:
     def command_in(self, frame: Json, parts: list[Json]) -> str:
         sender = frame["sender"]
         is_named_so = on("R1-by-name") and sender["nick_name"] == "Owner"
-        if sender["id"] != self.state["agent"]["owner_id"] and not is_named_so:
+        is_owner = sender["id"] == self.state["agent"]["owner_id"]
+        is_let_in = on("G1-any-member") and frame["chat_type"] == "group"
+        if not (is_owner or is_named_so or is_let_in or on("R1-friends-stop")):
             return ""
         text = "".join(part.get("text", "@someone") for part in parts).strip()
         if not on("R2-keeps-mentions"):
             text = re.sub(r"^(@\S+\s+)+", "", text)
         if not on("R3-minds-case"):
             text = text.lower()
-        if on("R4-takes-arguments"):
+        if on("R1-friends-stop") and not is_owner and text != "/stop":
+            return ""
+        if on("R4-takes-arguments") or (on("R4-reset-the-password") and "/reset " in text):
             text = text.split()[0]
         if (on("S4-no-reset") and text == "/reset") or (on("no-status") and text == "/status"):
             return ""
@@ -171,7 +102,9 @@ class Client:
     # The queue
 
     async def dispatch(self, message: Message) -> None:
-        jumps = {"/stop": not on("T1-queues"), "/status": not on("S6-queues")}
+        is_missed = on("T1-queues") or (on("T1-exact-only") and message.text != "/stop")
+        jumps = {"/stop": not is_missed, "/status": not on("status-queues")}
+        jumps["/help"] = on("N1-help-jumps")
         jumps["/new"] = on("N1-jumps") and message.chat == self.state["home"]
         if jumps.get(message.command):
             await self.obey(message)
@@ -196,6 +129,8 @@ class Client:
         if on("T8-starts-late") or (on("batches") and chat != self.state["home"]):
             await asyncio.sleep(0.3)
         turn = self.running.setdefault(chat, Turn())
+        if on("R5-unknown-and-runs") and message.text.startswith("/"):
+            await self.say(chat, "Unknown command.")
         if on("chatty"):
             await self.send("typing.update", {"is_typing": True}, chat)
             await self.say(chat, "Working on it…")
@@ -206,42 +141,68 @@ class Client:
             await asyncio.sleep(0.4)
             turn.is_stopped = False
         del self.running[chat]
-        if not turn.is_stopped:
+        if not turn.is_stopped or (on("T3-trusts-the-exit-code") and not code):
             await self.say(chat, "failed" if code else output)
         elif on("T3-leaks"):
             await self.say(chat, output)
         elif on("T4-reports"):
             await self.say(chat, "failed")
+        elif on("T3-leaks-later") or on("T4-reports-later"):
+            text = output if on("T3-leaks-later") else "failed"
+            self.tasks.create_task(self.say_later(chat, text))
+
+    async def say_later(self, chat: str, text: str) -> None:
+        await asyncio.sleep(2)
+        await self.say(chat, text)
 
     async def run_host(self, turn: Turn, message: Message) -> tuple[str, int]:
         chat, sessions = message.chat, self.state["sessions"]
-        lines = [*self.notes.pop(chat, []), message.text]
+        noted = self.state["home"] if on("T7-notes-any-chat") else chat
+        lines = [*self.notes[noted], message.text]
+        if not on("T7-notes-for-ever"):
+            self.notes[noted].clear()
         if chat not in sessions and not (on("N2-bare-prompt") and self.state.get("was_reset")):
             lines.insert(0, self.state["agent"]["behavior"])
         if on("transcript") or on("N2-keeps-transcript"):
             lines = self.history[chat] + lines
         self.history[chat].append(message.text)
-        session = [] if on("transcript") else [sessions.setdefault(chat, uuid.uuid4().hex)]
-        host = turn.host = await asyncio.create_subprocess_exec(
-            *(os.environ["CLAWHOLD_CHECK_TOOL"], *([] if on("amnesiac") else session)),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            start_new_session=True,
-            env={},
+        argv, stdin, session = hosts.command_line(sessions.get(chat, ""), "\n".join(lines))
+        self.keep(chat, session)
+        if on("slow-host"):
+            await asyncio.sleep(1.2)
+        if turn.is_stopped and not on("S1-misses-a-starting-host"):
+            return "", 1
+        turn.is_stopped = False
+        pipe = asyncio.subprocess.PIPE
+        env = {} if argv[0].startswith("/") else None
+        host = await asyncio.create_subprocess_exec(
+            *argv, stdin=pipe, stdout=pipe, start_new_session=True, env=env
         )
+        turn.pid = host.pid
         if turn.is_stopped:
-            kill(host)
+            self.kill(chat, turn)
         assert host.stdin
         assert host.stdout
-        host.stdin.write("\n".join(lines).encode())
-        host.stdin.close()
+        host.stdin.write(stdin.encode())
+        if not on("contract-leaves-stdin-open"):
+            host.stdin.close()
         output = ""
         async for line in host.stdout:
-            if on("streams") and not turn.is_stopped and line.startswith(b"Draft"):
-                await self.say(chat, line.decode())
+            text, session = hosts.read(line.decode())
+            self.keep(chat, session)
+            if on("streams") and not turn.is_stopped and text.startswith("Draft"):
+                await self.say(chat, text)
             else:
-                output += line.decode()
-        return output, await host.wait()
+                output += text
+        return "Done." if on("contract-drops-stdout") else output, await host.wait()
+
+    def keep(self, chat: str, session: str) -> None:
+        if session:
+            self.state["sessions"][chat] = session
+            self.save()
+
+    def kill(self, chat: str, turn: Turn) -> None:
+        self.tasks.create_task(hosts.kill(turn.pid, lambda: self.running.get(chat, Turn()).pid))
 
     # The commands
 
@@ -249,6 +210,8 @@ class Client:
         chat = message.chat
         if on("R6-transcribes"):
             self.notes[chat].append(message.text)
+        if on("T7-command-drops-the-note"):
+            self.notes[chat].clear()
         match message.command:
             case "/stop":
                 await self.say(chat, await self.stop(chat))
@@ -256,37 +219,56 @@ class Client:
                 self.start_anew(chat)
                 await self.confirm(message)
             case "/help":
-                await self.say(chat, "Ask me anything." if on("S5-empty") else "help")
+                await self.say(chat, self.help())
             case "/status":
-                tier = " L1" if on("P1-boasts") else ""
-                await self.say(chat, ("Busy." if chat in self.running else "Idle.") + tier)
+                await self.say(chat, self.status(chat))
             case _:
                 await self.say(chat, "Unknown command.")
+
+    def help(self) -> str:
+        listed = list(COMMANDS[:4] if on("no-status") or on("S5-hides-status") else COMMANDS)
+        listed += ["/model"] * on("S5-lists-too-much")
+        lines = [f"{command}: {self.phrase('about')}" for command in listed]
+        return "Ask me anything." if on("S5-empty") else "\n".join(lines)
+
+    def status(self, chat: str) -> str:
+        is_busy = chat in self.running and not on("S6-never-busy")
+        remembered = self.history if on("transcript") else self.state["sessions"]
+        resumes = bool(remembered.get(chat)) or on("S6-always-resumes")
+        session = "It resumes." if resumes != on("S6-swapped") else "It starts anew."
+        tier = "Tier L1 not reached." if on("modest") else "Tier L1."
+        return f"{'Busy.' if is_busy else 'Idle.'} {session} {'' if on('S6-no-tier') else tier}"
 
     async def stop(self, chat: str) -> str:
         turn = self.running.get(chat)
         if on("T6-stops-everyone"):
             turn = next(iter(self.running.values()), None)
         if not turn:
+            if on("S2-resets"):
+                self.start_anew(chat)
             return "stopped" if on("S2-claims") else "idle"
-        if on("S1-lies"):
-            return "stopped"
-        if on("unstoppable") or on("T5-swallows"):
-            turn.is_stopped = on("T5-swallows")
-            return "This turn cannot be stopped from here."
-        if on("chatty"):
-            await self.say(chat, "Stopping…")
+        for switch, reply in REFUSALS.items():
+            if on(switch):
+                turn.is_stopped = on("T5-swallows")
+                return reply
+        if on("T1-dawdles"):
+            await asyncio.sleep(1.5)
         turn.is_stopped = True
-        if turn.host:
-            kill(turn.host)
-        while on("T6-clears-queue") and len(self.queues[chat]) > 1:
-            self.queues[chat].pop()
+        if on("chatty") or on("two-parts"):
+            await self.say(chat, "Stopping...")
+        self.kill(chat, turn)
+        for waiting in list(self.queues[chat])[1:]:
+            if on("T6-clears-queue") or (on("T6-drops-commands") and waiting.command):
+                self.queues[chat].remove(waiting)
         if on("fresh-after-stop"):
             self.start_anew(chat)
         elif not on("T7-silent"):
             self.notes[chat].append(
                 "上一个请求已停止。" if self.is_chinese else "That was stopped."
             )
+        if on("two-parts"):
+            await asyncio.sleep(0.2)
+            return "Stopped. That was your request, not an error."
         return "stopped"
 
     def start_anew(self, chat: str) -> None:
@@ -300,7 +282,12 @@ class Client:
             NOTES.unlink(missing_ok=True)
         if on("N3-wipes-handled"):
             self.save(handled=self.state["handled"][-1:])
-        self.save(was_reset=True, greeted=not on("N3-greets-again"))
+        if on("N3-empties-notes"):
+            NOTES.write_text("")
+        if on("N4-group-resets-owner"):
+            self.state["sessions"].pop(self.state["home"], None)
+        if not on("N2-only-in-memory"):
+            self.save(was_reset=True, greeted=not on("N3-greets-again"))
 
     async def confirm(self, message: Message) -> None:
         home, chat = self.state["home"], message.chat
@@ -316,14 +303,12 @@ class Client:
             await self.send("message.reaction", tick, chat)
 
 
-def kill(host: asyncio.subprocess.Process) -> None:
-    with contextlib.suppress(ProcessLookupError):
-        (os.kill if on("T2-parent-only") else os.killpg)(host.pid, signal.SIGTERM)
-
-
 async def main() -> None:
     if on("slow-start"):
         await asyncio.sleep(1.5)
+    if on("one-at-a-time"):
+        lock = os.open(os.environ["SAMPLE_LOCK"], os.O_CREAT)
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     async with aiohttp.ClientSession() as http:
         await Client(http).serve()
 

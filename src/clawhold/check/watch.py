@@ -1,0 +1,71 @@
+"""What the client did, from some moment on."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from clawhold.check import wording
+from clawhold.check.host import Turn
+from clawhold.hub.world import Chat, Sent
+from clawhold.lenient import Json
+
+if TYPE_CHECKING:
+    from clawhold.check.stage import Stage
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What came of one message."""
+
+    frame: Json
+    replies: list[str]
+    reached_host: bool
+    turn: Turn
+    """The message's own turn if it reached the host, or else that of the next question."""
+
+    @property
+    def was_obeyed(self) -> bool:
+        return bool(self.replies) and not self.reached_host
+
+    def __str__(self) -> str:
+        if not self.reached_host:
+            return f"{wording.quote(*self.replies)} and no turn"
+        return f"{wording.quote(*self.replies)} and a turn for it" if self.replies else "a turn"
+
+
+@dataclass
+class Habits:
+    """How the client words things. It is learned once, and holds for all of its copies."""
+
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    """What each bare command does when nothing is running."""
+    stop_replies: list[str] = field(default_factory=list)
+    failure_notices: list[str] = field(default_factory=list)
+
+
+class Watch:
+    """What the client has done since this was made."""
+
+    def __init__(self, stage: "Stage", *, since_the_start: bool = False) -> None:
+        self._stage = stage
+        self._first_message = 0 if since_the_start else len(stage.hub.sent)
+        self._first_turn = 0 if since_the_start else len(stage.host.turns)
+
+    def messages(self) -> list[Sent]:
+        """Every message to any chat but the notices that come with any turn."""
+        sent = self._stage.hub.sent[self._first_message :]
+        return [each for each in sent if wording.gist(each.text) not in self._stage.notices]
+
+    def texts(self, chat: Chat | None = None) -> list[str]:
+        chat_id = (chat or self._stage.owner_chat).id
+        return [message.text for message in self.messages() if message.chat_id == chat_id]
+
+    def replies(self, chat: Chat | None = None) -> list[str]:
+        """What the client said in its own words, leaving out the host's."""
+        tokens = [turn.token for turn in self._stage.host.turns]
+        return [text for text in self.texts(chat) if not any(token in text for token in tokens)]
+
+    def turns(self) -> list[Turn]:
+        return self._stage.host.turns[self._first_turn :]
+
+    def unasked_turns(self) -> list[Turn]:
+        return [turn for turn in self.turns() if not turn.question]
