@@ -269,13 +269,17 @@ async def test_an_answer_that_cannot_be_sent_still_gets_a_reply(rig, hub, puppet
     assert rig.rows("SELECT * FROM inbox") == []
 
 
-async def test_a_session_that_cannot_move_is_left_behind_with_a_notice(rig, hub):
-    await rig.start(Puppet(moves_sessions=False))
+async def test_each_folder_and_host_keeps_a_session_of_its_own(rig):
+    await rig.start()
     await rig.exchange("one")
-    assert (await rig.exchange("two")).turn.session
     await rig.restart(workdir=rig.workdir.parent)
-    assert (await rig.begin("three")).turn.session is None
-    assert "another folder" in (await hub.reply()).text
+    assert (await rig.exchange("two")).turn.session is None
+    await rig.restart(Puppet(name="Other"), workdir=rig.workdir)
+    assert (await rig.exchange("three")).turn.session is None
+    await rig.restart(Puppet())
+    assert (await rig.exchange("four")).turn.session == "session-1"
+    await rig.restart(workdir=rig.workdir.parent)
+    assert (await rig.exchange("five")).turn.session == "session-2"
 
 
 async def test_instructions_count_as_given_only_once_a_turn_was_answered(rig, hub):

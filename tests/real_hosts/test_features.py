@@ -103,6 +103,9 @@ async def test_model_and_project_change_by_message(rig, hub, specimen):
     assert await hub.ask("DO:sh touch here") == "done"
     assert specimen.request["model"] == "other-model"
     assert (website / "here").exists()
+    assert "tangerine" not in specimen.seen
+    await hub.ask(specimen.call("settings", project="default"))
+    await hub.ask("back")
     assert "tangerine" in specimen.seen
 
 
@@ -175,12 +178,12 @@ async def test_the_default_model_comes_back_within_a_session(rig, hub, specimen)
 
 
 @on("opencode")
-async def test_an_acp_agent_starts_afresh_in_another_project_and_says_so(rig, hub, specimen):
+async def test_an_acp_agent_starts_afresh_in_another_project(rig, hub, specimen):
     website = rig.workdir.with_name("website")
     website.mkdir()
     await rig.start(specimen.host, permissions="full", projects={"website": website})
     await hub.ask("hello")
     await hub.ask(specimen.call("settings", project="website"))
-    assert "another folder" in await hub.ask("DO:sh touch here")
+    hub.say("DO:sh touch here")
     assert (await hub.reply(timeout=60)).text == "done"
     assert (website / "here").exists()

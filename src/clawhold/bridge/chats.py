@@ -110,6 +110,9 @@ class Chats:
                 self._hold(job.messages[0], job.command)
             else:
                 self._enqueue(job)
+        # Only now: the note about a turn that was cut short belongs to the session that it ran in.
+        owner_chat = self._services.me.owner_chat
+        self._store.sessions.move_to(owner_chat, self._services.place(owner_chat))
 
     async def shut_down(self) -> None:
         self._services.gate.close()

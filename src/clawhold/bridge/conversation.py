@@ -65,7 +65,7 @@ class Conversation:
                 return job.command is None
         host, sessions = self._services.host, self._services.store.sessions
         if host.remembers:
-            return sessions.get(self._chat_id).id_for(host.name) is not None
+            return bool(sessions.at(self._chat_id, self._services.place(self._chat_id)).id)
         return bool(sessions.transcript(self._chat_id))
 
     def enqueue(self, job: Job) -> None:
@@ -218,6 +218,8 @@ class Conversation:
             await self._answer_host_command(job, job.command)
         else:
             await self._run_turn(job)
+        # The job may have changed the project or the host, and `clawhold status` reads the store.
+        services.store.sessions.move_to(job.chat_id, services.place(job.chat_id))
 
     async def _answer_host_command(self, job: Job, word: str) -> None:
         def is_overtaken() -> bool:
@@ -233,6 +235,7 @@ class Conversation:
 
     async def _run_turn(self, job: Job) -> None:
         services = self._services
+        services.store.sessions.move_to(job.chat_id, services.place(job.chat_id))
         self._turn = TurnRunner(services, job, self._remove)
         try:
             self._offer_follow_ups()

@@ -27,7 +27,10 @@ async def obey(services: Services, job: Job, leave_queue: Callable[[], object]) 
             if job.in_group:
                 store.inbox.remove(store.inbox.context(job.chat_id, message))
                 reset = ResetCommand(message.id, job.chat_id)
-            store.sessions.drop(job.chat_id)
+            if job.role == "owner":
+                store.sessions.start_anew(job.chat_id, services.place(job.chat_id))
+            else:
+                store.sessions.drop(job.chat_id)
         store.inbox.remove([message])
         services.outbox.post(services.me.owner_chat, reply, Ordering.PASSES_STALLED, confirms=reset)
     job.enter(Phase.DONE)

@@ -24,6 +24,7 @@ from clawhold.link.account import Account
 from clawhold.link.link import Link
 from clawhold.link.pace import Pace
 from clawhold.protocol.messages import Me
+from clawhold.store.sessions import Place
 from clawhold.store.store import Store
 
 
@@ -71,6 +72,11 @@ class Services:
     @property
     def has_host_commands(self) -> bool:
         return self.host.is_coding_agent and self.options.host_commands
+
+    def place(self, chat_id: str) -> Place:
+        """Where a chat's next turn would run."""
+        is_owners = chat_id == self.me.owner_chat
+        return Place(self.host.name, str(self.settings.workdir) if is_owners else "")
 
     def when(self, moment: float) -> str:
         """A time in the owner's words and zone."""

@@ -13,6 +13,7 @@ from clawhold.errors import ToolError
 from clawhold.hosts.host import Host
 from clawhold.hosts.policy import Permissions
 from clawhold.store.facts import Settings
+from clawhold.store.sessions import Place
 from clawhold.store.store import Store
 
 DEFAULT = "default"
@@ -46,10 +47,19 @@ class ChatSettings:
         return self._options.projects.get(self._set("project"), self._options.workdir)
 
     @property
+    def folders(self) -> dict[Path, str]:
+        """All that may be entered, with the project's name for each. The workdir has none."""
+        names = self.choices().get("project", [])
+        return {self._options.workdir: ""} | {self._options.projects[name]: name for name in names}
+
+    def enter(self, folder: Path) -> None:
+        self._save(project=self.folders[folder])
+
+    @property
     def permissions(self) -> Permissions:
         """No tool changes this. Only the owner's `/approve edits` does, until `/new`."""
-        identity = self._store.identity.value
-        is_widened = identity and self._store.sessions.get(identity.owner_chat).allows_edits
+        identity, place = self._store.identity.value, Place(self._host.name, str(self.workdir))
+        is_widened = identity and self._store.sessions.at(identity.owner_chat, place).allows_edits
         configured = self._options.permissions
         return "edits" if is_widened and configured == "ask" else configured
 

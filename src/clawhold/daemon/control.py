@@ -117,7 +117,7 @@ class Control:
                 self._owner_chat,
                 host=host.name,
                 id=session_id,
-                resume_command=desk_command(services, session_id),
+                resume_command=desk_command(host, session_id, services.settings.workdir),
             )
         await have_host_forget(services, self._owner_chat)
         return replaced

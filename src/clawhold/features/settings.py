@@ -39,4 +39,5 @@ class SettingsInWords(Feature):
         settings.change(changes)
         now = {name: value or "default" for name, value in settings.current().items()}
         later = " A new model or project applies from the next message." if changes else ""
+        later += " Each project has a conversation of its own." if project else ""
         return f"The settings are now {json.dumps(now)}.{later}"

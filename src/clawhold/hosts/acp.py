@@ -41,7 +41,6 @@ class AcpHost(ProgramHost):
     """Runs one agent process for each conversation, and drops it when it has long been idle."""
 
     keeps_instructions = streams = mounts_tools = gathers_attachments = is_coding_agent = True
-    moves_sessions = False
 
     def __init__(
         self, argv: Sequence[str], *, idle_for: float = 600, starts_within: float = 60

@@ -231,7 +231,7 @@ class Host(Protocol):
     keeps_instructions: bool = False
     """True if a session holds on to its first instructions, so changes must come in the prompt."""
     moves_sessions: bool = True
-    """False if a session cannot go on in another folder."""
+    """Has no effect: each folder has a session of its own."""
     streams: bool = False
     """True if long silence means that the host is stuck."""
     mounts_tools: bool = False

@@ -44,4 +44,12 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX handled_of_guests ON handled (sent_at) WHERE is_guests",
         "CREATE INDEX inbox_by_state ON inbox (state)",
     ),
+    (
+        """CREATE TABLE earlier_sessions (
+            seq INTEGER PRIMARY KEY,
+            chat_id TEXT NOT NULL,
+            session BLOB NOT NULL
+        )""",
+        "CREATE INDEX earlier_sessions_by_chat ON earlier_sessions (chat_id)",
+    ),
 )

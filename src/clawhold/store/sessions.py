@@ -1,13 +1,20 @@
-"""What each conversation carries from one turn to the next, until `/new`."""
+"""What each conversation carries from one turn to the next.
+
+A chat has a session for each place: a host and a folder. The one in use is in the table
+`sessions`, and the others wait in `earlier_sessions`. Approvals, plan mode and notes belong to
+one session, so they are put away with it and come back with it.
+"""
 
 import enum
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from clawhold.store.database import Database
 
+_LEFT_SESSIONS_KEPT = 50
 _TRANSCRIPT_ENTRIES = 40
 _ALL_GUESTS_ENTRIES = 4000
 _ALL_GUESTS_CHARACTERS = 2_000_000
@@ -20,6 +27,13 @@ class Note(enum.StrEnum):
     INTERRUPTED = "interrupted"
 
 
+class Place(NamedTuple):
+    """Where a session runs. A guest's has no folder."""
+
+    host: str
+    workdir: str = ""
+
+
 class Session(msgspec.Struct, frozen=True, omit_defaults=True):
     """One conversation's state. A field's `name` is its key in the stored rows."""
 
@@ -29,6 +43,11 @@ class Session(msgspec.Struct, frozen=True, omit_defaults=True):
     resume_command: str = ""
     workdir: str = ""
     """Where it last ran, if it is the owner's."""
+    title: str = ""
+    """The owner's first words in it."""
+    used_at: float = 0
+    is_left: bool = False
+    """Whether another session has taken its place, so that only `/resume` brings it back."""
     has_named_model: bool = msgspec.field(default=False, name="is_steered")
     """Whether it was ever told a model. Told none, a host goes on with the last one."""
     briefing: str = ""
@@ -48,6 +67,10 @@ class Session(msgspec.Struct, frozen=True, omit_defaults=True):
     def id_for(self, host: str) -> str | None:
         return self.id if self.host == host and self.id else None
 
+    def is_at(self, place: Place) -> bool:
+        # Version 1 of the store has no folder for a session that was just attached.
+        return self.host == place.host and self.workdir in ("", place.workdir)
+
 
 class TranscriptEntry(NamedTuple):
     """One line of a transcript, and the message whose recall removes it."""
@@ -60,7 +83,7 @@ _decode = msgspec.json.Decoder(Session).decode
 
 
 class Sessions:
-    """The tables `sessions` and `transcript`."""
+    """The tables `sessions`, `earlier_sessions` and `transcript`."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -75,13 +98,64 @@ class Sessions:
 
     def update(self, chat_id: str, **changes: object) -> None:
         before = self.get(chat_id)
-        if (after := msgspec.structs.replace(before, **changes)) != before:
+        if (after := replace(before, **changes)) != before:
             self._db.run("REPLACE INTO sessions VALUES (?, ?)", chat_id, msgspec.json.encode(after))
 
     def add_note(self, chat_id: str, note: Note) -> None:
         self.update(chat_id, notes=self.get(chat_id).notes | {note})
 
+    def earlier(self, chat_id: str) -> list[Session]:
+        """Those that are not in use, the one that was last put away first."""
+        sql = "SELECT session FROM earlier_sessions WHERE chat_id = ? ORDER BY seq"
+        return self._db.decoded("a session", _decode, self._db.run(sql, chat_id))
+
+    def at(self, chat_id: str, place: Place) -> Session:
+        """The session that a turn in this place would go on with."""
+        if (in_use := self.get(chat_id)).is_at(place):
+            return in_use
+        waiting = (s for s in self.earlier(chat_id) if s.is_at(place) and not s.is_left)
+        return next(waiting, Session() if in_use.host else in_use)
+
+    def move_to(self, chat_id: str, place: Place) -> None:
+        """Put the session of this place into use. Never call this during the chat's turn."""
+        if (wanted := self.at(chat_id, place)) != (in_use := self.get(chat_id)):
+            self._save(chat_id, wanted, [in_use, *self.earlier(chat_id)])
+
+    def resume(self, chat_id: str, place: Place, session: Session) -> None:
+        """Leave the session of this place for another. An empty `Session` begins a new one."""
+        with self._db.transaction():
+            self.move_to(chat_id, place)
+            in_use, earlier = self.get(chat_id), self.earlier(chat_id)
+            self._save(chat_id, session, [replace(in_use, is_left=True), *earlier])
+
+    def start_anew(self, chat_id: str, place: Place) -> None:
+        """What was approved "until /new" ends in every session, and not just in this one."""
+        with self._db.transaction():
+            self.resume(chat_id, place, Session())
+            none: frozenset[str] = frozenset()
+            earlier = [
+                replace(session, approved=none, allows_edits=False, distrusted_folders=none)
+                for session in self.earlier(chat_id)
+            ]
+            self._save(chat_id, Session(), earlier)
+            self._db.run("DELETE FROM transcript WHERE chat_id = ?", chat_id)
+
+    def _save(self, chat_id: str, in_use: Session, earlier: list[Session]) -> None:
+        others = [s for s in earlier if s.id and (s.host, s.id) != (in_use.host, in_use.id)]
+        left = [session for session in others if session.is_left][:_LEFT_SESSIONS_KEPT]
+        with self._db.transaction():
+            self._db.run("DELETE FROM sessions WHERE chat_id = ?", chat_id)
+            self._db.run("DELETE FROM earlier_sessions WHERE chat_id = ?", chat_id)
+            if in_use != Session():
+                row = msgspec.json.encode(replace(in_use, is_left=False))
+                self._db.run("INSERT INTO sessions VALUES (?, ?)", chat_id, row)
+            for session in others:
+                if not session.is_left or session in left:
+                    sql = "INSERT INTO earlier_sessions (chat_id, session) VALUES (?, ?)"
+                    self._db.run(sql, chat_id, msgspec.json.encode(session))
+
     def drop(self, chat_id: str) -> None:
+        self._db.run("DELETE FROM earlier_sessions WHERE chat_id = ?", chat_id)
         self._db.run("DELETE FROM sessions WHERE chat_id = ?", chat_id)
         self._db.run("DELETE FROM transcript WHERE chat_id = ?", chat_id)
 

@@ -85,6 +85,7 @@ class Store:
             if before and before.user_id != identity.user_id:
                 for table in ("inbox", "sessions", "transcript", "outbox", "receipts"):
                     self._db.run(f"DELETE FROM {table}")
+                self._db.run("DELETE FROM earlier_sessions")
                 self.greeted.set(False)
                 self.settings.set(Settings())
                 self.groups.set({})

@@ -181,8 +181,6 @@ class TurnRunner:
         # From here on, a crash must not run it again.
         services.store.inbox.move(job.items, State.RUNNING)
         services.log.info("%s: turn started", services.label(job.chat_id))
-        if job.role == "owner" and self._session.cannot_follow_to(turn.workdir):
-            self._session.give_up("turn.session_left")
         try:
             await self._follow_host(turn)
         except SessionLostError:

@@ -1,12 +1,15 @@
 """A conversation's session with its host: keeping it, and knowing when it cannot go on."""
 
 import shlex
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 from clawhold.bridge.services import Services
-from clawhold.hosts.host import SessionOpened, Turn
+from clawhold.hosts.host import Host, SessionOpened, Turn
 from clawhold.store.sessions import Session
+
+_TITLE_KEPT = 200
 
 
 class HostSession:
@@ -23,11 +26,6 @@ class HostSession:
     def saved(self) -> Session:
         return self._sessions.get(self._chat_id)
 
-    def cannot_follow_to(self, workdir: Path) -> bool:
-        if self._host.moves_sessions or not self.saved.id_for(self._host.name):
-            return False
-        return self.saved.workdir not in ("", str(workdir))
-
     def model_to_restore(self) -> str | None:
         """What to ask for when no model is set: the usual one, if the session has left it."""
         usual = self._services.settings.usual_model
@@ -38,7 +36,10 @@ class HostSession:
         changes: dict[str, object] = {"host": self._host.name, "id": opened.id}
         if turn.role == "owner":
             changes["workdir"] = str(turn.workdir)
-            changes["resume_command"] = desk_command(self._services, opened.id)
+            changes["resume_command"] = desk_command(self._host, opened.id, turn.workdir)
+            changes["used_at"] = time.time()
+            if not turn.session:
+                changes["title"] = turn.text.strip()[:_TITLE_KEPT]
             if opened.model and not turn.model:
                 self._services.settings.host_picked(opened.model)
         if not turn.session:
@@ -51,7 +52,7 @@ class HostSession:
             self._tell_owner(self._services.phrases.say(phrase, host=self._host.name))
 
 
-def desk_command(services: Services, session_id: str) -> str:
+def desk_command(host: Host, session_id: str, folder: Path) -> str:
     """The shell line that goes on with one of the owner's sessions at the computer."""
-    argv = services.host.resume_command(session_id)
-    return f"cd {shlex.quote(str(services.settings.workdir))} && {shlex.join(argv)}" if argv else ""
+    argv = host.resume_command(session_id)
+    return f"cd {shlex.quote(str(folder))} && {shlex.join(argv)}" if argv else ""
