@@ -1,6 +1,6 @@
 """Print each figure with its goal.
 
-Arguments pick parts: latency, stress, search, footprint, real_hosts.
+Arguments pick parts: latency, stress, search, snapshot, footprint, real_hosts.
 """
 
 import asyncio
@@ -8,13 +8,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import footprint, latency, real_hosts, search, stress
+from benchmarks import footprint, latency, real_hosts, search, snapshot, stress
 from clawhold import Hub
 
 PARTS = {
     "latency": latency,
     "stress": stress,
     "search": search,
+    "snapshot": snapshot,
     "footprint": footprint,
     "real_hosts": real_hosts,
 }

@@ -1,0 +1,52 @@
+"""What the snapshot before a turn costs in a repository of 10,000 files."""
+
+import asyncio
+import os
+import subprocess
+import time
+from statistics import median
+
+from benchmarks.figures import Figure, ratio
+from clawhold.features.undo.history import History
+from clawhold.features.undo.limits import Deadline
+
+ROUNDS = 21
+EDITED = 10
+
+
+def seconds(work, *arguments):
+    began = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - began
+
+
+async def measure(hub, folder):
+    repository = folder / "repository"
+    files = [repository / f"part{n // 500}/module{n // 20}/file{n}.py" for n in range(10_000)]
+    for file in files:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"# {file.name}\n" * 200)
+    (repository / ".gitignore").write_text("*.pyc\n")
+
+    def git(*arguments):
+        settings = "-c", "user.name=n", "-c", "user.email=n@example.org", "-c", "gc.auto=0"
+        env = {"PATH": os.environ["PATH"]}
+        command = ["git", *settings, *arguments]
+        subprocess.run(command, cwd=repository, env=env, check=True, capture_output=True)
+
+    await asyncio.sleep(2.1)  # Until then, both sides distrust the files' timestamps.
+    git("init")
+    git("add", ".")
+    git("commit", "-m", "All files")
+    history = History(folder / "snapshots", [])
+    first = seconds(history.begin, 0, repository, Deadline(60))
+    yield Figure("The first snapshot of 10,000 files", f"{first:.2f} s")
+
+    ours, theirs = [], []
+    for number in range(1, ROUNDS + 1):
+        for file in files[:: len(files) // EDITED]:
+            file.write_text(f"# {file.name}, edit {number}\n" * 200)
+        theirs.append(seconds(git, "status"))
+        ours.append(seconds(history.begin, number, repository, Deadline(60)))
+    what = f"A later one, with {EDITED} files edited, to git status"
+    yield ratio(what, median(ours), median(theirs), 3)

@@ -1,0 +1,73 @@
+"""The contents of files, kept as the loose objects of a bare git repository.
+
+They are written here rather than by `git add`, which converts line ends, fails as a whole when one
+file vanishes, and leaves locks behind when it is killed. Git reads them to make a patch.
+"""
+
+import contextlib
+import hashlib
+import zlib
+from collections.abc import Container
+from pathlib import Path
+
+from clawhold.errors import SetupError
+
+
+def write_whole(file: Path, content: bytes) -> None:
+    """A kill leaves either the old content or the new."""
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    unfinished = file.with_name("unfinished")
+    unfinished.write_bytes(content)
+    unfinished.replace(file)
+
+
+def blob_id(content: bytes) -> str:
+    return hashlib.sha1(_as_blob(content), usedforsecurity=False).hexdigest()
+
+
+def _as_blob(content: bytes) -> bytes:
+    return b"blob %d\0%b" % (len(content), content)
+
+
+class Objects:
+    """A repository with no refs and no index: `keep_only` is told what is still needed."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.added = 0
+        """Bytes, since `keep_only`."""
+
+    def create(self) -> None:
+        if not (self.folder / "HEAD").exists():
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for name in ("objects", "refs"):
+                (self.folder / name).mkdir(exist_ok=True)
+            write_whole(self.folder / "HEAD", b"ref: refs/heads/unused\n")
+
+    def add(self, content: bytes) -> str:
+        blob = blob_id(content)
+        if not self.size(blob):
+            write_whole(self._file(blob), packed := zlib.compress(_as_blob(content), level=1))
+            self.added += len(packed)
+        return blob
+
+    def read(self, blob: str) -> bytes:
+        try:
+            return zlib.decompress(self._file(blob).read_bytes()).partition(b"\0")[2]
+        except zlib.error as error:
+            raise SetupError(f"The copy in {self._file(blob)} is damaged.") from error
+
+    def size(self, blob: str) -> int:
+        with contextlib.suppress(FileNotFoundError):
+            return self._file(blob).stat().st_size
+        return 0
+
+    def keep_only(self, blobs: Container[str]) -> None:
+        for folder in self.folder.glob("objects/??"):
+            for file in folder.iterdir():
+                if folder.name + file.name not in blobs:
+                    file.unlink()
+        self.added = 0
+
+    def _file(self, blob: str) -> Path:
+        return self.folder / f"objects/{blob[:2]}/{blob[2:]}"

@@ -1,0 +1,124 @@
+"""Taking a snapshot. Only the files whose stamps have changed since the last one are read."""
+
+import os
+import time
+from collections.abc import Collection
+from stat import S_ISDIR
+
+from msgspec.structs import replace
+
+from clawhold.errors import SetupError
+from clawhold.features.undo import git, limits
+from clawhold.features.undo.limits import Deadline, SnapshotError
+from clawhold.features.undo.objects import Objects
+from clawhold.features.undo.snapshot import Entry, Snapshot, read_entry, stamp_of
+
+_COARSEST_CLOCK = 2
+"""Seconds. Some file systems give all changes within this time the same timestamp."""
+
+
+class Scan:
+    """One walk through a folder, which follows no link and enters no `.git`."""
+
+    def __init__(
+        self, root: bytes, last: Snapshot, private: Collection[bytes], deadline: Deadline
+    ) -> None:
+        self._root = os.path.join(root, b"")  # noqa: PTH118
+        self._last = last.entries
+        self._last_unseen = last.unseen
+        self._private = {
+            path.removeprefix(self._root) for path in private if path.startswith(self._root)
+        }
+        self._deadline = deadline
+        self._snapshot = Snapshot()
+        self._ignored: set[bytes] = set()
+        self._unread: list[tuple[bytes, os.stat_result]] = []
+        self._size = 0
+
+    def take(self, objects: Objects, *, ends_turn: bool) -> Snapshot:
+        """At a turn's end, what was seen at its start is followed even if it is ignored by now."""
+        settled_before = time.time() - _COARSEST_CLOCK
+        try:
+            self._ignored = git.ignored_in(self._root, self._deadline) | self._private
+        except (SnapshotError, SetupError):
+            if not ends_turn:
+                raise
+            # A turn that has wrecked the repository is the one most in need of an undo.
+            self._ignored = self._last_unseen | self._private
+        folders = [b""]
+        while folders:
+            self._deadline.check()
+            folders += self._visit(folders.pop(), self._last if ends_turn else ())
+            if self._size > limits.LARGEST_FOLDER:
+                raise SnapshotError("too_large")
+        objects.create()
+        for path, status in self._unread:
+            self._deadline.check()
+            entry = read_entry(self._root + path, status, objects.add)
+            is_settled = entry.has_copy and status.st_ctime < settled_before
+            self._snapshot.entries[path] = replace(entry, is_settled=is_settled)
+        return self._snapshot
+
+    def _visit(self, folder: bytes, followed: Collection[bytes]) -> list[bytes]:
+        """Note what is directly in a folder, and return the folders among that."""
+        entries, ignored, last = self._snapshot.entries, self._ignored, self._last
+        prefix = folder + b"/" if folder else b""
+        folders = []
+        for name, status in self._list(folder):
+            path = prefix + name
+            if path in ignored and path not in followed:
+                self._snapshot.unseen.add(path)
+            elif S_ISDIR(status.st_mode):
+                entries[path] = Entry(status.st_mode)
+                folders.append(path)
+            else:
+                if status.st_size <= limits.LARGEST_FILE:
+                    self._size += status.st_size
+                known = last.get(path)
+                if known and known.is_settled and known.stamp == stamp_of(status):
+                    entries[path] = known
+                else:
+                    self._unread.append((path, status))
+        return folders
+
+    def _list(self, folder: bytes) -> list[tuple[bytes, os.stat_result]]:
+        try:
+            names = os.listdir(self._root + folder)  # noqa: PTH208
+            self._add_rules(folder, names)
+            room = limits.MOST_FILES - len(self._snapshot.entries) - len(self._unread)
+            if len(names) > room:
+                raise SnapshotError("too_large")
+            return _statuses(self._root + folder, names)
+        except (OSError, SetupError):
+            if not folder:
+                raise
+            self._snapshot.unseen.add(folder)
+            return []
+
+    def _add_rules(self, folder: bytes, names: list[bytes]) -> None:
+        """A submodule or a nested repository has ignore rules of its own."""
+        inner: Collection[bytes] = ()
+        if folder in self._ignored:
+            inner = names
+        elif folder and b".git" in names:
+            try:
+                inner = git.ignored_in(self._root + folder, self._deadline)
+            except SnapshotError:
+                self._deadline.check()
+                inner = names
+        self._ignored.update(folder + b"/" + path for path in inner)
+
+
+def _statuses(folder: bytes, names: list[bytes]) -> list[tuple[bytes, os.stat_result]]:
+    found = []
+    opened = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        for name in names:
+            try:
+                if name != b".git":
+                    found.append((name, os.lstat(name, dir_fd=opened)))
+            except FileNotFoundError:
+                continue
+    finally:
+        os.close(opened)
+    return found

@@ -1,0 +1,159 @@
+"""Snapshots and undos that are cut short, and what is kept for how long."""
+
+import os
+import sys
+import time
+
+import psutil
+import pytest
+
+from clawhold.features.undo import history, limits
+from tests.kit.processes import eventually
+
+KILLED_UNDO = """
+import itertools, os, signal, sys
+from pathlib import Path
+from clawhold.features.undo.history import History
+from clawhold.features.undo.limits import Deadline
+from clawhold.features.undo.restore import Restorer
+
+history, writes = History(Path(sys.argv[1]), []), itertools.count()
+record = history.to_undo()
+restorer = Restorer(record.folder, history.objects, Deadline(60))
+plan = restorer.plan([change.reversed() for change in record.changes])
+
+def die(event, _):
+    if event in ("os.rename", "os.mkdir", "os.rmdir") and next(writes) == int(sys.argv[2]):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+sys.addaudithook(die)
+restorer.carry_out(plan)
+"""
+
+
+@pytest.fixture
+def hanging_git(tmp_path, monkeypatch):
+    """Waits until git has been started, and returns its process."""
+    (folder := tmp_path / "bin").mkdir()
+    (folder / "git").write_text(f"#!/bin/sh\necho $$ > {folder}/pid\nexec sleep 60\n")
+    (folder / "git").chmod(0o755)
+
+    async def started():
+        await eventually(lambda: (folder / "pid").exists() and (folder / "pid").read_text())
+        return psutil.Process(int((folder / "pid").read_text()))
+
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+    return started
+
+
+async def test_a_stop_does_not_wait_for_the_snapshot(project, rig, hub, hanging_git):
+    hub.say("work")
+    git = await hanging_git()
+    assert (await hub.ask("/stop")).startswith("Stopped")
+    await eventually(lambda: not git.is_running())
+    assert rig.host.played == []
+
+
+async def test_a_snapshot_that_hangs_is_given_up(project, hub, hanging_git, monkeypatch):
+    monkeypatch.setattr(limits, "PATIENCE", 0.3)
+    await project.turn("echo 2 > a")
+    assert "took too long" in await hub.ask("/diff")
+
+
+async def test_a_store_that_cannot_be_written_fails_no_turn(project, hub):
+    project.store.write_text("in the way")
+    await project.turn("echo 2 > a")
+    assert "no snapshot of the last turn. It failed" in await hub.ask("/diff")
+
+
+async def test_a_failure_after_the_turn_is_told_and_does_not_last(project, hub, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_FILES", 10)
+    await project.turn("echo 2 > a; touch $(seq 20)")
+    assert "no snapshot of the last turn" in await hub.ask("/diff")
+    project.sh("rm $(seq 20)")
+    await project.turn("echo 2 > b")
+    assert "Changed: 1 (+1 −1)\n- `b`" in await hub.ask("/diff")
+
+
+async def test_what_a_cut_snapshot_leaves_in_the_store_does_no_harm(project):
+    await project.turn("echo 2 > a")
+    project.sh(f"cd {project.store}; touch turns/unfinished turns/5; : > $(ls folders/*)")
+    await project.turn("echo 3 > a")
+    await project.approved()
+    await project.approved()
+    assert project.sh("cat a") == "one\n"
+
+
+async def test_a_turn_cut_by_the_bridges_end_is_undone_but_not_later_work(
+    project, rig, hub, monkeypatch
+):
+    monkeypatch.setattr(history, "_OUTLIVES_BRIDGE", 0)
+    await rig.begin("work")
+    project.sh("echo turn > a; echo turn > b")
+    await rig.stop()
+    ended = time.time()
+    await eventually(lambda: time.time() > ended + history.SIGN_OF_LIFE_EVERY + 0.1)
+    project.sh("echo mine > b; echo mine > c")
+    await rig.start()
+    await hub.reply()  # The notice that the turn was interrupted.
+    question, _ = await project.approved()
+    assert "went down during that turn" in question
+    assert "changed since:\n- `b`\n- `c`" in question
+    assert project.sh("cat a b c") == "one\nmine\nmine\n"
+
+
+@pytest.mark.parametrize("writes", range(5))
+async def test_an_undo_that_was_killed_is_finished_by_the_next(project, tmp_path, writes):
+    project.sh("mkdir -m 750 d; echo 1 > d/f")
+    old = project.state()
+    await project.turn("echo 2 > a; rm -r b d; mkdir b; echo 2 > b/f; echo 2 > d; echo 2 > e")
+    new = project.state()
+    (script := tmp_path / "undo.py").write_text(KILLED_UNDO)
+    status = project.sh(f"{sys.executable} -B {script} {project.store} {writes} || echo $?")
+    assert status == "137\n"
+    await project.approved()
+    assert project.state() == old
+    await project.approved("/redo")
+    assert project.state() == new
+
+
+async def test_a_file_that_cannot_be_restored_is_named_and_bars_no_earlier_turn(project, hub):
+    await project.turn("echo 2 > b")
+    blob = project.sh("git hash-object a").strip()
+    await project.turn("echo 2 > a")
+    (project.store / "objects" / blob[:2] / blob[2:]).write_text("junk")
+    _, reply = await project.approved()
+    assert reply.startswith("Nothing was changed.\n\nThese failed:\n- `a`")
+    assert reply.endswith("once more.")
+    assert "once more" not in (await project.approved())[1]
+    await project.approved()
+    assert project.sh("cat a b") == "2\ntwo\n"
+
+
+def objects(project):
+    return len(list(project.store.glob("objects/??/*")))
+
+
+async def test_old_turns_go_with_their_copies(project, rig, hub):
+    await project.turn("echo 2 > a")
+    long_ago = time.time() - limits.KEPT_FOR - 60
+    for file in project.store.glob("turns/*"):
+        os.utime(file, (long_ago, long_ago))
+    await project.turn("echo 3 > a")
+    assert objects(project) == 4
+    await rig.restart()
+    await project.approved()
+    assert await hub.ask("/undo") == "There is no turn left to undo."
+    assert (project.sh("cat a"), objects(project)) == ("2\n", 3)
+
+
+@pytest.mark.parametrize(("limit", "value"), [("LARGEST_STORE", 250_000), ("MOST_TURNS", 1)])
+async def test_the_oldest_turns_make_room(project, rig, hub, monkeypatch, limit, value):
+    for _ in range(3):
+        old = project.state()
+        await project.turn("head -c 100000 /dev/urandom > a")
+    monkeypatch.setattr(limits, limit, value)
+    await rig.restart()
+    await project.approved()
+    assert await hub.ask("/undo") == "There is no turn left to undo."
+    assert (project.state(), objects(project)) == (old, 3)
