@@ -9,7 +9,7 @@ from clawhold import Hub
 from tests.kit.processes import Sleepers
 from tests.kit.rig import Rig
 from tests.kit.scripted_model import ScriptedModel
-from tests.kit.shell import Shell
+from tests.kit.shell import NO_BUS, Shell
 from tests.kit.specimens import make_specimen
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -23,6 +23,8 @@ def no_real_world(monkeypatch, tmp_path):
         if name.startswith("CLAWCHAT_") or name.upper().endswith("_PROXY"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("CLAWCHAT_BASE_URL", "no server was named")
+    for name, address in NO_BUS.items():
+        monkeypatch.setenv(name, address)
     monkeypatch.setenv("CLAWHOLD_HOME", str(tmp_path / "home"))
 
 

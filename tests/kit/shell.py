@@ -8,6 +8,8 @@ import sys
 from dataclasses import dataclass
 
 CLAWHOLD = [sys.executable, "-m", "clawhold"]
+NO_BUS = {f"DBUS_{bus}_BUS_ADDRESS": "unix:path=/dev/null" for bus in ("SYSTEM", "SESSION")}
+"""Or a long turn would ask this machine's own services to hold off sleep."""
 
 
 @dataclass
@@ -33,6 +35,7 @@ class Shell:
             "HOME": str(folder / "user"),
             "CLAWHOLD_HOME": str(self.home),
             "CLAWCHAT_BASE_URL": hub.url,
+            **NO_BUS,
         }
         self._started = []
 

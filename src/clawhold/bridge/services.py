@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from clawhold.bridge.awake import Awake
 from clawhold.bridge.feature_set import FeatureSet
 from clawhold.bridge.gate import Gate
 from clawhold.bridge.guests.caps import GuestCaps
@@ -48,6 +49,7 @@ class Services:
 
     def __post_init__(self) -> None:
         self.tasks = Tasks()
+        self.awake = Awake(self.tasks)
         long_texts = LongTexts(self.account, self.folder, self.limits, lambda: self.phrases)
         self.outbox = Outbox(self.store, self.link, long_texts, self.tasks, self.pace, self.log)
         self.lookups = Lookups(self.account, self.store, self.tasks, self.pace, self.log)

@@ -101,7 +101,8 @@ class TurnRunner:
     async def finish(self) -> None:
         """Wait until the turn has its outcome and its host is gone."""
         try:
-            await self._is_over.wait()
+            with self._services.awake.held():
+                await self._is_over.wait()
             if isinstance(error := self._error(), StoreError):
                 raise error
             if Phase.ENDING not in self.job.entered:
