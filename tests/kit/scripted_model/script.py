@@ -110,6 +110,11 @@ class Refusal:
     """An HTTP error in place of a response."""
 
     status: int
+    error: dict = field(default_factory=dict)
+    """Fields of the error, such as its `message`, in place of the usual ones."""
+    headers: dict = field(default_factory=dict)
+    in_stream: bool = False
+    """The Responses API tells of some errors in a stream that began well."""
 
 
 class Scripts:

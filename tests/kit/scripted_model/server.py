@@ -28,18 +28,30 @@ class _Handler(BaseHTTPRequestHandler):
         with contextlib.suppress(ConnectionError):  # tests kill hosts in mid-request
             super().handle()
 
-    def _send(self, status: int, payload: str, content_type="application/json"):
+    def _send(self, status: int, payload: str, content_type="application/json", headers=()):
         data = payload.encode()
         self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(data)))
+        for name, value in dict(headers).items():
+            self.send_header(name, str(value))
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(data)
 
     def _fail(self, status: int):
+        self._refuse(Refusal(status))
+
+    def _refuse(self, refusal: Refusal):
+        status = refusal.status
         error = {"type": _ERROR_TYPES.get(status, "api_error"), "message": f"scripted {status}"}
-        self._send(status, json.dumps({"type": "error", "error": error}))
+        error |= refusal.error
+        if refusal.in_stream:
+            event = {"type": "response.failed", "response": {"status": "failed", "error": error}}
+            self._stream([f"event: response.failed\ndata: {json.dumps(event)}\n\n"])
+        else:
+            body = json.dumps({"type": "error", "error": error})
+            self._send(status, body, headers=refusal.headers)
 
     def do_GET(self):
         self._fail(404)
@@ -61,7 +73,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self._fail(404)
         step = self.server.scripts.next_step(body)
         if isinstance(step, Refusal):
-            return self._fail(step.status)
+            return self._refuse(step)
         if isinstance(step, Hold):
             return self._wait(step)
         whole, events = wire(step, body.get("model", "scripted"))
@@ -72,6 +84,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _stream(self, events: list[str | Hold]):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
+        for name, value in self.server.headers.items():
+            self.send_header(name, str(value))
         self.send_header("Content-Length", str(sum(len(e) for e in events if isinstance(e, str))))
         self.end_headers()
         for event in events:
@@ -100,6 +114,8 @@ class ScriptedModel(ThreadingHTTPServer):
         self.port: int = self.server_address[1]
         self.requests: list[dict] = []
         self.scripts = Scripts()
+        self.headers: dict = {}
+        """For every streamed response. This is how a service tells of its usage limits."""
         self.closing = threading.Event()
 
     def script(self, *steps: Step | Refusal) -> str:
