@@ -40,8 +40,8 @@ async def test_s5_help_has_a_line_for_each_command_and_promises_nothing_else(hub
 async def test_s6_status_is_answered_during_a_turn(rig, hub, puppet):
     assert (await hub.ask("/status")).splitlines() == [
         "- No turn is running.",
-        "- 0 messages are waiting.",
         "- The next message starts a new session.",
+        f"- Puppet, in the folder `{rig.workdir}`",
         "- Tier: L1",
     ]
     await rig.begin("work")
@@ -68,7 +68,7 @@ async def test_s6_status_is_answered_during_a_turn(rig, hub, puppet):
 async def test_s7_replies_are_in_the_owners_language(rig, hub, locale, idle):
     hub.owner.locale = locale
     await rig.start()
-    assert hub.sent[0].text == Phrasebook(locale).say("greeting.first")
+    assert hub.sent[0].text.splitlines()[0] == Phrasebook(locale).say("greeting.first")
     assert await hub.ask("/stop") == idle
     assert repr(locale) in (await rig.exchange("hi")).turn.instructions
 

@@ -211,7 +211,7 @@ class BridgeMachine(RuleBasedStateMachine):
     async def catch_up(self):
         model, hub, host = self.model, self.hub, self.rig.host
         await hub.until(lambda: hub.is_connected)
-        await hub.until(lambda: len(hub.sent) >= len(model.replies + model.stop_replies), PATIENCE)
+        await hub.until(lambda: len(hub.sent) > len(model.replies + model.stop_replies), PATIENCE)
         while len(host.played) < len(model.turns):
             await host.next()
         await hub.sync()
@@ -237,7 +237,8 @@ class BridgeMachine(RuleBasedStateMachine):
         seen = [reaction.message_id for reaction in hub.reactions]
         assert seen == [self.ids[text] for text in model.taken_up]
         assert self.decisions() == model.decisions
-        texts = [sent.text for sent in hub.sent]
+        greeting, *texts = [sent.text for sent in hub.sent]
+        assert greeting.startswith(PHRASES.say("greeting.first"))
         assert Counter(texts) == Counter(model.replies + model.stop_replies)
         assert [text for text in texts if text in model.stop_replies] == model.stop_replies
         in_order = [text for text in model.replies if text not in QUEUED_COMMANDS.values()]

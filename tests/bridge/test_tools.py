@@ -152,9 +152,9 @@ async def test_settings_apply_show_in_status_and_outlast_new_and_a_restart(rig, 
     await rig.restart()
     turn = (await rig.exchange("hi")).turn
     assert (turn.model, turn.workdir.name) == ("opus", "website")
-    assert (await hub.ask("/status")).endswith(
-        "- model: opus\n- project: website\n- progress: off\n- language: default"
-    )
+    status = await hub.ask("/status")
+    assert all(words in status for words in ("website`", "Model: `opus`", "Progress: off"))
+    assert "default" not in status
     await change(rig, language="es", model="default", project="default")
     assert await hub.ask("/stop") == "No hay nada en curso."
     turn = (await rig.exchange("hi")).turn

@@ -49,7 +49,7 @@ async def test_r5_the_host_runs_no_slash_text_and_inlines_no_file(rig, hub, spec
     secret.write_text("planted-secret")
     await rig.start(specimen.host)
     assert await hub.ask("the word is tangerine DO:say one") == "one"
-    for text in ("/clear", "/compact", f"read @{secret} now"):
+    for text in ("/clear", "/compact now", "/cost", f"read @{secret} now"):
         assert await hub.ask(text) == "ok"
         assert text in specimen.seen
     assert "tangerine" in specimen.seen

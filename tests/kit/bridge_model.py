@@ -30,7 +30,7 @@ class Model:
         """The text of each, whether it resumed a session, and whether it was told of a stop."""
         self.taken_up = []
         self.decisions = []
-        self.replies = [PHRASES.say("greeting.first")]
+        self.replies = []
         self.stop_replies = []
 
     @property

@@ -21,6 +21,7 @@ class Rig:
         self.agent.pace = QUICK
         self.host = None
         self.task = None
+        self.other_hosts = []
         self._options = {}
 
     def tune(self, **changes):
@@ -38,7 +39,9 @@ class Rig:
         self.host = host or self.host or Puppet()
         self._options |= options
         options = Options(**{"workdir": self.workdir, **self._options})
-        self.task = asyncio.create_task(self.agent.run(self.host, options))
+        self.task = asyncio.create_task(
+            self.agent.run(self.host, options, other_hosts=self.other_hosts)
+        )
 
     async def start(self, host=None, **options):
         """Start the bridge, and wait until it has read the replay and sent its greeting."""

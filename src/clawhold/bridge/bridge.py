@@ -12,6 +12,7 @@ from clawhold.bridge.guests import scratch
 from clawhold.bridge.intake import Intake
 from clawhold.bridge.losses import Losses
 from clawhold.bridge.services import Services
+from clawhold.bridge.status import greeting
 from clawhold.bridge.turn import attachments
 from clawhold.errors import StoreError
 from clawhold.lenient import as_text
@@ -42,6 +43,7 @@ class Bridge:
     async def run(self) -> NoReturn:
         """Hold the connection until cancelled, or until something fails that no retry can mend."""
         services, tasks = self.services, self.services.tasks
+        self._is_logged_out = tasks.spawn(services.hosts.warn_if_logged_out())
         connection = tasks.spawn(services.link.run(self))
         try:
             tasks.spawn(services.account.keep_fresh())
@@ -136,11 +138,12 @@ class Bridge:
     async def _greet(self) -> None:
         services, store = self.services, self.services.store
         await services.lookups.profile.fresh()
+        text = greeting(services, is_logged_out=await self._is_logged_out)
         # The outbox repeats it under one id until the ack, so there is exactly one.
         with store.transaction():
             if not store.greeted.value:
                 store.greeted.set(True)
-                services.outbox.post(services.me.owner_chat, services.phrases.say("greeting.first"))
+                services.outbox.post(services.me.owner_chat, text)
 
     async def _react_to_confirmed_resets(self) -> None:
         """React to each group `/new` whose confirmation the hub has accepted."""

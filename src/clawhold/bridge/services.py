@@ -9,6 +9,7 @@ from clawhold.bridge.awake import Awake
 from clawhold.bridge.feature_set import FeatureSet
 from clawhold.bridge.gate import Gate
 from clawhold.bridge.guests.caps import GuestCaps
+from clawhold.bridge.host_choice import HostChoice
 from clawhold.bridge.local_time import in_words, zone_of
 from clawhold.bridge.long_texts import LongTexts
 from clawhold.bridge.lookups import Latch, Lookups
@@ -33,7 +34,7 @@ from clawhold.store.store import Store
 class Services:
     """One agent's collaborators. Each keeps its own state, and none is ever replaced."""
 
-    host: Host
+    hosts: HostChoice
     store: Store
     account: Account
     link: Link
@@ -53,7 +54,7 @@ class Services:
         long_texts = LongTexts(self.account, self.folder, self.limits, lambda: self.phrases)
         self.outbox = Outbox(self.store, self.link, long_texts, self.tasks, self.pace, self.log)
         self.lookups = Lookups(self.account, self.store, self.tasks, self.pace, self.log)
-        self.settings = ChatSettings(self.store, self.options, self.host)
+        self.settings = ChatSettings(self.store, self.options, self.hosts)
         self.gate = Gate(Latch(self.tasks, self.pace.fetch_within), self.lookups.profile)
         self.guests = GuestCaps(self.store, self.limits)
         self.pause = UsagePause(self.store, self.tasks)
@@ -61,6 +62,10 @@ class Services:
         self.features = FeatureSet(lambda: self.has_host_commands, self.log)
         """Filled once, by the bridge: a feature is made from these services."""
         self.toolbox = Toolbox(self.features, self.folder / "tools.sock", self.tasks, self.log)
+
+    @property
+    def host(self) -> Host:
+        return self.hosts.current
 
     @property
     def me(self) -> Me:

@@ -7,6 +7,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
+from clawhold.bridge.host_choice import HostChoice
 from clawhold.bridge.options import FollowUps, Options, Verbosity
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.errors import ToolError
@@ -28,15 +29,20 @@ _PROJECTS_SHOWN = 60
 class ChatSettings:
     """Each setting as it is in force: what the owner said, or else what the config says."""
 
-    def __init__(self, store: Store, options: Options, host: Host) -> None:
+    def __init__(self, store: Store, options: Options, hosts: HostChoice) -> None:
         self._store = store
         self._options = options
-        self._host = host
+        self._hosts = hosts
         self._failures = 0
 
     @property
     def model(self) -> str:
-        return self._set("model") or self._options.model
+        is_configured_host = self._host is self._hosts.configured
+        return self._set("model") or (self._options.model if is_configured_host else "")
+
+    @property
+    def effort(self) -> str:
+        return self._saved.effort if self._set("model") else ""
 
     @property
     def usual_model(self) -> str:
@@ -97,7 +103,14 @@ class ChatSettings:
     def change(self, changes: Mapping[str, str]) -> None:
         """Make all of the changes or none."""
         checked = {name: self._checked(name, value.strip()) for name, value in changes.items()}
+        if checked.get("model", self._saved.model) != self._saved.model:
+            checked["effort"] = ""  # Another model has other efforts.
         self._save(**checked)
+
+    def choose_model(self, model: str, effort: str) -> None:
+        """Take a model from the host's own list. Empty means the default."""
+        self._failures = 0
+        self._save(model=model, effort=effort)
 
     def host_picked(self, model: str) -> None:
         self._save(usual_model=model)
@@ -133,8 +146,9 @@ class ChatSettings:
 
     def status_lines(self, phrases: Phrasebook, *, allows_all: bool) -> list[str]:
         lines = [
-            f"{phrases.say(f'setting.{name}')}: {value or phrases.say('setting.default')}"
-            for name, value in self.current().items()
+            f"{phrases.say(f'setting.{name}').capitalize()}: {value}"
+            for name in ("progress", "language", "follow_ups")
+            if (value := self._set(name))
         ]
         in_force: str = self.permissions
         if allows_all and in_force != "read-only":
@@ -147,11 +161,15 @@ class ChatSettings:
         return [phrases.say("status.permissions", which=which), *lines]
 
     @property
+    def _host(self) -> Host:
+        return self._hosts.current
+
+    @property
     def _saved(self) -> Settings:
         saved, host = self._store.settings.value, self._host.name
         if saved.model_host == host:
             return saved
-        return replace(saved, model_host=host, model="", usual_model="", proven_model="")
+        return replace(saved, model_host=host, model="", effort="", usual_model="", proven_model="")
 
     def _save(self, **changes: str) -> None:
         if (changed := replace(self._saved, **changes)) != self._saved:

@@ -1,12 +1,23 @@
-"""The reply to `/status`."""
+"""What the agent says about itself: its greeting, and the reply to `/status`."""
+
+import os
 
 from clawhold.bridge.conversation import Conversation
 from clawhold.bridge.services import Services
+from clawhold.lenient import well_formed
+from clawhold.protocol.outgoing import code_span
+
+
+def greeting(services: Services, *, is_logged_out: bool) -> str:
+    first = services.phrases.say(
+        "greeting.logged_out" if is_logged_out else "greeting.first", host=services.host.name
+    )
+    return f"{first}\n{_whereabouts(services)}"
 
 
 def status(services: Services, conversation: Conversation) -> str:
     phrases, pause = services.phrases, services.pause
-    lines = services.features.status_lines()
+    lines = [_whereabouts(services), *services.features.status_lines()]
     if pause.is_on and pause.until:
         lines.insert(0, phrases.say("limit.status_until", when=services.when(pause.until)))
     elif pause.is_on:
@@ -20,3 +31,11 @@ def status(services: Services, conversation: Conversation) -> str:
         settings=lines
         + services.settings.status_lines(phrases, allows_all=conversation.allows_all),
     )
+
+
+def _whereabouts(services: Services) -> str:
+    folder, home = str(services.settings.workdir), os.path.expanduser("~/")
+    if folder.startswith(home):
+        folder = f"~/{folder.removeprefix(home)}"
+    shown = code_span(well_formed(folder), 200)
+    return services.phrases.say("status.where", host=services.host.name, folder=shown)

@@ -21,13 +21,14 @@ _LOOK_AGAIN = 0.1
 async def try_out(name: str, flags: Flags) -> None:
     config = Config(**flags)
     host = config.make_host() if config.host or config.command else _demo(config)
+    others = config.other_hosts() if config.host else []
     with tempfile.TemporaryDirectory(prefix="clawhold-try-") as scratch:
         async with Hub() as hub:
             agent = Agent(name, Path(scratch))
             await agent.pair(hub.new_code(), server=hub.url)
             terminal = Terminal(hub, Cast(hub, friends=config.friends, groups=config.groups))
             logging.getLogger("clawhold").addHandler(terminal.log_handler)
-            bridge = asyncio.create_task(agent.run(host, config))
+            bridge = asyncio.create_task(agent.run(host, config, other_hosts=others))
             chat = asyncio.create_task(_chat(hub, agent, terminal, host.name))
             try:
                 done, _ = await asyncio.wait([bridge, chat], return_when=asyncio.FIRST_COMPLETED)

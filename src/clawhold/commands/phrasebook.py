@@ -105,8 +105,8 @@ class Phrasebook:
         if asking:
             turn += " " + self.say("status.asking")
         session = self.say("status.resumes" if resumes else "status.fresh")
-        lines = [turn, self.waiting(waiting), session, self.say("status.tier", tier=tier)]
-        return "\n".join(f"- {line}" for line in [*lines, *settings])
+        lines = [turn, *([self.waiting(waiting)] if waiting else []), session, *settings]
+        return "\n".join(f"- {line}" for line in [*lines, self.say("status.tier", tier=tier)])
 
     def waiting(self, count: int) -> str:
         return self.say("queue.one" if count == 1 else "queue.many", count=count)

@@ -32,6 +32,7 @@ _Parts = Sequence[Text | Mention]
 
 _BY_WORD = {word: command for command in Command for word in command.words}
 _TYPED_NAME = re.compile(r"@(\S+)")
+_SLASH_WORD = re.compile(r"/\w[\w:.-]{0,99}(?!\S)")
 _MOST_NAMES = 100
 """Typed at the head of one message. Any after these count as its text."""
 _LONGEST_WORD = max(map(len, _BY_WORD))
@@ -113,3 +114,9 @@ def _drop_typed_names(text: str, me: Me, names: list[str]) -> str:
         names.append(typed[1])
         position = typed.end()
     return text[position:].strip()
+
+
+def slash_text(message: Message, me: Me) -> str:
+    """The message's text if it has the form of a command, such as `/deploy staging`."""
+    text = _drop_typed_names(message.text, me, [])
+    return text if _SLASH_WORD.match(text) else ""

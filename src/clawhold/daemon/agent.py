@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn, get_args
 
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from clawhold import localsocket
 from clawhold.bridge.bridge import Bridge
+from clawhold.bridge.host_choice import HostChoice
 from clawhold.bridge.local_time import zone_of
 from clawhold.bridge.options import FollowUps, Limits, Options, Verbosity
 from clawhold.bridge.services import Services
@@ -129,10 +130,17 @@ class Agent:
                 store.save_identity(replace(identity, is_superseded=False))
         return True
 
-    async def run(self, host: Host | Respond, options: Options | None = None) -> NoReturn:
+    async def run(
+        self,
+        host: Host | Respond,
+        options: Options | None = None,
+        *,
+        other_hosts: Sequence[Host] = (),
+    ) -> NoReturn:
         """Hold the connection and answer with `host`, until cancelled.
 
-        `host` is a `Host`, or an async function from a `Turn` to its reply.
+        `host` is a `Host`, or an async function from a `Turn` to its reply. Between coding agents,
+        the owner can change to one of `other_hosts` with `/model`.
         """
         if isinstance(host, type):
             raise SetupError(f"The host must be an instance: {host.__name__}(), not the class.")
@@ -149,8 +157,12 @@ class Agent:
                 raise PairingLostError(REVOKED + self.home.flag)
             if identity.is_superseded:
                 raise SupersededError(self.home.flag)
-            stack.push_async_callback(succeeds, host.close, _HOST_CLOSES_WITHIN, self._log, "close")
-            await self._prepare(host, options)
+            every_host = [host, *(other_hosts if options.host_commands else ())]
+            for each in every_host:
+                stack.push_async_callback(
+                    succeeds, each.close, _HOST_CLOSES_WITHIN, self._log, "close"
+                )
+            hosts = await self._prepare(every_host, options, store)
             store.last_run.set(LastRun(host.stoppable))
 
             session = await stack.enter_async_context(open_session(identity.server))
@@ -164,7 +176,7 @@ class Agent:
                 reliable=options.reliable_delivery,
             )
             services = Services(
-                host=host,
+                hosts=hosts,
                 store=store,
                 account=account,
                 link=link,
@@ -229,16 +241,19 @@ class Agent:
                 f"The agent {self.name!r} is not running. Start it: clawhold run{self.home.flag}"
             ) from None
 
-    async def _prepare(self, host: Host, options: Options) -> None:
+    async def _prepare(
+        self, every_host: Sequence[Host], options: Options, store: Store
+    ) -> HostChoice:
         setup = Setup(options.workdir, self.home.folder, options.has_guests, options.permissions)
-        warnings = await host.prepare(setup)
+        hosts = HostChoice(every_host, setup, store, self._log)
+        await hosts.start()
+        host = hosts.current
         self._log.info(
             "host: %s, in %s, permissions: %s", host.name, options.workdir, options.permissions
         )
         if options.model and isinstance(host, ProgramHost) and not host.takes_model:
-            warnings = [*warnings, f"--model has no effect on {host.name}: set its model there."]
-        for warning in warnings:
-            self._log.warning("%s", warning)
+            self._log.warning("--model has no effect on %s: set its model there.", host.name)
+        return hosts
 
     def _not_paired(self) -> PairingLostError:
         others = [name for name in agent_names(self.home.root) if name != self.name]

@@ -61,6 +61,13 @@ class Config(Options):
 
         return AcpHost(self.command)
 
+    def other_hosts(self) -> list[ProgramHost]:
+        """What `/model` may change to. Nothing is looked for until the owner sends that."""
+        kind = self.host_kind()
+        if kind not in _CODING_AGENTS:
+            return []
+        return [make() for other, make in _CODING_AGENTS.items() if other != kind]
+
 
 _TYPES: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(Config)}
 
@@ -109,6 +116,11 @@ def _folder(file: Path, written: str) -> Path:
     return file.parent / os.path.expanduser(written)
 
 
+def _with_home(word: str) -> str:
+    """People write a command as for a shell, which would expand `~/` in each word."""
+    return os.path.expanduser(word) if word.startswith("~") else word
+
+
 def _read_entry(file: Path, key: str, value: object) -> tuple[str, Any]:
     name = key.replace("-", "_")
     if name not in _TYPES:
@@ -124,7 +136,9 @@ def _read_entry(file: Path, key: str, value: object) -> tuple[str, Any]:
     kind = _TYPES[name]
     try:
         if isinstance(value, str) and kind == Sequence[str]:
-            value = shlex.split(value)
+            value = list(map(_with_home, shlex.split(value)))
+        elif isinstance(value, list) and kind == Sequence[str]:
+            value = [_with_home(word) if isinstance(word, str) else word for word in value]
         return name, msgspec.convert(value, kind, strict=False, dec_hook=folder)
     except (ValueError, RuntimeError) as error:
         fix = _how_to_write(kind) or error

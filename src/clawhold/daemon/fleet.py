@@ -13,7 +13,7 @@ from clawhold.errors import ClawholdError, PairingLostError
 async def run_one(name: str, flags: Mapping[str, Any]) -> None:
     agent = Agent(name)
     config = load_config(agent.home, flags)
-    await agent.run(config.make_host(), config)
+    await agent.run(config.make_host(), config, other_hosts=config.other_hosts())
 
 
 async def run_all(flags: Mapping[str, Any]) -> None:

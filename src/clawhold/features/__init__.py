@@ -2,7 +2,17 @@
 
 from clawhold.bridge.feature import Feature
 from clawhold.features.messaging import Messaging
+from clawhold.features.models import Models
 from clawhold.features.settings import SettingsInWords
+from clawhold.features.slash_commands import SlashCommands
 from clawhold.features.undo.feature import Undo
+from clawhold.features.usage import UsageReport
 
-FEATURES: tuple[type[Feature], ...] = (Undo, Messaging, SettingsInWords)
+FEATURES: tuple[type[Feature], ...] = (
+    Undo,
+    Messaging,
+    SettingsInWords,
+    Models,
+    SlashCommands,
+    UsageReport,
+)

@@ -70,6 +70,7 @@ class AcpHost(ProgramHost):
             agent = None
         async with contextlib.AsyncExitStack() as unless_kept:
             if not agent:
+                self.follow_program()
                 process = await Process(self.argv, cwd=turn.workdir, env=self.env).__aenter__()
                 agent = _Agent(process, self._starts_within)
             unless_kept.push_async_callback(agent.kill)

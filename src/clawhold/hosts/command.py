@@ -36,6 +36,7 @@ class CommandHost(ProgramHost):
         return warnings
 
     async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
+        self.follow_program()
         argv = self.argv
         if self.remembers:
             session = turn.session or str(uuid.uuid4())

@@ -66,6 +66,14 @@ class Turn:
     is_planning: bool = False
     """What the host last announced with `Planning`."""
     model: str | None = None
+    effort: str | None = None
+    """One of the model's `efforts`."""
+    slash_text: str = ""
+    """Such as `/deploy staging`. To be run if the host lists it among the owner's own commands."""
+    compacts: bool = False
+    """True to have the session compacted, for a host that `compacts`. The prompt is not sent."""
+    measures_context: bool = False
+    """True if the context's size is wanted even where that takes a request to the host."""
     files: Sequence[File] = ()
     attachments_folder: Path | None = None
     """Holds `files`, and those of any follow-up. The model should be able to read it."""
@@ -81,6 +89,15 @@ class Turn:
     def full_prompt(self) -> str:
         """Instructions and prompt together, for a host with no system prompt of its own."""
         return f"{self.instructions}\n\n{self.prompt}".lstrip()
+
+    @property
+    def slash_name(self) -> str:
+        return "".join(self.slash_text.split()[:1]).removeprefix("/")
+
+    @property
+    def slash_command(self) -> str:
+        """`slash_text` with a plain space after its name, whatever the keyboard put there."""
+        return " ".join(self.slash_text.split(maxsplit=1))
 
     @property
     def policy(self) -> Policy:
@@ -156,6 +173,28 @@ class Retrying:
     """The host cannot get an answer from its model and is trying again."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    """Whichever of these figures the host has just told."""
+
+    tokens: int | None = None
+    """What the context holds now."""
+    most_tokens: int | None = None
+    cost: float | None = None
+    """Of the whole session, in US dollars."""
+    limit_used: float | None = None
+    """The share that is used of the usage limit which is nearest to its end, from 0 to 1."""
+    limit_resets_at: float | None = None
+
+
+@dataclass(frozen=True)
+class Compacted:
+    """A turn that `compacts` has done so. The sizes are in tokens, and 0 if the host gave none."""
+
+    before: int = 0
+    after: int = 0
+
+
 @dataclass(frozen=True)
 class Answer:
     """The model's last words, which end the turn."""
@@ -172,6 +211,8 @@ Event = (
     | TakenUp
     | Planning
     | Retrying
+    | Usage
+    | Compacted
     | Answer
 )
 
@@ -181,6 +222,8 @@ class Cause(enum.StrEnum):
 
     LOGGED_OUT = "logged_out"
     USAGE_LIMIT = "usage_limit"
+    NO_CREDIT = "no_credit"
+    CONTEXT_FULL = "context_full"
     MISSING = "missing"
     CRASH = "crash"
 
@@ -220,6 +263,15 @@ class Setup:
     permissions: Permissions = "ask"
 
 
+@dataclass(frozen=True)
+class Model:
+    """A model that a host offers."""
+
+    id: str
+    name: str
+    efforts: Sequence[str] = ()
+
+
 class Host(Protocol):
     """Inherit from this and write `run`. All else has a default."""
 
@@ -236,6 +288,8 @@ class Host(Protocol):
     """True if long silence means that the host is stuck."""
     mounts_tools: bool = False
     takes_model: bool = False
+    compacts: bool = False
+    """True if `run` honours `Turn.compacts`."""
     steers: bool = False
     """True if `run` passes `Turn.follow_ups` on to the model."""
     is_coding_agent: bool = False
@@ -253,6 +307,14 @@ class Host(Protocol):
     async def prepare(self, setup: Setup) -> Sequence[str]:
         """Raise `SetupError` if the host cannot work as set up. Return warnings for the log."""
         return ()
+
+    async def models(self) -> Sequence[Model]:
+        """What `/model` lists, for a host that `takes_model`. This makes no model request."""
+        return ()
+
+    async def login_problem(self) -> str | None:
+        """How to log in, if the host says that it is not."""
+        return None
 
     async def forget(self, conversation: str) -> None:
         """Let go of anything that is kept for a conversation."""

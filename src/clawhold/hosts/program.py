@@ -11,11 +11,16 @@ from clawhold.errors import SetupError
 from clawhold.hosts.host import Cause, Host, Setup
 from clawhold.hosts.process.pool import POOLS
 from clawhold.hosts.process.process import KeeperError, Process, environment
+from clawhold.lenient import Json
 
 _SIGNS = {
     Cause.LOGGED_OUT: r"\b401\b|unauthori[sz]ed|authentication|not logged in|/login|api.key"
     r"|missing environment variable",
     Cause.USAGE_LIMIT: r"\b429\b|(rate|usage|spend).?limit|too many requests|billing|quota",
+    Cause.NO_CREDIT: r"credit balance|insufficient.(quota|credit|balance|funds)|out of credits"
+    r"|check your plan and billing|payment required|billing_error",
+    Cause.CONTEXT_FULL: r"context.?(window|length).?exceeded|prompt is too long"
+    r"|exceeds the context window|maximum context length",
 }
 _SECRET_NAME = re.compile(r"(API_KEY|_TOKEN|_BASE_URL)$")
 
@@ -26,9 +31,9 @@ def cause_of(error_text: str) -> Cause:
     return next((c for c in causes if re.search(_SIGNS[c], error_text, re.I)), Cause.CRASH)
 
 
-def locate(program: str, workdir: Path) -> str:
+def locate(program: str, workdir: Path, path: str | None = None) -> str:
     """The absolute path of a program, looked for as a shell would and then in the workdir."""
-    found = shutil.which(os.path.expanduser(program))
+    found = shutil.which(os.path.expanduser(program), path=path)
     if not found and "/" in program:
         found = shutil.which(workdir / program)
     if found:
@@ -71,9 +76,20 @@ class ProgramHost(Host):
         self.env = environment()
 
     async def prepare(self, setup: Setup) -> Sequence[str]:
-        self.argv[0] = locate(self.argv[0], setup.workdir)
+        self.follow_program()
+        self.argv[0] = locate(self.argv[0], setup.workdir, self.env.get("PATH"))
         POOLS["owner"].stock()
         return ()
+
+    def follow_program(self) -> None:
+        """If the program has left its folder on PATH, as at a reinstall, look in the others."""
+        program, folders = Path(self.argv[0]), os.get_exec_path(self.env)
+        if program.is_absolute() and program.parent in map(Path, folders):
+            # A relative entry would mean another folder in each project.
+            path = os.pathsep.join(filter(os.path.isabs, folders))
+            self.argv[0] = (
+                shutil.which(program) or shutil.which(program.name, path=path) or str(program)
+            )
 
     async def version(self) -> str:
         """Empty for a program of unknown make: it might take `--version` for a prompt."""
@@ -84,16 +100,25 @@ class ProgramHost(Host):
             raise SetupError(f"{self.argv[0]} does not start: {said}. Install it again.")
         return said.strip()
 
-    async def login_problem(self) -> str | None:
-        """How to log in, if the program says that it is not."""
-        return None
-
     def variables(self) -> Sequence[str]:
         """Prefixes of the environment variables that the program may need."""
         return [name for name in self.env if _SECRET_NAME.search(name)]
 
+    async def ask_in_json(self, arguments: Sequence[str], *lines: Json, answer: Json) -> Json:
+        """Send lines outside any turn. Returns the first line back that has `answer`'s fields."""
+        self.follow_program()
+        async with Process([self.argv[0], *arguments], cwd=Path("/"), env=self.env) as process:
+            process.grace = 0
+            for line in lines:
+                process.send(line)
+            async for message in process.messages():
+                if answer.items() <= message.items():
+                    return message
+            raise await process.failure()
+
     async def ask_program(self, *arguments: str) -> tuple[bool, str]:
         """Run the program outside any turn. Returns whether it succeeded, and what it said."""
+        self.follow_program()
         async with Process([self.argv[0], *arguments], cwd=Path("/"), env=self.env) as process:
             process.stdin.close()
             said = await process.output()

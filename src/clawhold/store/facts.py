@@ -64,6 +64,7 @@ class Settings(msgspec.Struct, frozen=True):
     """What the owner changed by message. Empty means the configured default."""
 
     model: str = ""
+    effort: str = ""
     project: str = ""
     progress: str = ""
     language: str = ""

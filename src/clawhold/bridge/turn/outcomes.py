@@ -8,7 +8,7 @@ from clawhold.bridge.job import Job, Phase, Stop
 from clawhold.bridge.services import Services
 from clawhold.bridge.turn.prompt import Prompt, transcript_entry
 from clawhold.bridge.turn.voice import Voice
-from clawhold.hosts.host import Cause, HostError
+from clawhold.hosts.host import Cause, Compacted, HostError
 from clawhold.lenient import well_formed
 from clawhold.protocol import outgoing
 from clawhold.store.inbox import State
@@ -16,6 +16,8 @@ from clawhold.store.sessions import Note
 from clawhold.store.unsent import Ordering
 
 _DETAIL_SHOWN = 600
+_PAUSING = (Cause.USAGE_LIMIT, Cause.NO_CREDIT)
+_OF_ONE_HOST = (*_PAUSING, Cause.MISSING, Cause.LOGGED_OUT)
 
 
 class Outcomes:
@@ -49,6 +51,16 @@ class Outcomes:
                 services.outbox.post(self._chat_id, reply)
             elif not (is_silent or self._voice.has_spoken or self._job.in_group):
                 services.outbox.post(self._chat_id, services.phrases.say("turn.empty"))
+
+    def compacted(self, sizes: Compacted) -> None:
+        """The model was given no prompt, so the notes and news still wait for the next turn."""
+        key = "from_to" if sizes.before and sizes.after else "to" if sizes.after else "done"
+        before, after = f"{sizes.before:,}", f"{sizes.after:,}"
+        with self._closing("compacted"):
+            self._sessions.update(self._chat_id, failures=0)
+            self.tell_owner(
+                self._services.phrases.say(f"compact.{key}", before=before, after=after)
+            )
 
     def stopped(self, waiting: int, survivors: int = 0) -> None:
         services = self._services
@@ -90,10 +102,11 @@ class Outcomes:
             frames = "".join(traceback.format_tb(error.__traceback__)).rstrip()
             services.log.error("a turn raised %s\n%s", type(error).__name__, frames)
             error = HostError(f"{type(error).__name__}: {error}")
-        if error.cause is Cause.USAGE_LIMIT and self._is_owners and services.host.is_coding_agent:
+        if error.cause in _PAUSING and self._is_owners and services.host.is_coding_agent:
             self._paused(error)
             return
         summary = phrases.say(f"failure.{error.cause}", host=services.host.name)
+        summary += self._way_out(error.cause) if self._is_owners else ""
         may_be_the_model = self._is_owners and error.cause in (Cause.CRASH, Cause.USAGE_LIMIT)
         if may_be_the_model and services.settings.model_failed(model):
             summary += " " + phrases.say("setting.reverted", model=model)
@@ -129,16 +142,29 @@ class Outcomes:
         with services.store.transaction():
             self._send_what_was_said()
             services.store.inbox.move(self._job.items, State.WAITING)
-            pause.begin(self._job, error.until)
-            notice = phrases.say("limit.unknown_end", host=services.host.name)
+            has_credit = error.cause is not Cause.NO_CREDIT
+            pause.begin(self._job, error.until if has_credit else None)
+            key = "limit.unknown_end" if has_credit else "limit.no_credit"
+            notice = phrases.say(key, host=services.host.name)
             if pause.until:
                 when = services.when(pause.until)
                 notice = phrases.say("limit.until", host=services.host.name, when=when)
-            elif detail := well_formed(str(error).strip()[-_DETAIL_SHOWN:]):
+            notice += self._way_out(error.cause)
+            if not pause.until and (detail := well_formed(str(error).strip()[-_DETAIL_SHOWN:])):
                 notice += "\n" + outgoing.code_block(detail)
             self.tell_owner(notice)
         self._job.enter(Phase.DONE)
         services.log.info("owner chat: waiting for a usage limit to end")
+
+    def _way_out(self, cause: Cause) -> str:
+        """A further sentence, if a command may help."""
+        services, phrases = self._services, self._services.phrases
+        if cause is Cause.CONTEXT_FULL:
+            can_compact = "/compact" in services.features.commands()
+            return " " + phrases.say("way_out.compact" if can_compact else "way_out.new")
+        if cause in _OF_ONE_HOST and (others := services.hosts.others):
+            return " " + phrases.say("way_out.other_host", host=others[0].name)
+        return ""
 
     def _count_failure(self) -> int:
         """How many turns in a row have now failed in this session."""

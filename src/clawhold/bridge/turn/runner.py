@@ -30,6 +30,7 @@ from clawhold.bridge.turn.voice import Voice
 from clawhold.errors import StoreError
 from clawhold.hosts.host import (
     Answer,
+    Compacted,
     Event,
     HostError,
     Planning,
@@ -64,6 +65,8 @@ class TurnRunner:
         self.job = job
         self._services = services
         self._leave_queue = leave_queue
+        self._host = services.host
+        """A guest's turn keeps its host, even if the owner changes to another meanwhile."""
         self._model = services.settings.model
         self._voice = Voice(services, job)
         self._outcomes = Outcomes(services, job, self._voice)
@@ -191,7 +194,7 @@ class TurnRunner:
             await self._follow_host(turn)
 
     async def _follow_host(self, turn: Turn) -> None:
-        host, prompt = self._services.host, self._briefing.prompt()
+        host, prompt = self._host, self._briefing.prompt()
         turn = replace(
             turn,
             prompt=prompt.text,
@@ -200,6 +203,10 @@ class TurnRunner:
             is_planning=self._session.saved.is_planning,
             model=self._model or self._session.model_to_restore(),
         )
+        if turn.compacts and not turn.session:
+            self._settle()
+            self._outcomes.passed_over("no session", self._services.phrases.say("compact.nothing"))
+            return
         self._clocks.expect_host()
         pauses = Pauses()
         async with contextlib.aclosing(host.run(turn)) as events:
@@ -226,6 +233,10 @@ class TurnRunner:
                 self._services.store.sessions.update(self.job.chat_id, is_planning=event.is_on)
             case TakenUp():
                 self.steering.taken_up(event.id)
+            case Compacted():
+                self._settle()
+                self._outcomes.compacted(event)
+                self._typing.end()
             case Answer():
                 self._settle()
                 self._outcomes.answered(event.text, prompt)

@@ -8,6 +8,7 @@ from clawhold.bridge.job import Job, Phase
 from clawhold.bridge.outbox import Posted
 from clawhold.bridge.services import Services
 from clawhold.bridge.turn.voice import Voice
+from clawhold.commands.recognition import slash_text
 from clawhold.hosts.host import FollowUp
 from clawhold.protocol.messages import Message
 from clawhold.store.inbox import State
@@ -46,6 +47,9 @@ class Steering:
             return
         if waiting.phase is not Phase.QUEUED or waiting.command or waiting.request:
             return
+        me = self._services.me
+        if self._services.has_host_commands and any(slash_text(m, me) for m in waiting.messages):
+            return  # It may be a command, and a host runs one only at the start of a turn.
         if any(map(self._is_meant_for_turn, waiting.messages)):
             waiting.enter(Phase.OFFERED)
             self._offered[waiting.id] = waiting

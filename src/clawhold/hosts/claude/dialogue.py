@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from clawhold.hosts.claude.output import Output
 from clawhold.hosts.claude.requests import HOOKS, Requests
+from clawhold.hosts.claude.usage import CONTEXT_REQUEST
 from clawhold.hosts.dialogue import Dialogue
 from clawhold.hosts.host import Event, File, FollowUp, HostError, Turn
 from clawhold.hosts.process.process import Process
-from clawhold.lenient import Json
+from clawhold.lenient import Json, as_object, as_objects
 
 
 class ClaudeDialogue(Dialogue):
@@ -17,8 +18,10 @@ class ClaudeDialogue(Dialogue):
 
     def __init__(self, process: Process, turn: Turn, working_mode: str) -> None:
         super().__init__(process, turn)
-        prompt_uuid = str(uuid.uuid4())
-        self._output = Output(prompt_uuid, turn.role, is_planning=turn.is_planning)
+        self._prompt_uuid = str(uuid.uuid4())
+        self._output = Output(
+            self._prompt_uuid, turn.role, is_planning=turn.is_planning, compacts=turn.compacts
+        )
         self._requests = Requests(turn, working_mode)
         # The instructions go through stdin, because an argv is there for every user to read.
         prompt_key = "systemPrompt" if turn.role == "guest" else "appendSystemPrompt"
@@ -26,7 +29,10 @@ class ClaudeDialogue(Dialogue):
         if turn.role == "owner":
             initialize["hooks"] = HOOKS
         process.send({"type": "control_request", "request_id": "initialize", "request": initialize})
-        process.send(_user_line(prompt_uuid, turn.prompt, turn.files))
+        if turn.compacts:
+            process.send(_command_line(self._prompt_uuid, "/compact", []))
+        elif not turn.slash_text:  # That waits for the list of commands.
+            process.send(_user_line(self._prompt_uuid, turn.prompt, turn.files))
 
     def _translate(self, message: Json) -> Iterator[Event | HostError]:
         return self._output.translate(message)
@@ -43,13 +49,32 @@ class ClaudeDialogue(Dialogue):
                 self._answer(request_id, respond)
             case {"type": "control_cancel_request", "request_id": str(request_id)}:
                 self._withdraw(request_id)
-            case {"type": "system", "subtype": "init"} if self._output.gives_receipts:
-                self._begin_steering()
+            case {"response": {"request_id": "initialize"} as answer} if self._turn.slash_text:
+                self._send_slash_text(as_objects(as_object(answer.get("response")).get("commands")))
+            case {"type": "system", "subtype": "init"}:
+                if self._turn.measures_context:
+                    self._process.send(CONTEXT_REQUEST)
+                if self._output.gives_receipts and not self._turn.compacts:
+                    self._begin_steering()
+
+    def _send_slash_text(self, commands: list[Json]) -> None:
+        turn = self._turn
+        line = _user_line(self._prompt_uuid, turn.prompt, turn.files)
+        named = [command for command in commands if command.get("name") == turn.slash_name]
+        if named and not any(command.get("builtin") for command in named):
+            line = _command_line(self._prompt_uuid, turn.slash_command, line["message"]["content"])
+        self._process.send(line)
 
     def _steer(self, follow_up: FollowUp) -> None:
         line_uuid = str(uuid.uuid4())
         self._process.send(_user_line(line_uuid, follow_up.prompt, follow_up.files))
         self._output.expect(line_uuid, follow_up.id)
+
+
+def _command_line(line_uuid: str, command: str, before: list[Json]) -> Json:
+    """Claude Code runs a line's last block as a command, and shows the model the others."""
+    message = {"role": "user", "content": [*before, {"type": "text", "text": command}]}
+    return {"type": "user", "message": message, "uuid": line_uuid}
 
 
 def _user_line(line_uuid: str, prompt: str, files: Sequence[File]) -> Json:

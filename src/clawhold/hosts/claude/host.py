@@ -13,10 +13,10 @@ from clawhold.hosts.asking import Action
 from clawhold.hosts.claude.actions import READING_TOOLS
 from clawhold.hosts.claude.dialogue import ClaudeDialogue
 from clawhold.hosts.claude.settings import own_settings, read_settings
-from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Setup, Turn
+from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, Setup, Turn
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
-from clawhold.lenient import Json, as_object
+from clawhold.lenient import Json, as_list, as_object, as_objects, as_text
 
 _OLDEST = "2.1.248"
 """The first version that honours `client_composed`."""
@@ -49,7 +49,7 @@ class ClaudeHost(ProgramHost):
     """Runs each turn in a `claude -p` of its own, which resumes the conversation's session."""
 
     name = "Claude Code"
-    keeps_instructions = streams = mounts_tools = takes_model = True
+    keeps_instructions = streams = mounts_tools = takes_model = compacts = True
     steers = gathers_attachments = is_coding_agent = True
     version_arguments = ("--version",)
 
@@ -85,6 +85,22 @@ class ClaudeHost(ProgramHost):
         is_logged_in, _ = await self.ask_program("auth", "status")
         return None if is_logged_in else "Run: claude auth login"
 
+    async def models(self) -> Sequence[Model]:
+        # No hook or server of the owner's should start for a list.
+        arguments = [*_STREAMING, "--strict-mcp-config", '--settings={"disableAllHooks":true}']
+        hello = {"type": "control_request", "request_id": "1", "request": {"subtype": "initialize"}}
+        answer = await self.ask_in_json(arguments, hello, answer={"type": "control_response"})
+        offer = as_object(as_object(answer.get("response")).get("response"))
+        return [
+            Model(
+                as_text(model.get("value")),
+                as_text(model.get("displayName")),
+                [as_text(level) for level in as_list(model.get("supportedEffortLevels"))],
+            )
+            for model in as_objects(offer.get("models"))
+            if model.get("value") != "default"
+        ]
+
     def variables(self) -> Sequence[str]:
         return "ANTHROPIC_", "CLAUDE_", "AWS_", "CLOUD_ML_", "GOOGLE_"
 
@@ -96,6 +112,10 @@ class ClaudeHost(ProgramHost):
         env = {**self.env, "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
         if turn.role == "guest":
             env |= {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
+        if turn.slash_text and "@" in turn.prompt:
+            # Beside a command, "@/path" would be read in with no regard for the permissions.
+            env["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"
+        self.follow_program()
         start = await self._settle_start(turn)
         argv = self._argv(turn, start)
         async with Process(argv, cwd=turn.workdir, env=env, role=turn.role) as process:
@@ -129,6 +149,8 @@ class ClaudeHost(ProgramHost):
             argv.append(f"--resume={turn.session}")
         if turn.model:
             argv.append(f"--model={turn.model}")
+        if turn.effort:
+            argv.append(f"--effort={turn.effort}")
         if turn.role == "guest":
             return [*argv, *_LOCKDOWN, f"--settings={self._write_guest_settings()}"]
         # `full` also takes this road and allows each request: bypassing is refused to root.
@@ -142,6 +164,8 @@ class ClaudeHost(ProgramHost):
             settings["permissions"] = start.folder_rules
         if turn.permissions == "read-only":
             argv += [f"--tools={','.join(READING_TOOLS)},AskUserQuestion", "--strict-mcp-config"]
+        if is_planning or turn.permissions == "read-only":
+            settings["disableSkillShellExecution"] = True  # A command can allow its own shell.
         if start.sandbox:
             settings["sandbox"] = start.sandbox
         argv.append(f"--settings={json.dumps(settings)}")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from clawhold.hosts.claude.usage import Meter
 from clawhold.hosts.host import (
     Answer,
     Cause,
@@ -32,11 +33,15 @@ _GO_ON = "Output token limit hit"
 class Output:
     """Follows one turn. Text is held until the next line shows whether it is the answer."""
 
-    def __init__(self, prompt_uuid: str, role: Role, *, is_planning: bool = False) -> None:
+    def __init__(
+        self, prompt_uuid: str, role: Role, *, is_planning: bool = False, compacts: bool = False
+    ) -> None:
         self.is_planning = is_planning
         self.gives_receipts = False
         """Whether this version says when it takes up a message, and which a result covers."""
         self._role = role
+        self._compacts = compacts
+        self._meter = Meter()
         self._unanswered = {prompt_uuid}
         """The uuids of our lines that no result has covered yet."""
         self._waiting: dict[str, str] = {}
@@ -59,6 +64,7 @@ class Output:
 
     def translate(self, message: Json) -> Iterator[Event | HostError]:
         blocks = as_objects(as_object(message.get("message")).get("content"))
+        yield from self._meter.read(message)
         match message:
             case {"type": "system", "subtype": "init", "session_id": str(session)}:
                 self.gives_receipts = "msg_lifecycle_v1" in as_list(message.get("capabilities"))
@@ -94,7 +100,7 @@ class Output:
         attempt = as_count(message.get("attempt"))
         if attempt > _ATTEMPTS_WORTH_WAITING.get(cause_of(error), attempt):
             yield from self.release("answer")
-            yield HostError(error, cause_of(error))
+            yield HostError(error, cause_of(error), until=self._meter.limit_ends_at)
         else:
             yield Retrying()
 
@@ -135,7 +141,7 @@ class Output:
         covered = self._covered_by(result)
         yield from (TakenUp(self._waiting.pop(line)) for line in covered if line in self._waiting)
         self._unanswered.difference_update(covered)
-        failure = _failure(result)
+        failure = _failure(result, self._meter.limit_ends_at)
         if not (failure or self._has_written):
             self._held = as_text(result.get("result"))  # Such as a hook's reason for a refusal.
         self._has_written = False
@@ -145,7 +151,13 @@ class Output:
         elif failure:
             yield from self.release("answer")
             yield failure
+        elif self._compacts and not self._meter.compacted:
+            # It calls this a success, with the reason for an answer.
+            reason = self._held or "It did not compact the conversation."
+            yield HostError(reason, cause_of(reason), until=self._meter.limit_ends_at)
         else:
+            if self._compacts and self._meter.compacted:
+                yield self._meter.compacted
             yield Answer(self._held.strip())
 
     def _covered_by(self, result: Json) -> list[str]:
@@ -163,10 +175,12 @@ def _activity(call: Json) -> str:
     return f"{call.get('name')}: {subject}".removesuffix(": ")
 
 
-def _failure(result: Json) -> HostError | None:
+def _failure(result: Json, limit_ends_at: float | None) -> HostError | None:
     if not result.get("is_error"):  # Its `subtype` is "success" for some failures too.
         return None
     error = as_text(result.get("result")) or " ".join(map(str, as_list(result.get("errors"))))
     if any(sign in error for sign in _NO_SUCH_SESSION):
         return SessionLostError(error)
-    return HostError(error, cause_of(f"{result.get('api_error_status')} {error}"))
+    return HostError(
+        error, cause_of(f"{result.get('api_error_status')} {error}"), until=limit_ends_at
+    )

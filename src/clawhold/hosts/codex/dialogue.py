@@ -13,7 +13,7 @@ from clawhold.hosts.codex.requests import Requests
 from clawhold.hosts.dialogue import Dialogue
 from clawhold.hosts.host import Event, File, FollowUp, HostError, Turn
 from clawhold.hosts.process.process import Process
-from clawhold.lenient import Json
+from clawhold.lenient import Json, as_object, as_objects
 
 _GO_AHEAD = "The owner approved the plan. Carry it out."
 
@@ -24,7 +24,9 @@ class CodexDialogue(Dialogue):
     def __init__(self, process: Process, turn: Turn, config: Json) -> None:
         super().__init__(process, turn)
         self._config = config
-        self._output = Output(resumes=bool(turn.session), is_planning=turn.is_planning)
+        self._output = Output(
+            resumes=bool(turn.session), is_planning=turn.is_planning, compacts=turn.compacts
+        )
         self._requests = Requests(turn, self._output.changes, process.send)
         client = {"name": "clawhold", "version": __version__}
         capabilities = {"experimentalApi": True}  # For plan mode and permission profiles.
@@ -60,12 +62,17 @@ class CodexDialogue(Dialogue):
             case {"id": "hello"}:
                 self._process.send({"method": "initialized"})
                 self._open_thread()
-            case {"id": "thread"}:
-                content = _content(self._turn.prompt, self._turn.files)
+            case {"id": "thread"} if self._turn.compacts:
+                self._ask("turn", "thread/compact/start", {"threadId": self._output.thread})
+            case {"id": "thread"} if self._turn.slash_text:
+                self._ask("skills", "skills/list", {"cwds": [str(self._turn.workdir)]})
+            case {"id": "thread" | "skills"}:
+                skill = _owners_skill(self._turn.slash_name, as_object(message.get("result")))
+                content = [*_content(self._turn.prompt, self._turn.files), *skill]
                 self._process.send(self._turn_start("turn", content))
             case {"method": "turn/completed", "params": {"threadId": self._output.thread}}:
                 self._answer("plan", self._settle_plan)
-            case {"method": "turn/started"} if self._output.running:
+            case {"method": "turn/started"} if self._output.running and not self._turn.compacts:
                 self._begin_steering()
 
     async def _settle_plan(self) -> Json:
@@ -79,7 +86,7 @@ class CodexDialogue(Dialogue):
 
     def _turn_start(self, step: str, content: list[Json]) -> Json:
         output = self._output
-        model = {"model": output.model, "reasoning_effort": output.effort}
+        model = {"model": output.model, "reasoning_effort": self._turn.effort or output.effort}
         mode = "plan" if output.is_planning else "default"
         params = {
             "threadId": output.thread,
@@ -120,6 +127,16 @@ class CodexDialogue(Dialogue):
 
     def _ask(self, step: str, method: str, params: Json) -> None:
         self._process.send({"id": step, "method": method, "params": params})
+
+
+def _owners_skill(name: str, listing: Json) -> list[Json]:
+    """The input that runs the skill of this name, if there is one that is not Codex's own."""
+    return [
+        {"type": "skill", "name": name, "path": skill.get("path")}
+        for folder in as_objects(listing.get("data"))
+        for skill in as_objects(folder.get("skills"))
+        if skill.get("name") == name and skill.get("enabled") and skill.get("scope") != "system"
+    ][:1]
 
 
 def _content(prompt: str, files: Sequence[File]) -> list[Json]:

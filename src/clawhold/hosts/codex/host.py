@@ -6,15 +6,16 @@ import tempfile
 from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
 
+from clawhold._version import __version__
 from clawhold.errors import SetupError
 from clawhold.hosts.codex.dialogue import CodexDialogue
 from clawhold.hosts.codex.guests import GuestHome, codex_home, offered_tools, owners_config
 from clawhold.hosts.codex.sandbox import MOUNT_POINTS, edits_config
 from clawhold.hosts.codex.trust import trust_config
-from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Setup, Turn
+from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, Setup, Turn
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
-from clawhold.lenient import Json, as_object, as_text
+from clawhold.lenient import Json, as_object, as_objects, as_text
 
 _TIDIES_UP_WITHIN = 0.25
 """With any MCP server, Codex then idles for two seconds. A turn is saved when its end is told."""
@@ -26,7 +27,7 @@ class CodexHost(ProgramHost):
     """Runs each turn in a `codex app-server` of its own, which resumes the session's thread."""
 
     name = "Codex"
-    keeps_instructions = streams = mounts_tools = takes_model = True
+    keeps_instructions = streams = mounts_tools = takes_model = compacts = True
     steers = gathers_attachments = is_coding_agent = True
     version_arguments = ("--version",)
 
@@ -71,6 +72,27 @@ class CodexHost(ProgramHost):
         is_logged_in, _ = await self.ask_program("login", "status")
         return None if is_logged_in else "Run: codex login"
 
+    async def models(self) -> Sequence[Model]:
+        client = {"name": "clawhold", "version": __version__}
+        answer = await self.ask_in_json(
+            ["app-server"],
+            {"id": "hello", "method": "initialize", "params": {"clientInfo": client}},
+            {"method": "initialized"},
+            {"id": "models", "method": "model/list", "params": {}},
+            answer={"id": "models"},
+        )
+        return [
+            Model(
+                as_text(model.get("model")),
+                as_text(model.get("displayName")),
+                [
+                    as_text(level.get("reasoningEffort"))
+                    for level in as_objects(model.get("supportedReasoningEfforts"))
+                ],
+            )
+            for model in as_objects(as_object(answer.get("result")).get("data"))
+        ]
+
     def variables(self) -> Sequence[str]:
         key = as_text(self._own_provider().get("env_key"))
         return ["OPENAI_", "CODEX_", "AZURE_OPENAI_", *filter(None, [key])]
@@ -111,6 +133,7 @@ class CodexHost(ProgramHost):
                 yield event
 
     async def _run(self, turn: Turn, config: Json) -> AsyncGenerator[Event, None]:
+        self.follow_program()
         argv = [*self.argv, "app-server", "-c", "features.unbounded_connection_retries=false"]
         env = self._guests.environment() if turn.role == "guest" else self.env
         litter = [turn.workdir / name for name in MOUNT_POINTS]

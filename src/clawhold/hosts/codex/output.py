@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
+from clawhold.hosts.codex.usage import Meter
 from clawhold.hosts.host import (
     Answer,
     Event,
@@ -29,7 +30,7 @@ _NOT_TOOLS = ("userMessage", "agentMessage", "plan", "reasoning", "hookPrompt", 
 class Output:
     """Follows one turn. Text that may be the answer is held until a later line shows if it is."""
 
-    def __init__(self, *, resumes: bool, is_planning: bool) -> None:
+    def __init__(self, *, resumes: bool, is_planning: bool, compacts: bool = False) -> None:
         self.thread = ""
         self.model = ""
         self.effort: str | None = None
@@ -41,6 +42,8 @@ class Output:
         self.changes: dict[str, list[Json]] = {}
         """The edits of each file change, by its item's id. Its approval names only that id."""
         self._resumes = resumes
+        self._compacts = compacts
+        self._meter = Meter()
         self._waiting: set[str] = set()
         """The ids of the follow-ups with no receipt yet."""
         self._held: list[Said] = []
@@ -64,6 +67,7 @@ class Output:
             yield Said(self.plan, "answer")
 
     def translate(self, message: Json) -> Iterator[Event | HostError]:
+        yield from self._meter.read(message, self.thread)
         match message:
             case {
                 "id": "hello" | "thread" | "turn" | "go ahead" as step,
@@ -139,12 +143,15 @@ class Output:
             yield from self.release_as_answer()
             return
         if turn.get("status") == "completed":
+            if self._compacts:
+                yield self._meter.compacted
             yield Answer("\n\n".join(said.text for said in self.release()))
             return
         yield from self.last_words()
         error = as_object(turn.get("error"))
         detail = as_text(error.get("message")) or f"The turn was {turn.get('status')}."
-        yield HostError(detail, cause_of(f"{json.dumps(error.get('codexErrorInfo'))} {detail}"))
+        cause = cause_of(f"{json.dumps(error.get('codexErrorInfo'))} {detail}")
+        yield HostError(detail, cause, until=self._meter.limit_ends_at)
 
 
 def _activity(item: Json) -> str:
