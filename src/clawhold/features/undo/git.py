@@ -1,10 +1,12 @@
 """Running git so that it neither writes to the owner's repository nor runs anything from it."""
 
 import contextlib
+import itertools
 import os
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from clawhold.errors import SetupError
@@ -18,7 +20,7 @@ _LIST_IGNORED = (
 )
 
 
-def ignored_in(folder: bytes, deadline: Deadline) -> set[bytes]:
+def ignored_in(folder: bytes, deadline: Deadline, meanwhile: Iterable[None] = ()) -> set[bytes]:
     """What the owner's rules ignore. A folder stands for all that is in it.
 
     This is the only question put to their repository, and it opens no file's content, so no filter
@@ -26,7 +28,7 @@ def ignored_in(folder: bytes, deadline: Deadline) -> set[bytes]:
     """
     variables = {name: os.environ[name] for name in _FINDS_CONFIG if name in os.environ}
     try:
-        listed = run(["-C", folder, *_LIST_IGNORED], variables, deadline)
+        listed = run(["-C", folder, *_LIST_IGNORED], variables, deadline, meanwhile=meanwhile)
     except SetupError as error:
         if "not a git repository" in str(error) or "must be run in a work tree" in str(error):
             raise SnapshotError("no_repository") from error
@@ -59,8 +61,12 @@ def run(
     variables: Mapping[str, str],
     deadline: Deadline,
     stdin: bytes = b"",
+    meanwhile: Iterable[None] = (),
 ) -> bytes:
-    """The start of git's output. With files in place of pipes, git never waits for us."""
+    """The start of git's output. With files in place of pipes, git never waits for us.
+
+    `meanwhile` is other work, which is done step by step for as long as git runs.
+    """
     env = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C", **variables}
     with contextlib.ExitStack() as stack:
         given, out, err = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(3))
@@ -74,10 +80,10 @@ def run(
             raise SnapshotError("no_git") from error
         stack.enter_context(git)
         stack.callback(git.kill)
-        while git.poll() is None:
+        for _ in itertools.chain(meanwhile, map(time.sleep, itertools.repeat(0.001))):
+            if git.poll() is not None:
+                break
             deadline.check()
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                git.wait(0.001)
         out.seek(0)
         err.seek(0)
         if git.returncode:

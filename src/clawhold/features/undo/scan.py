@@ -1,8 +1,9 @@
 """Taking a snapshot. Only the files whose stamps have changed since the last one are read."""
 
+import contextlib
 import os
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from stat import S_ISDIR
 
 from msgspec.structs import replace
@@ -15,6 +16,8 @@ from clawhold.features.undo.snapshot import Entry, Snapshot, read_entry, stamp_o
 
 _COARSEST_CLOCK = 2
 """Seconds. Some file systems give all changes within this time the same timestamp."""
+
+_Listing = dict[bytes, os.stat_result]
 
 
 class Scan:
@@ -33,23 +36,26 @@ class Scan:
         self._snapshot = Snapshot()
         self._ignored: set[bytes] = set()
         self._unread: list[tuple[bytes, os.stat_result]] = []
+        self._listed_ahead: dict[bytes, _Listing] = {}
         self._size = 0
 
     def take(self, objects: Objects, *, ends_turn: bool) -> Snapshot:
         """At a turn's end, what was seen at its start is followed even if it is ignored by now."""
         settled_before = time.time() - _COARSEST_CLOCK
         try:
-            self._ignored = git.ignored_in(self._root, self._deadline) | self._private
+            self._ignored = git.ignored_in(self._root, self._deadline, self._list_ahead())
         except (SnapshotError, SetupError):
             if not ends_turn:
                 raise
             # A turn that has wrecked the repository is the one most in need of an undo.
-            self._ignored = self._last_unseen | self._private
+            self._ignored = set(self._last_unseen)
+        self._ignored |= self._private
         folders = [b""]
         while folders:
             self._deadline.check()
             folders += self._visit(folders.pop(), self._last if ends_turn else ())
-            if self._size > limits.LARGEST_FOLDER:
+            count = len(self._snapshot.entries) + len(self._unread)
+            if self._size > limits.LARGEST_FOLDER or count > limits.MOST_FILES:
                 raise SnapshotError("too_large")
         objects.create()
         for path, status in self._unread:
@@ -64,7 +70,9 @@ class Scan:
         entries, ignored, last = self._snapshot.entries, self._ignored, self._last
         prefix = folder + b"/" if folder else b""
         folders = []
-        for name, status in self._list(folder):
+        for name, status in self._list(folder).items():
+            if name == b".git":
+                continue
             path = prefix + name
             if path in ignored and path not in followed:
                 self._snapshot.unseen.add(path)
@@ -81,21 +89,26 @@ class Scan:
                     self._unread.append((path, status))
         return folders
 
-    def _list(self, folder: bytes) -> list[tuple[bytes, os.stat_result]]:
+    def _list_ahead(self) -> Iterator[None]:
+        """While git looks for what is ignored, begin with the folders that were not last time."""
+        for path, entry in self._last.items():
+            if S_ISDIR(entry.mode):
+                with contextlib.suppress(OSError, SnapshotError):
+                    self._listed_ahead[path] = _listing(self._root + path)
+                yield
+
+    def _list(self, folder: bytes) -> _Listing:
         try:
-            names = os.listdir(self._root + folder)  # noqa: PTH208
-            self._add_rules(folder, names)
-            room = limits.MOST_FILES - len(self._snapshot.entries) - len(self._unread)
-            if len(names) > room:
-                raise SnapshotError("too_large")
-            return _statuses(self._root + folder, names)
+            listing = self._listed_ahead.pop(folder, None) or _listing(self._root + folder)
+            self._add_rules(folder, listing)
         except (OSError, SetupError):
             if not folder:
                 raise
             self._snapshot.unseen.add(folder)
-            return []
+            return {}
+        return listing
 
-    def _add_rules(self, folder: bytes, names: list[bytes]) -> None:
+    def _add_rules(self, folder: bytes, names: Collection[bytes]) -> None:
         """A submodule or a nested repository has ignore rules of its own."""
         inner: Collection[bytes] = ()
         if folder in self._ignored:
@@ -109,16 +122,17 @@ class Scan:
         self._ignored.update(folder + b"/" + path for path in inner)
 
 
-def _statuses(folder: bytes, names: list[bytes]) -> list[tuple[bytes, os.stat_result]]:
-    found = []
+def _listing(folder: bytes) -> _Listing:
+    listing = {}
     opened = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
+        if len(names := os.listdir(folder)) > limits.MOST_FILES:  # noqa: PTH208
+            raise SnapshotError("too_large")
         for name in names:
             try:
-                if name != b".git":
-                    found.append((name, os.lstat(name, dir_fd=opened)))
+                listing[name] = os.lstat(name, dir_fd=opened)
             except FileNotFoundError:
                 continue
     finally:
         os.close(opened)
-    return found
+    return listing
