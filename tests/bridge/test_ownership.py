@@ -59,3 +59,11 @@ async def test_a_withdrawn_question_is_closed_and_a_late_yes_is_only_text(rig, h
     played.answer()
     assert (await hub.reply()).text == "done"
     assert (await puppet.next()).text == "yes"
+
+
+async def test_the_reply_to_a_request_from_the_desk_shows_that_request(rig, hub, puppet):
+    await rig.agent.ask("Are the *tests* green?")
+    (await puppet.next()).answer("All green.")
+    assert (await hub.reply()).text == (
+        "Asked at the computer:\n> Are the \\*tests\\* green?\n\nAll green."
+    )

@@ -62,7 +62,7 @@ async def test_ask_returns_at_once_and_is_never_a_command(hub, puppet, clawhold)
     played = await puppet.next()
     assert played.text == "/stop"
     played.answer("read")
-    assert (await hub.reply()).text == "read"
+    assert (await hub.reply()).text == "Asked at the computer:\n> /stop\n\nread"
 
 
 async def test_attach_goes_on_with_a_session_from_the_desk(rig, puppet, clawhold):

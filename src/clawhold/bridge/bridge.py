@@ -117,7 +117,7 @@ class Bridge:
                     services.lookups.profile.start_in_background()
             case "notify.signal":
                 self._on_signal(frame.payload.get("type"), as_text(frame.payload.get("entity_id")))
-            case _:
+            case _ if not services.features.take_frame(frame):
                 self._intake.take(frame)
 
     def _on_signal(self, kind: object, entity_id: str) -> None:

@@ -9,8 +9,9 @@ from clawhold.bridge.guests.trimming import as_context, trimmed
 from clawhold.bridge.job import Job, Phase
 from clawhold.bridge.services import Services
 from clawhold.bridge.turn.outcomes import Outcomes
+from clawhold.protocol.frames import new_message_id
 from clawhold.protocol.messages import Message
-from clawhold.store.inbox import Item, LocalRequest, QueuedCommand, State
+from clawhold.store.inbox import Item, LocalRequest, Origin, QueuedCommand, State
 from clawhold.store.unsent import Ordering
 
 
@@ -51,11 +52,27 @@ class Chats:
             self._store.inbox.add(message, State.WAITING, command)
             self._submit(Job([message], self._services.me, command))
 
-    def request(self, request: LocalRequest) -> None:
+    def request(self, origin: Origin, text: str, *, heading: str, source: str = "") -> None:
         """Record local work and queue it. It is never a command, nor the answer to a question."""
+        services = self._services
+        now = int(services.link.hub_time() * 1000)
+        request = LocalRequest(
+            new_message_id(), services.me.owner_chat, origin, text, now, heading, source
+        )
         with self._store.transaction():
             self._store.inbox.add(request, State.WAITING)
             self._submit(Job([request], self._services.me))
+
+    def requests(self, origin: Origin) -> list[Job]:
+        """The local jobs of one origin that wait or run."""
+        jobs = self.conversation(self._services.me.owner_chat).jobs
+        return [job for job in jobs if job.origin is origin]
+
+    def drop_request(self, job: Job) -> None:
+        """Take back a local job, unless it has begun."""
+        if job.phase is Phase.QUEUED:
+            self._store.inbox.remove(job.items)
+            self.conversation(job.chat_id).withdraw(lambda other: other is job)
 
     def revise(self, message_id: str, new: Message | None) -> None:
         """Replace or remove a message, unless it has reached a host."""

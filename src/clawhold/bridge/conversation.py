@@ -34,6 +34,10 @@ class Conversation:
         self._turn: TurnRunner | None = None
 
     @property
+    def jobs(self) -> list[Job]:
+        return list(self._queue)
+
+    @property
     def current(self) -> Job | None:
         """What `/stop` stops: the first job for the model, whether or not its host has started."""
         return next((job for job in self._queue if not job.command), None)
@@ -108,7 +112,7 @@ class Conversation:
         else:
             job.stops.append(StopRequest(result, has_attachment))
             self._interrupt_wait(job)
-            Outcomes(self._services, job).stopped(self._remove(job))
+            self._stop_unstarted(job)
         return result
 
     def revise(self, message_id: str, new: Message | None) -> None:
@@ -161,6 +165,19 @@ class Conversation:
             return next((j for j in self._queue if j.command not in (None, Command.NEW)), None)
         return next(iter(self._queue), None)
 
+    def _stop_unstarted(self, job: Job) -> None:
+        """One that a usage limit cut short may have begun work that still runs."""
+        services, waiting = self._services, self._remove(job)
+
+        async def see_out() -> None:
+            Outcomes(services, job).stopped(waiting, sum([await each for each in dying]))
+
+        if dying := services.features.stop_work_of(job):
+            services.store.inbox.move(job.items, State.STOPPING)
+            services.tasks.spawn(see_out())
+        else:
+            Outcomes(services, job).stopped(waiting)
+
     def _stop_successor(self, dying: Job) -> bool:
         """A second stop joins the first, unless a new question came between the two.
 
@@ -168,7 +185,10 @@ class Conversation:
         """
         successor = next((j for j in self._queue if j is not dying and not j.command), None)
         first_stop = dying.entered.get(Phase.CANCELLING, math.inf)
-        if not successor or successor.entered[Phase.QUEUED] <= first_stop:
+        if (
+            not (successor and successor.is_awaited)
+            or successor.entered[Phase.QUEUED] <= first_stop
+        ):
             return False
         self._remove(successor)
         self._services.store.inbox.remove(successor.items)

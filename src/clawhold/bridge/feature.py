@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from clawhold.bridge.job import Job
 from clawhold.hosts.asking import Action, Decision
 from clawhold.hosts.host import Event, Turn
+from clawhold.lenient import Json
+from clawhold.protocol.frames import Frame
 from clawhold.tools.tool import Tool
 
 if TYPE_CHECKING:
@@ -78,6 +80,10 @@ class Feature:
         """What the model is told in each turn. A change costs a session a new briefing."""
         return ""
 
+    def context(self) -> Sequence[str]:
+        """Lines for each turn's prompt, on what changes from one turn to the next."""
+        return ()
+
     def status_lines(self) -> Sequence[str]:
         return ()
 
@@ -87,6 +93,22 @@ class Feature:
 
     def see(self, event: Event) -> None:
         """Follow what the host reports during a turn."""
+
+    def stop_work_of(self, job: Job) -> Sequence[Awaitable[int]]:
+        """Begin to end what a stopped turn began. Each result counts what would not die."""
+        return ()
+
+    def remark_on_idle_stop(self) -> str:
+        """What still runs, when `/stop` finds no turn."""
+        return ""
+
+    def take_frame(self, frame: Frame) -> bool:
+        """Take a frame that is for this feature, and no message. This must not wait."""
+        return False
+
+    async def answer_order(self, order: Json) -> Json | None:
+        """Answer a request from the command line, if it is for this feature."""
+        return None
 
     async def after_turn(self, job: Job) -> None:
         """Called once its host is gone, however it ended. Only the next job waits for this."""

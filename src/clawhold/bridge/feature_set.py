@@ -1,12 +1,14 @@
 """All of a bridge's features, as the core calls on them."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 
 from clawhold.bridge.feature import Feature, HostCommand
 from clawhold.bridge.job import Job
 from clawhold.errors import ClawholdError, StoreError
 from clawhold.hosts.host import Event, Turn
+from clawhold.lenient import Json
+from clawhold.protocol.frames import Frame
 
 
 class FeatureSet:
@@ -27,6 +29,9 @@ class FeatureSet:
         features = self._features if self._has_commands() else []
         return {command.word: command for feature in features for command in feature.commands()}
 
+    def context(self) -> list[str]:
+        return [line for feature in self for line in feature.context()]
+
     def status_lines(self) -> list[str]:
         return [line for feature in self for line in feature.status_lines()]
 
@@ -38,6 +43,21 @@ class FeatureSet:
     def see(self, event: Event) -> None:
         for feature in self:
             feature.see(event)
+
+    def stop_work_of(self, job: Job) -> list[Awaitable[int]]:
+        return [dying for feature in self for dying in feature.stop_work_of(job)]
+
+    def remarks_on_idle_stop(self) -> list[str]:
+        return [remark for feature in self if (remark := feature.remark_on_idle_stop())]
+
+    def take_frame(self, frame: Frame) -> bool:
+        return any(feature.take_frame(frame) for feature in self)
+
+    async def answer_order(self, order: Json) -> Json | None:
+        for feature in self:
+            if (answer := await feature.answer_order(order)) is not None:
+                return answer
+        return None
 
     async def after_turn(self, job: Job) -> None:
         for feature in self:

@@ -117,7 +117,10 @@ class Intake:
         """A stop that has something to end replies for itself, once that is gone."""
         phrases, has_attachment = self._services.phrases, bool(message.attachments)
         result = self._chats.conversation(message.chat_id).stop(has_attachment=has_attachment)
-        replies = {Stop.IDLE: phrases.nothing_running(), Stop.IMPOSSIBLE: phrases.cannot_stop()}
+        idle = " ".join(
+            [phrases.nothing_running(), *self._services.features.remarks_on_idle_stop()]
+        )
+        replies = {Stop.IDLE: idle, Stop.IMPOSSIBLE: phrases.cannot_stop()}
         if result.done() and (reply := replies.get(result.result())):
             self._reply(message, phrases.without_attachment(reply) if has_attachment else reply)
 

@@ -65,6 +65,17 @@ class StopRequest:
     """True if an earlier request had already ended all that this one would."""
 
 
+class Outcome(enum.Enum):
+    """How a job's turn ended."""
+
+    ANSWERED = enum.auto()
+    STOPPED = enum.auto()
+    FAILED = enum.auto()
+    INTERRUPTED = enum.auto()
+    NOT_RUN = enum.auto()
+    PAUSED = enum.auto()
+
+
 class Job:
     """A queued command, or all that one turn will answer: messages, or a local request."""
 
@@ -84,6 +95,7 @@ class Job:
         self.stops: list[StopRequest] = []
         self.since = time.monotonic()
         """When it became the first in its queue."""
+        self.outcome: Outcome | None = None
         self.phase = Phase.QUEUED
         self.entered = {Phase.QUEUED: self.since}
         """When it first entered each phase that it has been in."""
@@ -91,6 +103,11 @@ class Job:
     @property
     def origin(self) -> Origin:
         return self.request.origin if self.request else Origin.CHAT
+
+    @property
+    def is_awaited(self) -> bool:
+        """False for work that came due by itself, which need not say anything."""
+        return self.origin in (Origin.CHAT, Origin.DESK)
 
     @property
     def items(self) -> list[Item]:

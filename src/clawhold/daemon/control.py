@@ -13,9 +13,9 @@ from clawhold.daemon.status import describe
 from clawhold.errors import ToolError
 from clawhold.lenient import Json
 from clawhold.protocol import frames
-from clawhold.protocol.outgoing import LONGEST_MESSAGE
+from clawhold.protocol.outgoing import LONGEST_MESSAGE, quote_block
 from clawhold.protocol.splitting import split_markdown
-from clawhold.store.inbox import LocalRequest, Origin
+from clawhold.store.inbox import Origin
 
 _SESSION_ID = re.compile(r"[A-Za-z0-9][\w.:-]{0,199}", re.ASCII)
 _TOO_LONG = "That text is too long for the chat. Send it with --file."
@@ -42,6 +42,8 @@ class Control:
             case {"order": "attach", "session": str(session_id)}:
                 return {"replaced": await self._attach(session_id.strip())}
             case _:
+                if (answer := await self._services.features.answer_order(request)) is not None:
+                    return answer
                 raise ToolError("The running bridge does not know that request. Restart it.")
         return {}
 
@@ -95,9 +97,8 @@ class Control:
             raise ToolError("There is nothing to ask. Give a text.")
         if self._chats.waiting(self._owner_chat) >= services.limits.waiting:
             raise ToolError("The owner chat's queue is full. Try again later.")
-        now = int(services.link.hub_time() * 1000)
-        request = LocalRequest(frames.new_message_id(), self._owner_chat, Origin.DESK, text, now)
-        self._chats.request(request)
+        heading = f"{services.phrases.say('turn.asked_at_desk')}\n{quote_block(text, 300)}"
+        self._chats.request(Origin.DESK, text, heading=heading)
         services.pause.lift()
 
     async def _attach(self, session_id: str) -> str | None:

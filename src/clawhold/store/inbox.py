@@ -36,6 +36,8 @@ class Origin(enum.StrEnum):
 
     CHAT = "chat"
     DESK = "desk"
+    TASK = "task"
+    SCHEDULE = "schedule"
 
 
 class LocalRequest(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -47,6 +49,10 @@ class LocalRequest(msgspec.Struct, frozen=True, omit_defaults=True):
     text: str
     sent_at: int
     """Milliseconds by the hub's clock, as in a message."""
+    heading: str = ""
+    """The line above its reply, which tells the owner what that is about."""
+    source: str = ""
+    """The id of the task or schedule that it is for."""
 
 
 Item = Message | LocalRequest

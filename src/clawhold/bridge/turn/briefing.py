@@ -97,7 +97,11 @@ class Briefing:
         if self._job.role != "owner":
             return []
         was_cut = self._services.pause.has_cut(self._job)
-        return [*self._services.store.news.value, *([CUT_BY_LIMIT] if was_cut else [])]
+        return [
+            *self._services.features.context(),
+            *self._services.store.news.value,
+            *([CUT_BY_LIMIT] if was_cut else []),
+        ]
 
     def _echo_voice(self, message: Message) -> None:
         """A mishearing should show before the agent has acted on it for long."""

@@ -4,7 +4,7 @@ import contextlib
 import traceback
 from collections.abc import Iterator
 
-from clawhold.bridge.job import Job, Phase, Stop
+from clawhold.bridge.job import Job, Outcome, Phase, Stop
 from clawhold.bridge.services import Services
 from clawhold.bridge.turn.prompt import Prompt, transcript_entry
 from clawhold.bridge.turn.voice import Voice
@@ -36,7 +36,7 @@ class Outcomes:
         is_silent, reply = self._voice.is_silence(answer), self._voice.reply(answer)
         if not self._is_owners:
             services.guests.count_answer()
-        with self._closing("answered with silence" if is_silent else "answered"):
+        with self._closing(Outcome.ANSWERED, "answered with silence" if is_silent else "answered"):
             services.store.inbox.remove(prompt.context)
             notes = self._sessions.get(self._chat_id).notes - prompt.notes
             self._sessions.update(self._chat_id, notes=notes, briefing=prompt.briefing, failures=0)
@@ -48,9 +48,11 @@ class Outcomes:
                 if not self._is_owners:
                     self._sessions.trim_guests_transcripts(services.me.owner_chat)
             if reply:
-                services.outbox.post(self._chat_id, reply)
-            elif not (is_silent or self._voice.has_spoken or self._job.in_group):
-                services.outbox.post(self._chat_id, services.phrases.say("turn.empty"))
+                self._post(reply)
+            elif self._job.is_awaited and not (
+                is_silent or self._voice.has_spoken or self._job.in_group
+            ):
+                self._post(services.phrases.say("turn.empty"))
 
     def compacted(self, sizes: Compacted) -> None:
         """The model was given no prompt, so the notes and news still wait for the next turn."""
@@ -65,7 +67,9 @@ class Outcomes:
     def stopped(self, waiting: int, survivors: int = 0) -> None:
         services = self._services
         services.outbox.take_back(self._chat_id, self._job.id)
-        with self._closing(f"left {survivors} processes" if survivors else "stopped"):
+        with self._closing(
+            Outcome.STOPPED, f"left {survivors} processes" if survivors else "stopped"
+        ):
             self._sessions.add_note(self._chat_id, Note.STOPPED)
             if self._is_owners:
                 for reply in self._replies_to_stops(services.phrases.stopped(waiting, survivors)):
@@ -76,11 +80,11 @@ class Outcomes:
 
     def interrupted(self) -> None:
         notice = self._services.phrases.say("turn.interrupted")
-        with self._closing("interrupted"):
+        with self._closing(Outcome.INTERRUPTED, "interrupted"):
             self._send_what_was_said()
             self._sessions.add_note(self._chat_id, Note.INTERRUPTED)
             if self._job.expects_reply(self._services.me):
-                self._services.outbox.post(self._chat_id, notice)
+                self._post(notice)
             else:
                 self.tell_owner(notice)
 
@@ -117,7 +121,7 @@ class Outcomes:
         self._report_failure(error.cause, summary)
 
     def passed_over(self, why: str, notice: str = "") -> None:
-        with self._closing(f"not run ({why})"):
+        with self._closing(Outcome.NOT_RUN, f"not run ({why})"):
             if notice and self._job.expects_reply(self._services.me):
                 self._services.outbox.post(self._chat_id, notice)
 
@@ -126,7 +130,7 @@ class Outcomes:
         if not self._is_owners:
             chat = outgoing.code_span(self._job.title)
             text = f"{services.phrases.say('failure.in_chat', chat=chat)}\n{text}"
-        services.outbox.post(services.me.owner_chat, text)
+        services.outbox.post(services.me.owner_chat, self._voice.headed(text))
 
     def _replies_to_stops(self, stopped: str) -> Iterator[str]:
         phrases = self._services.phrases
@@ -153,6 +157,7 @@ class Outcomes:
             if not pause.until and (detail := well_formed(str(error).strip()[-_DETAIL_SHOWN:])):
                 notice += "\n" + outgoing.code_block(detail)
             self.tell_owner(notice)
+        self._job.outcome = Outcome.PAUSED
         self._job.enter(Phase.DONE)
         services.log.info("owner chat: waiting for a usage limit to end")
 
@@ -175,7 +180,7 @@ class Outcomes:
     def _report_failure(self, cause: str, summary: str, note: Note | None = None) -> None:
         """Only the owner is told why: a host's own words may hold paths or keys."""
         services = self._services
-        with self._closing(f"failed ({cause})"):
+        with self._closing(Outcome.FAILED, f"failed ({cause})"):
             self._send_what_was_said()
             if note:
                 self._sessions.add_note(self._chat_id, note)
@@ -187,13 +192,17 @@ class Outcomes:
     def _send_what_was_said(self) -> None:
         """Text that was held back for a reply that will not come."""
         if self._job.expects_reply(self._services.me) and (text := self._voice.reply()):
-            self._services.outbox.post(self._chat_id, text)
+            self._post(text)
+
+    def _post(self, text: str) -> None:
+        self._services.outbox.post(self._chat_id, self._voice.headed(text))
 
     @contextlib.contextmanager
-    def _closing(self, how: str) -> Iterator[None]:
+    def _closing(self, outcome: Outcome, how: str) -> Iterator[None]:
         store = self._services.store
         with store.transaction():
             store.inbox.remove(self._job.items)
             yield
+        self._job.outcome = outcome
         self._job.enter(Phase.DONE)
         self._services.log.info("%s: turn %s", self._services.label(self._chat_id), how)

@@ -16,7 +16,8 @@ from clawhold.lenient import Json
 from clawhold.protocol.clipping import clipped
 from clawhold.protocol.directory import Person
 from clawhold.protocol.messages import Me, Message
-from clawhold.store.inbox import Item
+from clawhold.protocol.outgoing import SILENCE_TOKEN
+from clawhold.store.inbox import Item, Origin
 from clawhold.store.sessions import Note, Session, TranscriptEntry
 
 FROM_OWNER = "## New message from your owner"
@@ -34,6 +35,11 @@ CUT_BY_LIMIT = (
     "A usage limit cut your work on the message below short, and has now ended. It may be partly"
     " done: go on from where it stopped, and repeat nothing that is done."
 )
+_NO_ONE_WAITS = f"To say nothing, reply with exactly {SILENCE_TOKEN}"
+_HEADINGS = {
+    Origin.SCHEDULE: f"## A schedule has come due. {_NO_ONE_WAITS}",
+    Origin.TASK: f"## A background task has ended. {_NO_ONE_WAITS}",
+}
 _NOTES = {
     Note.STOPPED: "Your owner stopped an earlier request. Do not continue it unless asked again.",
     Note.INTERRUPTED: "An earlier request was interrupted and may be partly done. Do not continue"
@@ -105,7 +111,8 @@ def compose(
 
     entries = [*context]
     if job.request:
-        entries.append(transcript_entry({"from": "your owner", "text": job.request.text}))
+        author = "your owner" if job.is_awaited else f"a {job.origin}"
+        entries.append(transcript_entry({"from": author, "text": job.request.text}))
     entries += [transcript_entry(_describe(m, material), m.id) for m in job.messages]
     return Prompt(
         instructions, joined(sections), briefing, session.notes, news, material.context, entries
@@ -146,7 +153,7 @@ def _new_messages(job: Job, material: Material, now: float) -> dict[str, Iterabl
     ]
     return {
         "## With the new message": map(quoted, filter(None, extras)),
-        FROM_OWNER: [own_words(job, material) or "(no text)"],
+        _HEADINGS.get(job.origin, FROM_OWNER): [own_words(job, material) or "(no text)"],
     }
 
 

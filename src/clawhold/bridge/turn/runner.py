@@ -8,7 +8,7 @@ import asyncio
 import contextlib
 import enum
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -85,6 +85,8 @@ class TurnRunner:
         self._is_over = asyncio.Event()
         self._winding_up = Countdown(services.tasks, self._is_over.set)
         self._ending: Ending | None = None
+        self._dying: list[Awaitable[int]] = []
+        """What the turn began through a feature, and a stop is ending."""
         job.enter(Phase.STARTING)
         work = self._as_owner() if job.role == "owner" else self._as_guest()
         self._work = services.tasks.spawn_watched(work)
@@ -97,6 +99,8 @@ class TurnRunner:
             self._fall_silent()
             self._typing.end()
         if self.job.phase is Phase.CANCELLING:
+            if why is Ending.STOP and self._ending is not Ending.STOP:
+                self._dying = self._services.features.stop_work_of(self.job)
             self._ending = max(why, self._ending or why)
             if self._ending >= Ending.WITHDRAWN:
                 self._services.outbox.take_back(self.job.chat_id, self.job.id)
@@ -106,10 +110,11 @@ class TurnRunner:
         try:
             with self._services.awake.held():
                 await self._is_over.wait()
+            survivors = sum([await dying for dying in self._dying])
             if isinstance(error := self._error(), StoreError):
                 raise error
             if Phase.ENDING not in self.job.entered:
-                self._conclude(error)
+                self._conclude(error, survivors)
             elif error and self.job.phase is Phase.ENDING:  # Its answer was of no use.
                 self._outcomes.failed(error, self._model)
         finally:
@@ -123,7 +128,8 @@ class TurnRunner:
         folder = services.folder / "attachments" / secrets.token_hex(6)
         self._briefing = Briefing(services, self.job, self._voice, folder)
         self._begin()
-        self._progress.begin()
+        if self.job.is_awaited:
+            self._progress.begin()
         turn = Turn(
             text="",
             prompt="",
@@ -274,9 +280,9 @@ class TurnRunner:
             return SurvivorsError(1)  # The host ignores its cancellation.
         return None if self._work.cancelled() else self._work.exception()
 
-    def _conclude(self, error: BaseException | None) -> None:
+    def _conclude(self, error: BaseException | None, survivors: int) -> None:
         """Give a turn that has no answer its outcome."""
-        survivors = error.count if isinstance(error, SurvivorsError) else 0
+        survivors += error.count if isinstance(error, SurvivorsError) else 0
         waiting = self._settle()
         match self._ending:
             case Ending.STOP:

@@ -39,6 +39,11 @@ class Voice:
         self._gathered: list[str] = []
         self._last_text = ""
 
+    def headed(self, text: str) -> str:
+        """A text that answers no message in the chat must say what it is about."""
+        request = self._job.request
+        return f"{request.heading}\n\n{text}" if request and request.heading else text
+
     def is_silence(self, text: str) -> bool:
         return is_silence(text, in_owner_chat=self._job.role == "owner")
 
@@ -73,6 +78,8 @@ class Voice:
     ) -> Posted:
         """Send a message that a stop takes back. A `fleeting` one also ends with the turn."""
         job, ordering = self._job, Ordering.AT_ONCE if at_once else Ordering.IN_ORDER
+        if isinstance(content, str) and not self.sent_ids:
+            content = self.headed(content)
         posted = self._services.outbox.post(
             job.chat_id, content, ordering, job_id=job.id, fleeting=fleeting, mode=mode
         )
