@@ -52,6 +52,14 @@ class HostCommand(NamedTuple):
     run: Callable[["Reply"], Awaitable[None]] | None = None
 
 
+class Ongoing(NamedTuple):
+    """An entry in `/tasks`."""
+
+    line: str
+    end: Callable[[], Awaitable[str]]
+    """Ends or removes it, and returns what to tell the owner."""
+
+
 def tool(method: Method) -> Method:
     """Offer a feature's method to the model. It is called with the `OwnerTurn` first."""
     vars(method)["is_tool"] = True
@@ -96,6 +104,10 @@ class Feature:
 
     def stop_work_of(self, job: Job) -> Sequence[Awaitable[int]]:
         """Begin to end what a stopped turn began. Each result counts what would not die."""
+        return ()
+
+    async def ongoing(self) -> Sequence[Ongoing]:
+        """What goes on, or is planned, outside any turn."""
         return ()
 
     def remark_on_idle_stop(self) -> str:

@@ -4,12 +4,18 @@ from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo
 
 from clawhold.commands.phrasebook import Phrasebook
+from clawhold.errors import SetupError
 
 
 def zone_of(configured: str) -> tzinfo:
     """The configured zone, or else the machine's, with its rules for daylight saving."""
     if configured:
-        return ZoneInfo(configured)
+        try:
+            return ZoneInfo(configured)
+        except (LookupError, ValueError, OSError):
+            raise SetupError(
+                f"{configured!r} is no time zone. Use a name such as Europe/Madrid or UTC."
+            ) from None
     import tzlocal  # Only a bridge that speaks of times pays for this.
 
     try:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import tzinfo
 from pathlib import Path
 
 from clawhold.bridge.awake import Awake
@@ -85,9 +86,13 @@ class Services:
         is_owners = chat_id == self.me.owner_chat
         return Place(self.host.name, str(self.settings.workdir) if is_owners else "")
 
+    @property
+    def zone(self) -> tzinfo:
+        return zone_of(self.options.timezone)
+
     def when(self, moment: float) -> str:
         """A time in the owner's words and zone."""
-        return in_words(moment, zone_of(self.options.timezone), self.phrases)
+        return in_words(moment, self.zone, self.phrases)
 
     def label(self, chat_id: str) -> str:
         """A chat's name in the log."""

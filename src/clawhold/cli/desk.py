@@ -24,7 +24,7 @@ def _with_agent(name: str, act: Callable[["Agent"], Coroutine[Any, Any, T]]) -> 
     return asyncio.run(act(Agent(name)))
 
 
-def _text(given: str) -> str:
+def given_text(given: str) -> str:
     typed = sys.stdin.buffer.read() if given == "-" else os.fsencode(given)
     return typed.decode("utf-8-sig", errors="replace")
 
@@ -44,7 +44,7 @@ def stop(chat: str, name: str) -> None:
 @agent_option
 def send(text: str, file: Path | None, name: str) -> None:
     """Send the owner a message or a file. With - as TEXT, read stdin."""
-    is_confirmed = _with_agent(name, lambda agent: agent.send(_text(text), file))
+    is_confirmed = _with_agent(name, lambda agent: agent.send(given_text(text), file))
     click.echo("Sent." if is_confirmed else "Queued: it will be sent when the hub answers.")
 
 
@@ -53,7 +53,7 @@ def send(text: str, file: Path | None, name: str) -> None:
 @agent_option
 def ask(text: str, name: str) -> None:
     """Queue a turn in the owner chat, and return at once. With - as TEXT, read stdin."""
-    _with_agent(name, lambda agent: agent.ask(_text(text)))
+    _with_agent(name, lambda agent: agent.ask(given_text(text)))
     click.echo("Queued. The answer will go to the owner chat.")
 
 

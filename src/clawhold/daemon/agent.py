@@ -301,13 +301,8 @@ def checked(options: Options) -> Options:
             raise SetupError(f"The {name} timeout is a number of seconds above 0.")
     if options.language and not LANGUAGE_TAG.fullmatch(options.language):
         raise SetupError(f"{options.language!r} is no language tag. Use one such as es or zh-TW.")
-    try:
-        if options.timezone:
-            zone_of(options.timezone)
-    except (LookupError, ValueError, OSError):
-        raise SetupError(
-            f"{options.timezone!r} is no time zone. Use a name such as Europe/Madrid or UTC."
-        ) from None
+    if options.timezone:
+        zone_of(options.timezone)
     workdir = Path(options.workdir).resolve()
     transcribe = list(options.transcribe)
     return dataclasses.replace(

@@ -3,8 +3,10 @@
 from clawhold.bridge.feature import Feature
 from clawhold.features.messaging import Messaging
 from clawhold.features.models import Models
+from clawhold.features.schedules.feature import Scheduling
 from clawhold.features.settings import SettingsInWords
 from clawhold.features.slash_commands import SlashCommands
+from clawhold.features.task_list import TaskList
 from clawhold.features.undo.feature import Undo
 from clawhold.features.usage import UsageReport
 
@@ -15,4 +17,6 @@ FEATURES: tuple[type[Feature], ...] = (
     Models,
     SlashCommands,
     UsageReport,
+    TaskList,
+    Scheduling,
 )

@@ -10,7 +10,7 @@ from typing import Literal, Protocol
 class Action:
     """Something that a host wants permission for."""
 
-    kind: Literal["run", "change", "use", "read", "plan", "trust"]
+    kind: Literal["run", "change", "use", "read", "plan", "trust", "schedule"]
     """`plan` is a plan to go ahead with; `trust` lets the hooks and servers of `folder` run."""
     detail: str
     """Exactly what would happen: a command, a diff, a path, or a plan in Markdown."""

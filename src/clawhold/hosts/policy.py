@@ -43,7 +43,7 @@ class Policy:
         if action.sandbox == "read-only" and not action.must_ask:
             return GRANTED
         if self.permissions == "read-only":
-            return None if action.kind == "read" else _READ_ONLY
+            return None if action.kind in ("read", "schedule") else _READ_ONLY
         if action.must_ask or action.sandbox == "outside":
             return None
         if self._touches_only_notes(action):

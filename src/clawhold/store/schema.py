@@ -52,4 +52,13 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         )""",
         "CREATE INDEX earlier_sessions_by_chat ON earlier_sessions (chat_id)",
     ),
+    (
+        """CREATE TABLE schedules (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            due REAL,
+            is_reminder INTEGER NOT NULL,
+            plan BLOB NOT NULL
+        )""",
+        "CREATE INDEX schedules_by_due ON schedules (due)",
+    ),
 )

@@ -13,11 +13,16 @@ from clawhold.protocol.identity import Identity
 from clawhold.store.database import Database
 from clawhold.store.facts import Fact, LastRun, Pause, Profile, Settings
 from clawhold.store.inbox import Inbox, State
+from clawhold.store.schedules import Schedules
 from clawhold.store.sessions import Sessions
 from clawhold.store.unsent import Unsent
 
 RETENTION = 30 * 86400
 _HOUR = 3600
+_TABLES_OF_AN_IDENTITY = (
+    *("inbox", "sessions", "earlier_sessions", "transcript"),
+    *("outbox", "receipts", "schedules"),
+)
 _MOST_NEWS = 50
 
 T = TypeVar("T")
@@ -33,6 +38,7 @@ class Store:
         self.close = db.close
         self.inbox = Inbox(db)
         self.sessions = Sessions(db)
+        self.schedules = Schedules(db)
         self.unsent = Unsent(db)
         self.identity: Fact[Identity | None] = Fact(db, "identity", Decoder(Identity).decode, None)
         self.profile = Fact(db, "profile", Decoder(Profile).decode, Profile())
@@ -83,9 +89,8 @@ class Store:
         before = self.identity.value
         with self._db.flushed():
             if before and before.user_id != identity.user_id:
-                for table in ("inbox", "sessions", "transcript", "outbox", "receipts"):
+                for table in _TABLES_OF_AN_IDENTITY:
                     self._db.run(f"DELETE FROM {table}")
-                self._db.run("DELETE FROM earlier_sessions")
                 self.greeted.set(False)
                 self.settings.set(Settings())
                 self.groups.set({})

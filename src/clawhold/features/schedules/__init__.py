@@ -1,0 +1,1 @@
+"""Turns and reminders at a time to come."""

@@ -1,0 +1,100 @@
+"""Setting off what is due: each due time at most once, and never a pile of them."""
+
+import time
+
+from msgspec.structs import replace
+
+from clawhold.bridge.chats import Chats
+from clawhold.bridge.job import Job, Outcome
+from clawhold.bridge.services import Services
+from clawhold.bridge.tasks import Alarm
+from clawhold.features.schedules.timetable import next_time
+from clawhold.protocol.outgoing import code_span, tidied
+from clawhold.store.inbox import Origin
+from clawhold.store.schedules import Schedule
+
+_LATE_AFTER = 120
+_FAILURES_TO_PAUSE = 3
+_MOST_QUEUED = 10
+"""The others stay due, so that the owner's own messages still find room in the queue."""
+_AT_A_TIME = 20
+_LOOK_AGAIN = 30
+
+
+class Dispatcher:
+    """One alarm serves all schedules, so their number costs nothing at rest."""
+
+    def __init__(self, services: Services, chats: Chats) -> None:
+        self._services = services
+        self._schedules = services.store.schedules
+        self._chats = chats
+        self._alarm = Alarm(services.tasks, self.dispatch)
+
+    def dispatch(self) -> None:
+        """A schedule moves on in the transaction that stores its job, so no kill doubles it."""
+        now, queued = time.time(), self._chats.requests(Origin.SCHEDULE)
+        limit, waiting = self._services.limits.waiting, self._chats.waiting(self._owner_chat)
+        room = max(0, min(_MOST_QUEUED - len(queued), limit - waiting))
+        reminders = self._schedules.due(now, reminders=True, most=_AT_A_TIME)
+        turns = self._schedules.due(now, reminders=False, most=room + 1)
+        busy = {job.request.source for job in queued if job.request}
+        with self._services.store.transaction():
+            for schedule in [*reminders, *turns[:room]]:
+                self._move_on(schedule, now)
+                if str(schedule.id) not in busy:
+                    self._set_off(schedule, now)
+        moments = [self._schedules.first_due_after(now)]
+        if len(reminders) == _AT_A_TIME or turns[room:]:
+            moments.append(now if room or len(reminders) == _AT_A_TIME else now + _LOOK_AGAIN)
+        if moment := min(filter(None, moments), default=None):
+            self._alarm.set(moment)
+        else:
+            self._alarm.cancel()
+
+    def withdraw(self, schedule: Schedule) -> None:
+        """Take back the run of a removed schedule, if it still waits."""
+        for job in self._chats.requests(Origin.SCHEDULE):
+            if job.request and job.request.source == str(schedule.id):
+                self._chats.drop_request(job)
+
+    def count_outcome(self, job: Job) -> None:
+        schedule = job.request and self._schedules.find(int(job.request.source))
+        if not schedule or job.outcome not in (Outcome.ANSWERED, Outcome.FAILED):
+            return
+        services = self._services
+        failures = schedule.plan.failures + 1 if job.outcome is Outcome.FAILED else 0
+        schedule = schedule._replace(plan=replace(schedule.plan, failures=failures))
+        with services.store.transaction():
+            if failures >= _FAILURES_TO_PAUSE:
+                schedule = schedule._replace(due=None)
+                self.withdraw(schedule)
+                name = code_span(schedule.plan.text, 60)
+                notice = services.phrases.say("schedule.paused", name=name, count=failures)
+                services.outbox.post(self._owner_chat, notice)
+            self._schedules.save(schedule)
+
+    @property
+    def _owner_chat(self) -> str:
+        return self._services.me.owner_chat
+
+    def _move_on(self, schedule: Schedule, now: float) -> None:
+        """Counting from now, all the times that were missed make one run."""
+        cron = schedule.plan.cron
+        if due := cron and next_time(cron, now, self._services.zone):
+            self._schedules.save(schedule._replace(due=due))
+        else:
+            self._schedules.remove(schedule)
+
+    def _set_off(self, schedule: Schedule, now: float) -> None:
+        services, phrases, plan = self._services, self._services.phrases, schedule.plan
+        assert schedule.due
+        late = ""
+        if now - schedule.due > _LATE_AFTER:
+            late = " " + phrases.say("schedule.late", when=services.when(schedule.due))
+        if plan.is_reminder:
+            heading = phrases.say("schedule.reminder") + late
+            services.outbox.post(self._owner_chat, f"{heading}\n\n{tidied(plan.text)}")
+        else:
+            heading = phrases.say("schedule.turn", name=code_span(plan.text, 60)) + late
+            text = f"{plan.text}\n\n{late.strip()}".strip()
+            self._chats.request(Origin.SCHEDULE, text, heading=heading, source=str(schedule.id))

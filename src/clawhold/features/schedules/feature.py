@@ -1,0 +1,134 @@
+"""Schedules as the model, the owner and the command line reach them."""
+
+import functools
+import time
+from collections.abc import Sequence
+from datetime import datetime
+
+from clawhold.bridge.chats import Chats
+from clawhold.bridge.feature import Feature, Ongoing, OwnerTurn, tool
+from clawhold.bridge.job import Job
+from clawhold.bridge.services import Services
+from clawhold.bridge.turn.prompt import quoted
+from clawhold.errors import ToolError
+from clawhold.features.schedules import orders
+from clawhold.features.schedules.dispatch import Dispatcher
+from clawhold.features.schedules.timetable import read_request
+from clawhold.hosts.asking import Action
+from clawhold.lenient import Json
+from clawhold.protocol.clipping import clipped
+from clawhold.protocol.outgoing import code_span
+from clawhold.store.inbox import Origin
+from clawhold.store.schedules import Plan, Schedule
+
+_PAGE = 30
+
+
+class Scheduling(Feature):
+    """A schedule outlasts the turn that made it, so the bridge itself tells the owner of each."""
+
+    def __init__(self, services: Services, chats: Chats) -> None:
+        super().__init__(services, chats)
+        self._schedules = services.store.schedules
+        self._dispatcher = Dispatcher(services, chats)
+
+    def start(self) -> None:
+        self._dispatcher.dispatch()
+
+    def instructions(self) -> str:
+        if not self.services.host.mounts_tools:
+            return ""
+        return "For a reminder, or for work at a later time, use the clawhold tool schedule."
+
+    def context(self) -> Sequence[str]:
+        if not self.services.host.mounts_tools:
+            return ()
+        zone = self.services.zone
+        now = datetime.now(zone)
+        return [f"It is now {now:%A}, {now.isoformat(timespec='seconds')}, in the zone {zone}."]
+
+    @tool
+    async def schedule(
+        self, turn: OwnerTurn, text: str, at: str = "", cron: str = "", reminder: bool = False
+    ) -> str:
+        """Plan a turn for yourself, or a reminder for your owner. It outlasts this conversation.
+
+        text: what you are to do then, complete in itself; or, with reminder, the very words that
+        your owner is sent, with no turn. Give either at, an ISO 8601 time for a single run, or
+        cron, five fields. Both are in your owner's time zone, unless at names an offset.
+        """
+        services = self.services
+        due, plan = read_request(
+            text, at, cron, is_reminder=reminder, now=time.time(), zone=services.zone
+        )
+        decision = await turn.permit(Action("schedule", f"{plan.text}\n\n{self._times(due, plan)}"))
+        if not decision.is_granted:
+            raise ToolError(decision.reason)
+        turn.voice.send_gathered()
+        with services.store.transaction():
+            self._confirm_added(schedule := orders.add(self._schedules, due, plan))
+        described = quoted(orders.describe(schedule, services.zone))
+        return f"It is planned, and your owner has been told when: {described}"
+
+    @tool
+    async def list_schedules(self, turn: OwnerTurn, page: int = 1) -> str:
+        """List the schedules with their ids, soonest first."""
+        start = (min(max(page, 1), orders.MOST) - 1) * _PAGE
+        schedules = self._schedules.soonest(start + _PAGE + 1)[start:]
+        described = (orders.describe(each, self.services.zone) for each in schedules[:_PAGE])
+        lines = [quoted(each | {"text": clipped(each["text"], 300)}) for each in described]
+        more = ["There are more on the next page."] if schedules[_PAGE:] else []
+        return "\n".join([*lines, *more]) or "There are none."
+
+    @tool
+    async def remove_schedule(self, turn: OwnerTurn, id: int) -> str:
+        """Remove a schedule when your owner asks for it. They are told."""
+        turn.voice.send_gathered()
+        self._tell_owner(await self._remove(id))
+        return "It is removed."
+
+    async def ongoing(self) -> Sequence[Ongoing]:
+        return [
+            Ongoing(self._line(each), functools.partial(self._remove, each.id))
+            for each in self._schedules.soonest(_PAGE + 1)
+        ]
+
+    async def answer_order(self, order: Json) -> Json | None:
+        if order.get("order") != "schedule":
+            return None
+        with self.services.store.transaction():
+            schedules = orders.carry_out(order, self._schedules, zone := self.services.zone)
+            if "text" in order:
+                self._confirm_added(schedules[0])
+            elif "remove" in order:
+                self._dispatcher.withdraw(schedules[0])
+        return {"schedules": [orders.describe(each, zone) for each in schedules]}
+
+    async def after_turn(self, job: Job) -> None:
+        if job.origin is Origin.SCHEDULE:
+            self._dispatcher.count_outcome(job)
+            self._dispatcher.dispatch()
+
+    async def _remove(self, id_: int) -> str:
+        with self.services.store.transaction():
+            self._dispatcher.withdraw(schedule := orders.remove(self._schedules, id_))
+        return self.services.phrases.say("schedule.removed", name=code_span(schedule.plan.text, 60))
+
+    def _confirm_added(self, schedule: Schedule) -> None:
+        self._tell_owner(self.services.phrases.say("schedule.added", line=self._line(schedule)))
+        self.services.store.after_commit(self._dispatcher.dispatch)
+
+    def _tell_owner(self, text: str) -> None:
+        """Not through the turn: a stop would take this back, though not the schedule."""
+        self.services.outbox.post(self.services.me.owner_chat, text)
+
+    def _line(self, schedule: Schedule) -> str:
+        return f"{code_span(schedule.plan.text, 60)}: {self._times(schedule.due, schedule.plan)}"
+
+    def _times(self, due: float | None, plan: Plan) -> str:
+        phrases = self.services.phrases
+        kind = phrases.say("schedule.as_reminder" if plan.is_reminder else "schedule.as_turn")
+        if due is None:
+            return phrases.say("schedule.is_paused", kind=kind)
+        key = "schedule.repeating" if plan.cron else "schedule.once"
+        return phrases.say(key, kind=kind, when=self.services.when(due), cron=code_span(plan.cron))
