@@ -20,10 +20,13 @@ import os, signal, subprocess, time
 nap = ["/bin/sleep", "60"]
 print(os.getpid(), subprocess.Popen(nap).pid, subprocess.Popen(nap, start_new_session=True).pid,
       end=" ", flush=True)
+# A keeper that searches may notice this orphan, or may not. The drill shows the worse case.
+os.kill(os.getppid(), signal.SIGSTOP)
 if (parent := os.fork()) == 0:
     print(subprocess.Popen(nap, start_new_session=True, env={}).pid, end="", flush=True)
     os._exit(0)
 os.waitpid(parent, 0)
+os.kill(os.getppid(), signal.SIGCONT)
 print(flush=True)
 time.sleep(60)
 """

@@ -69,7 +69,9 @@ class AcpHost(ProgramHost):
             await agent.retire()
             agent = None
         async with contextlib.AsyncExitStack() as unless_kept:
-            if not agent:
+            if agent:
+                agent.process.begin_turn()
+            else:
                 self.follow_program()
                 process = await Process(self.argv, cwd=turn.workdir, env=self.env).__aenter__()
                 agent = _Agent(process, self._starts_within)

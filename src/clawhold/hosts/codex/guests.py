@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import sys
 import tomllib
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from pathlib import Path
@@ -12,7 +13,7 @@ import msgspec
 from clawhold.errors import SetupError
 from clawhold.hosts.codex.transcripts import GuestTranscripts
 from clawhold.hosts.host import HostError
-from clawhold.lenient import Json, as_object, as_objects, read_object
+from clawhold.lenient import Json, as_object, as_objects, as_text, read_object
 
 _CARRIED_OVER = (
     *("model", "model_provider", "model_providers", "model_reasoning_effort", "model_verbosity"),
@@ -67,7 +68,7 @@ class GuestHome:
         catalog_file.write_text(json.dumps({"models": [m | _TOOLLESS_MODEL for m in models]}))
 
         owners = owners_config(self._owners_env)
-        if owners.get("cli_auth_credentials_store") == "keyring":
+        if _has_login_in_keyring(owners, self._owners_env):
             raise HostError(
                 "its login is in the keyring, where a second home cannot use it. Set"
                 ' cli_auth_credentials_store = "file" in its config.toml and log in again.'
@@ -82,6 +83,22 @@ class GuestHome:
         login = self._codex_home / "auth.json"
         login.unlink(missing_ok=True)
         login.symlink_to(codex_home(self._owners_env) / "auth.json")
+
+
+def _has_login_in_keyring(config: Json, env: Mapping[str, str]) -> bool:
+    """`auto` takes the keyring wherever there is one, as on every Mac, and removes the file."""
+    store = config.get("cli_auth_credentials_store")
+    if store == "auto":
+        is_in_file = sys.platform != "darwin" and (codex_home(env) / "auth.json").is_file()
+        return not (is_in_file or own_provider(config))
+    return store == "keyring"
+
+
+def own_provider(config: Json) -> Json:
+    """The configured provider, if it is one that does not use Codex's login."""
+    providers = as_object(config.get("model_providers"))
+    provider = as_object(providers.get(as_text(config.get("model_provider"))))
+    return {} if provider.get("requires_openai_auth") else provider
 
 
 def codex_home(env: Mapping[str, str]) -> Path:

@@ -9,7 +9,13 @@ from pathlib import Path
 from clawhold._version import __version__
 from clawhold.errors import SetupError
 from clawhold.hosts.codex.dialogue import CodexDialogue
-from clawhold.hosts.codex.guests import GuestHome, codex_home, offered_tools, owners_config
+from clawhold.hosts.codex.guests import (
+    GuestHome,
+    codex_home,
+    offered_tools,
+    own_provider,
+    owners_config,
+)
 from clawhold.hosts.codex.sandbox import MOUNT_POINTS, edits_config
 from clawhold.hosts.codex.trust import trust_config
 from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, Setup, Turn
@@ -66,7 +72,7 @@ class CodexHost(ProgramHost):
             raise HostError(f"it still offers {', '.join(tools)}.")
 
     async def login_problem(self) -> str | None:
-        if provider := self._own_provider():
+        if provider := own_provider(owners_config(self.env)):
             key = provider.get("env_key")
             return f"Set {key}, which its provider needs." if key and key not in self.env else None
         is_logged_in, _ = await self.ask_program("login", "status")
@@ -94,15 +100,8 @@ class CodexHost(ProgramHost):
         ]
 
     def variables(self) -> Sequence[str]:
-        key = as_text(self._own_provider().get("env_key"))
+        key = as_text(own_provider(owners_config(self.env)).get("env_key"))
         return ["OPENAI_", "CODEX_", "AZURE_OPENAI_", *filter(None, [key])]
-
-    def _own_provider(self) -> Json:
-        """The configured provider, if it is one that does not use Codex's login."""
-        config = owners_config(self.env)
-        providers = as_object(config.get("model_providers"))
-        provider = as_object(providers.get(as_text(config.get("model_provider"))))
-        return {} if provider.get("requires_openai_auth") else provider
 
     def resume_command(self, session: str) -> Sequence[str]:
         return "codex", "resume", session

@@ -2,12 +2,14 @@
 
 On Linux it is a subreaper: a descendant that loses its parent becomes the keeper's child, whatever
 session or environment it has taken. Killing its children until it has none ends them all.
+Elsewhere it looks for new descendants all through a turn.
 
 It takes orders as JSON lines on the socket that is its stdin:
 
     {"argv", "cwd", "env", "litter"} and five pipe ends  →  {"pid"}, later {"exit"}
                                                             or {"error", "missing"}
     {"spare": [pids]}            these children are no longer the host's, whatever follows
+    {"begin": true}              the host that stayed after "spare" begins another turn
     {"end": "stop", "grace"}     end the host and all that it started  →  {"survivors": N}
     {"end": "release", "grace"}  end the host alone                    →  {"survivors": 0}
 
@@ -27,9 +29,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from clawhold.allowance import Allowance
+
+if TYPE_CHECKING:
+    from clawhold.hosts.process.descendants import Descendants
 
 MARKER = "CLAWHOLD_TURN"
 GRACE = 0.5
@@ -37,6 +42,7 @@ GRACE = 0.5
 PATIENCE = 3
 """Seconds after which a process that SIGKILL has not ended is a survivor."""
 
+_BETWEEN_LOOKS = 0.01
 _PR_SET_CHILD_SUBREAPER = 36
 _CHILDREN = "/proc/{0}/task/{0}/children"
 _EXIT_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -55,6 +61,9 @@ class Keeper:
         self._pipes: list[int] = []
         self._host: subprocess.Popen[bytes] | None = None
         self._spared: set[int] = set()
+        self._descendants: Descendants | None = None
+        """Only a keeper that is no subreaper has to keep track of them."""
+        self._is_in_turn = False
         self._is_dismissed = False
         self._signals, wake = os.pipe()
         os.set_blocking(wake, False)
@@ -77,9 +86,18 @@ class Keeper:
     def _keep(self, order: dict[str, Any]) -> bool:
         """See one host through. Returns whether the keeper is free for another."""
         litter = [path for path in order["litter"] if not os.path.lexists(path)]
+        if not self._is_subreaper:
+            from clawhold.hosts.process.descendants import Descendants
+
+            self._descendants = Descendants(order["cwd"])
         outputs = self._start(order)
-        while "spare" in (next_order := self._next_order()):
-            self._spared = set(next_order["spare"]) & children_of(os.getpid()) - {self._host_pid}
+        self._is_in_turn = True
+        while (next_order := self._next_order()) and "end" not in next_order:
+            self._is_in_turn = "begin" in next_order
+            if "spare" in next_order:
+                self._spare(next_order["spare"])
+        self._is_in_turn = True
+        self._look()  # Before the signal: a host that has ended is nobody's parent.
         is_released = next_order.get("end") == "release"
         self._signal_host(signal.SIGTERM)
         self._wait_until(lambda: not self._host_is_alive, next_order.get("grace", GRACE))
@@ -87,6 +105,7 @@ class Keeper:
         if is_released:
             self._wait_until(lambda: not self._host_is_alive, PATIENCE)
         survivors = 0 if is_released else self._sweep(order["env"][MARKER])
+        self._is_in_turn = False
         for path in litter:
             with contextlib.suppress(OSError):
                 os.rmdir(path)  # noqa: PTH106 - importing pathlib would double the start-up
@@ -126,12 +145,20 @@ class Keeper:
             os.close(pipe)
         return outputs
 
+    def _spare(self, pids: list[int]) -> None:
+        if self._descendants:
+            self._descendants.spare_orphans()
+        else:
+            self._spared = set(pids) & children_of(os.getpid()) - {self._host_pid}
+
+    def _look(self) -> None:
+        if self._descendants and self._is_in_turn:
+            self._descendants.look()
+
     def _sweep(self, marker: str) -> int:
         """Kill until nothing is left. Returns how many processes would not die."""
-        if not self._is_subreaper:
-            from clawhold.hosts.process.strays import kill_strays
-
-            return kill_strays(self._host_pid, marker, parent=os.getpid())
+        if self._descendants:
+            return self._descendants.kill(self._host_pid, marker)
         patience = Allowance(PATIENCE)
         while self._reap():
             children = children_of(os.getpid()) - self._spared
@@ -197,7 +224,10 @@ class Keeper:
 
     def _sleep(self, watched: list[int], seconds: float | None) -> list[int]:
         """Wait for a signal or for input. Returns those of `watched` that can be read."""
+        if self._descendants and self._is_in_turn:
+            seconds = min(seconds or _BETWEEN_LOOKS, _BETWEEN_LOOKS)
         ready, _, _ = select.select([self._signals, *watched], [], [], seconds)
+        self._look()
         if self._signals in ready:
             ready.remove(self._signals)
             self._is_dismissed |= any(n in _EXIT_SIGNALS for n in os.read(self._signals, 2**16))

@@ -103,8 +103,13 @@ class Process:
 
     def spare_leftovers(self) -> None:
         """After a finished turn of a program that stays: no later stop ends what the turn left."""
-        if children := self._keeper.children():
-            self._tell_keeper({"spare": list(children)})
+        if self._has_keeper:
+            self._tell_keeper({"spare": list(self._keeper.children())})
+
+    def begin_turn(self) -> None:
+        """Before each further turn of a program that stays."""
+        if self._has_keeper:
+            self._tell_keeper({"begin": True})
 
     def send(self, message: Json) -> None:
         """Write a JSON line. This never waits, so a program that does not read stalls nothing.

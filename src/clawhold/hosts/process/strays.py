@@ -1,12 +1,13 @@
 """Ending a turn's processes without a subreaper: on macOS, or when the keeper was killed.
 
 This finds the host's session, its descendants, and whatever carries the turn's marker. A process
-that left all three is out of reach, and the report says so.
+that left all three is out of reach, unless `descendants.py` has noted it.
 """
 
 import contextlib
 import os
 import time
+from collections.abc import Callable
 
 import psutil
 
@@ -15,10 +16,14 @@ from clawhold.hosts.process.keeper import MARKER, PATIENCE
 
 
 def kill_strays(host: int, marker: str, parent: int | None = None) -> int:
+    return kill_all(lambda: find_strays(host, marker, parent))
+
+
+def kill_all(find: Callable[[], set[psutil.Process]]) -> int:
     """Kill until none is found. Returns how many would not die."""
     patience = Allowance(PATIENCE)
     strays: set[psutil.Process] = set()
-    while strays := set(filter(is_alive, strays | _find(host, marker, parent))):
+    while strays := set(filter(is_alive, strays | find())):
         if not patience.left():
             break
         for stray in strays:
@@ -28,13 +33,21 @@ def kill_strays(host: int, marker: str, parent: int | None = None) -> int:
     return len(strays)
 
 
-def _find(host: int, marker: str, parent: int | None) -> set[psutil.Process]:
+def find_strays(host: int, marker: str, parent: int | None) -> set[psutil.Process]:
     found = set()
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error, OSError):
             is_related = process.ppid() == parent or (host and os.getsid(process.pid) == host)
             if is_related or process.environ().get(MARKER) == marker:
-                found |= {process, *process.children(recursive=True)}
+                found.add(process)
+    return with_descendants(found)
+
+
+def with_descendants(processes: set[psutil.Process]) -> set[psutil.Process]:
+    found = set(processes)
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            found.update(process.children(recursive=True))
     return found
 
 
