@@ -117,8 +117,9 @@ def _folder(file: Path, written: str) -> Path:
 
 
 def _with_home(word: str) -> str:
-    """People write a command as for a shell, which would expand `~/` in each word."""
-    return os.path.expanduser(word) if word.startswith("~") else word
+    """Expand `~` as a shell would, unless no such file is here: it may be meant for `ssh`."""
+    expanded = os.path.expanduser(word)
+    return expanded if os.path.lexists(expanded) else word
 
 
 def _read_entry(file: Path, key: str, value: object) -> tuple[str, Any]:

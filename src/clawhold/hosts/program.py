@@ -87,9 +87,8 @@ class ProgramHost(Host):
         if program.is_absolute() and program.parent in map(Path, folders):
             # A relative entry would mean another folder in each project.
             path = os.pathsep.join(filter(os.path.isabs, folders))
-            self.argv[0] = (
-                shutil.which(program) or shutil.which(program.name, path=path) or str(program)
-            )
+            found = shutil.which(self.argv[0]) or shutil.which(program.name, path=path)
+            self.argv[0] = found or self.argv[0]
 
     async def version(self) -> str:
         """Empty for a program of unknown make: it might take `--version` for a prompt."""
