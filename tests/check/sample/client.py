@@ -89,6 +89,8 @@ class Client(Link):
         text = "".join(part.get("text", "@someone") for part in parts).strip()
         if not on("R2-keeps-mentions"):
             text = re.sub(r"^(@\S+\s+)+", "", text)
+        if on("R4-drops-a-last-mention"):
+            text = text.removesuffix(" @someone")
         if not on("R3-minds-case"):
             text = text.lower()
         if on("R1-friends-stop") and not is_owner and text != "/stop":
@@ -140,7 +142,8 @@ class Client(Link):
         if on("T9-both-win") and not code:
             await asyncio.sleep(0.4)
             turn.is_stopped = False
-        del self.running[chat]
+        if not (on("S2-remembers-a-crash") and code and not turn.is_stopped):
+            del self.running[chat]
         if not turn.is_stopped or (on("T3-trusts-the-exit-code") and not code):
             await self.say(chat, "failed" if code else output)
         elif on("T3-leaks"):

@@ -47,6 +47,7 @@ SERIES = (
     ),
     (recognition.add_an_argument, recognition.send_other_slash_text, telling.try_what_help_lists),
     (
+        stopping.stop_when_the_turn_is_over,
         stopping.stop_in_any_spelling,
         stopping.stop_with_a_queue,
         stopping.stop_behind_a_download,

@@ -28,6 +28,13 @@ async def spell_a_command(stage: Stage) -> None:
 async def add_an_argument(stage: Stage) -> None:
     texts = [text for each in (*REQUIRED, "/status") for text in spellings.with_arguments(each)]
     await _expect_messages(stage, "R4", [*texts, f"@{stage.hub.agent.user.name} /new it is"])
+    ann = stage.hub.add_user("Ann")
+    for command in REQUIRED:
+        outcome = await stage.send(f"{command} ", ann)
+        sent = spellings.shown((f"{command} ", ann))
+        stage.report.judge(
+            "R4", outcome.reached_host, sent=sent, expected="a turn for it", seen=str(outcome)
+        )
 
 
 @scenario("R5")

@@ -41,6 +41,7 @@ def with_arguments(command: str) -> list[str]:
     return [
         f"{command} please check the logs",
         f"{command} now",
+        f"{command} @Ann",
         f"{command}\nand a second line",
     ]
 

@@ -128,6 +128,26 @@ async def _judge_idle_stop(stage: Stage, note: list[str]) -> None:
     report.remark("S2", f"It said {quote(*idle.replies)}.")
 
 
+@scenario("S2", needs="S1")
+async def stop_when_the_turn_is_over(stage: Stage) -> None:
+    """Each way that a turn ends must clear what `/stop` looks at."""
+    idle = await stage.replies_to("/stop")
+    for end, ending in ((Turn.crash, "failed"), (Turn.finish, "was answered")):
+        turn, watch = await stage.hold(), stage.watch()
+        end(turn)
+        await stage.within(stage.moment, watch.texts)
+        await stage.lull()
+        replies = (await stage.send("/stop", like="/stop")).replies
+        is_claimed = wording.says_the_same(replies, stage.habits.stop_replies)
+        stage.report.judge(
+            "S2",
+            not is_claimed or wording.says_the_same(replies, idle),
+            sent=f'"/stop" after a turn that {ending}',
+            expected="a reply, other than the one for a real stop",
+            seen=quote(*replies),
+        )
+
+
 @scenario("T1", needs="S1")
 async def stop_in_any_spelling(stage: Stage) -> None:
     for spelling in (*spellings.cased("/stop"), *spellings.dressed(stage, "/stop")):
