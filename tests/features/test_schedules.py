@@ -1,0 +1,196 @@
+"""Turns and reminders at a time to come."""
+
+import asyncio
+import json
+import time
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from clawhold import HostError
+from clawhold.errors import ToolError
+from clawhold.features.schedules.timetable import next_time, read_request
+from tests.kit.puppet import Puppet
+
+MADRID = ZoneInfo("Europe/Madrid")
+DAY = 86400
+
+
+@pytest.fixture
+async def host(rig):
+    rig.tune(ping_every=0.05)
+    host = Puppet(mounts_tools=True, is_coding_agent=True)
+    return await rig.start(host, permissions="full", timezone="Europe/Madrid")
+
+
+@pytest.fixture(autouse=True)
+def sleep_for(monkeypatch, hub):
+    """Move the time of day alone, as a computer's sleep or a change of its clock does."""
+    hub.switches.token_lifetime = 400 * DAY
+    real_time, offsets = time.time, []
+    monkeypatch.setattr(time, "time", lambda: real_time() + sum(offsets))
+    return offsets.append
+
+
+async def call(played, tool, **arguments):
+    message = {"id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+    return (await played.turn.answer_mcp(message))["result"]["content"][0]["text"]
+
+
+async def plan(rig, text, **when):
+    """Have the model plan something. Returns the bridge's confirmation."""
+    played = await rig.begin("plan it")
+    await call(played, "schedule", text=text, **when)
+    confirmation = await rig.hub.reply()
+    played.answer()
+    await rig.hub.reply()
+    return confirmation.text
+
+
+async def two_heartbeats(hub):
+    before = len(hub.frames)
+    await hub.until(lambda: [f["event"] for f in hub.frames[before:]].count("ping") > 1)
+
+
+def in_ten_minutes():
+    return (datetime.now(MADRID) + timedelta(minutes=10)).replace(tzinfo=None).isoformat()
+
+
+async def test_a_reminder_is_confirmed_outlasts_new_and_needs_no_model(rig, hub, host, sleep_for):
+    confirmation = await plan(rig, "Call Sam", at=in_ten_minutes(), reminder=True)
+    assert confirmation.startswith("Planned: `Call Sam`: a reminder, once, to")
+    assert "in the zone Europe/Madrid" in host.played[0].prompt
+    await hub.ask("/new")
+    await rig.restart()
+    sleep_for(600)
+    assert (await hub.reply()).text == "⏰ Reminder.\n\nCall Sam"
+    await rig.restart()
+    assert "nothing is planned" in await hub.ask("/tasks")
+    assert len(host.played) == 1
+
+
+@pytest.mark.parametrize("permissions", ["ask", "edits", "read-only"])
+async def test_except_under_full_the_owner_is_asked_first(rig, hub, host, permissions):
+    await rig.restart(permissions=permissions)
+    played = await rig.begin("plan it")
+    planning = asyncio.create_task(call(played, "schedule", text="Deploy", cron="@daily"))
+    assert "Deploy\n\na turn, next tomorrow at 00:00" in (await hub.reply()).text
+    hub.say("no")
+    assert "did not allow" in await planning
+    assert await call(played, "list_schedules") == "There are none."
+
+
+async def test_what_was_missed_runs_once_says_so_and_is_not_repeated(rig, hub, host, sleep_for):
+    await plan(rig, "Run the tests", cron="0 9 * * *")
+    sleep_for(5 * DAY)
+    (played := await host.next()).answer("All green.")
+    assert "A schedule has come due" in played.prompt
+    reply = (await hub.reply()).text
+    assert reply.startswith("⏰ For the schedule `Run the tests`. This is late")
+    assert reply.endswith("All green.")
+    for seconds in (-3 * DAY, 3 * DAY):
+        sleep_for(seconds)
+        await rig.restart()
+        await rig.assert_quiet()
+    assert len(host.played) == 2
+
+
+async def test_runs_do_not_pile_up_may_stay_silent_and_can_be_stopped(rig, hub, host, sleep_for):
+    await plan(rig, "Poll", cron="0 0 * * *")
+    slow = await rig.begin("slow")
+    for _ in range(3):
+        sleep_for(DAY)
+        await two_heartbeats(hub)
+    assert "1 message is waiting" in await hub.ask("/status")
+    slow.answer()
+    await hub.reply()
+    (await host.next()).answer("NO_REPLY")
+    await rig.assert_quiet()
+    sleep_for(DAY)
+    await host.next()
+    assert await hub.ask("/stop") == "Stopped."
+    assert "`Poll`: a turn, next" in await hub.ask("/tasks")
+    assert await hub.ask("1") == "I removed the schedule `Poll`."
+
+
+async def test_a_run_that_a_restart_cut_short_is_not_run_again(rig, hub, host, sleep_for):
+    await plan(rig, "Deploy", at=in_ten_minutes())
+    sleep_for(600)
+    await host.next()
+    await rig.restart()
+    notice = (await hub.reply()).text
+    assert ("`Deploy`" in notice, "interrupted" in notice) == (True, True)
+    await rig.assert_quiet()
+    assert len(host.played) == 2
+
+
+async def test_one_that_keeps_failing_is_paused_with_a_notice(rig, hub, host, sleep_for):
+    await plan(rig, "Poll", cron="0 0 * * *")
+    for _ in range(3):
+        sleep_for(DAY)
+        (await host.next()).emit(HostError("broken"))
+        assert "`Poll`" in (await hub.reply()).text
+    assert "I paused it" in (await hub.reply()).text
+    sleep_for(DAY)
+    await two_heartbeats(hub)
+    assert "paused after failing" in await hub.ask("/tasks")
+    assert len(host.played) == 4
+
+
+async def test_many_that_come_due_together_all_run_and_leave_room(rig, hub, host, sleep_for):
+    played = await rig.begin("plan them")
+    for number in range(25):
+        for reminder in (False, True):
+            await call(played, "schedule", text=str(number), at=in_ten_minutes(), reminder=reminder)
+    assert "next page" in await call(played, "list_schedules")
+    sleep_for(620)
+    await hub.until(lambda: sum("Reminder" in sent.text for sent in hub.sent) == 25)
+    assert (await rig.agent.status())["conversations"][0]["waiting"] == 10
+    played.answer()
+    for number in range(25):
+        (played := await host.next()).answer("")
+        assert played.text == str(number)
+
+
+@pytest.mark.parametrize("is_running", [True, False])
+async def test_the_command_line_adds_lists_and_removes_for_any_host(rig, hub, clawhold, is_running):
+    if is_running:
+        await rig.start()
+    await clawhold("schedule", "add", "Old", "--cron", "0 9 * * MON")
+    await clawhold("schedule", "add", "Tea", "--at", datetime.now().isoformat(), "--reminder")
+    assert (await clawhold("schedule", "remove", "1")).code == 0
+    assert "no schedule with the id 1" in (await clawhold("schedule", "remove", "1")).err
+    if not is_running:
+        await rig.start()
+    await hub.until(lambda: any(sent.text.endswith("\n\nTea") for sent in hub.sent))
+    assert json.loads((await clawhold("schedule", "list", "--json")).out) == []
+
+
+@pytest.mark.parametrize(
+    ("day", "expected"),
+    [("2027-03-27", ["28 03:00", "29 02:30"]), ("2027-10-30", ["31 02:30", "01 02:30"])],
+)
+def test_daylight_saving_neither_skips_nor_doubles_a_time(day, expected):
+    moment, times = datetime.fromisoformat(f"{day}T12:00").replace(tzinfo=MADRID).timestamp(), []
+    for _ in expected:
+        moment = next_time("30 2 * * *", moment, MADRID)
+        times.append(f"{datetime.fromtimestamp(moment, MADRID):%d %H:%M}")
+    assert times == expected
+
+
+@pytest.mark.parametrize(
+    ("at", "cron", "words"),
+    [
+        ("", "", "either"),
+        ("at nine", "", "no ISO 8601 time"),
+        ("2030-01-01", "", "no time of day"),
+        ("2020-01-01T09:00Z", "", "is past"),
+        ("9999-12-31T23:59", "", "20 years"),
+        ("", "daily", "five fields"),
+        ("", "0 0 31 2 *", "five fields"),
+    ],
+)
+def test_a_wrong_time_is_refused_with_its_fix(at, cron, words):
+    with pytest.raises(ToolError, match=words):
+        read_request("x", at, cron, is_reminder=False, now=time.time(), zone=MADRID)
