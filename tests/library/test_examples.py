@@ -4,6 +4,8 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
@@ -14,6 +16,30 @@ async def test_the_whole_agent_answers_and_can_be_stopped(clawhold, hub):
     hub.say("slowly")
     assert await hub.ask("/stop") == "Stopped."
     assert "new conversation" in await hub.ask("/new")
+
+
+async def test_the_notebook_exports_what_was_said_since_new(clawhold, hub, tmp_path):
+    program = EXAMPLES / "notebook.py", hub.new_code(), "--folder", tmp_path / "notes"
+    await clawhold.start(sys.executable, *program, "--", "sort")
+    await hub.reply()
+    assert await hub.ask("pears\napples") == "apples\npears"
+    await hub.ask("/new")
+    assert await hub.ask("export") == "The notebook is empty."
+    await hub.ask("plums")
+    assert await hub.ask("export") == "Here is your notebook."
+    assert hub.media[(await hub.reply()).fragments[0]["url"]] == b"plums\n"
+
+
+@pytest.mark.timeout(150)
+async def test_the_notebook_passes_the_check(clawhold):
+    client = """
+        export CLAWHOLD_HOME="$CLAWHOLD_CHECK_STATE"
+        cd "$CLAWHOLD_CHECK_STATE"
+        exec "$0" "$1" "$CLAWCHAT_CONNECT_CODE" --guests -- "$CLAWHOLD_CHECK_TOOL" {session}
+    """
+    command = "sh", "-c", client, sys.executable, EXAMPLES / "notebook.py"
+    result = await clawhold("check", "--", *command)
+    assert result.code == 0, result.out
 
 
 async def test_the_own_socket_client_decides_each_frame(clawhold, hub):

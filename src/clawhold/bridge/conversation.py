@@ -68,9 +68,9 @@ class Conversation:
             if job.command in (None, Command.NEW):
                 return job.command is None
         host, sessions = self._services.host, self._services.store.sessions
-        if host.remembers:
-            return bool(sessions.at(self._chat_id, self._services.place(self._chat_id)).id)
-        return bool(sessions.transcript(self._chat_id))
+        if sessions.at(self._chat_id, self._services.place(self._chat_id)).id:
+            return True
+        return not host.remembers and bool(sessions.transcript(self._chat_id))
 
     def enqueue(self, job: Job) -> None:
         """Take a job that the store already holds."""

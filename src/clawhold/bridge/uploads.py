@@ -10,10 +10,11 @@ from clawhold.lenient import Json
 from clawhold.link.media import LARGEST_FILE, upload
 
 
-async def upload_file(services: Services, file: Path) -> Json:
-    """Upload a file that is not clawhold's own, and return its fragment."""
+async def upload_file(services: Services, file: Path, *, exempt: Path | None = None) -> Json:
+    """Upload a file that is not clawhold's own, or is inside `exempt`. Returns its fragment."""
     path = real_path(file)
-    if any(path.is_relative_to(folder.resolve()) for folder in services.private):
+    is_exempt = exempt is not None and path.is_relative_to(exempt.resolve())
+    if not is_exempt and any(path.is_relative_to(folder.resolve()) for folder in services.private):
         raise ToolError(f"{file} belongs to clawhold's own state, which is never sent.")
     if not path.is_file():
         raise ToolError(f"{file} is not a file.")

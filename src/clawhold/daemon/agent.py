@@ -30,7 +30,7 @@ from clawhold.errors import (
     SupersededError,
 )
 from clawhold.features import FEATURES
-from clawhold.hosts.function import FunctionHost, Respond
+from clawhold.hosts.function import Respond, as_host
 from clawhold.hosts.host import Host, Setup
 from clawhold.hosts.policy import Permissions
 from clawhold.hosts.program import ProgramHost, locate
@@ -142,9 +142,7 @@ class Agent:
         `host` is a `Host`, or an async function from a `Turn` to its reply. Between coding agents,
         the owner can change to one of `other_hosts` with `/model`.
         """
-        if isinstance(host, type):
-            raise SetupError(f"The host must be an instance: {host.__name__}(), not the class.")
-        host = FunctionHost(host) if callable(host) else host
+        host = as_host(host)
         options = checked(options or Options())
         if not self.home.database.exists():
             raise self._not_paired()

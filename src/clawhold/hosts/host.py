@@ -55,7 +55,12 @@ class Turn:
     """The standing instructions, fit for a system prompt."""
     conversation: str = ""
     session: str | None = None
-    """What the host last announced with `SessionOpened`; None to start afresh."""
+    """What the host last announced with `SessionOpened`; None to start afresh.
+
+    A function always gets an id, which lasts until `/new`.
+    """
+    stop_note: str = ""
+    """What a model must be told after a stopped or interrupted request. `prompt` has it too."""
     role: Role = "owner"
     workdir: Path = field(default_factory=Path.cwd)
     permissions: Permissions = "ask"
@@ -84,6 +89,7 @@ class Turn:
     owner: Owner = field(default_factory=Nobody)
     follow_ups: asyncio.Queue[FollowUp] = field(default_factory=asyncio.Queue)
     """For a host that `steers`. One that never gets its `TakenUp` runs as a later turn."""
+    _send: Callable[[str, Path | None], Awaitable[bool]] | None = field(default=None, repr=False)
 
     @property
     def full_prompt(self) -> str:
@@ -102,6 +108,14 @@ class Turn:
     @property
     def policy(self) -> Policy:
         return Policy(self.permissions, self.workdir, self.notes_folder, self.private_folders)
+
+    async def send(self, text: str = "", file: Path | str | None = None) -> bool:
+        """Send a message, a file or both to this turn's chat, ahead of the reply.
+
+        Returns whether anything is on its way: after a stop or the turn's end, nothing is.
+        Raises `ToolError` for a file that cannot be sent.
+        """
+        return self._send is not None and await self._send(text, Path(file) if file else None)
 
     async def permit(self, action: Action) -> Decision:
         """Decide by the turn's permissions, and ask the owner where those say so."""

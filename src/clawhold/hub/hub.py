@@ -50,7 +50,7 @@ class Hub(World):
                 f"Port {self._port} cannot be used ({error}). Pick another."
             ) from error
         self._port = self._runner.addresses[0][1]
-        self.url = f"http://127.0.0.1:{self._port}"
+        self._url = f"http://127.0.0.1:{self._port}"
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -59,11 +59,16 @@ class Hub(World):
 
     @property
     def socket_url(self) -> str:
-        return f"ws://127.0.0.1:{self._port}/ws"
+        return f"ws{self.url.removeprefix('http')}/ws"
 
     @property
     def agent(self) -> AgentAccount:
         """The agent that was paired last."""
+        if not self.agents:
+            raise SetupError(
+                "No agent is paired with this hub yet. Pair one first:"
+                " await agent.pair(hub.new_code(), server=hub.url)"
+            )
         return self.agents[-1]
 
     @property

@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 from ulid import ULID
 
+from clawhold.errors import SetupError
 from clawhold.lenient import Json
 
 
@@ -210,7 +211,7 @@ class World:
 
     def __init__(self) -> None:
         self.switches = Switches()
-        self.url = ""
+        self._url = ""
         self.owner = User("Owner")
         self.users = {self.owner.id: self.owner}
         self.chats: dict[str, Chat] = {}
@@ -238,6 +239,12 @@ class World:
         """Ids for moments, comments and friend requests."""
         self._changed = asyncio.Event()
         self._last_stamp = 0
+
+    @property
+    def url(self) -> str:
+        if not self._url:  # An empty address would have a client pair with the real service.
+            raise SetupError("The hub has not been started. Use it as: async with Hub() as hub")
+        return self._url
 
     def now(self) -> float:
         return time.time() + self.switches.clock_offset

@@ -77,6 +77,10 @@ class Prompt:
     entries: Sequence[TranscriptEntry]
     """The new messages as a transcript would hold them."""
 
+    @property
+    def stop_note(self) -> str:
+        return "\n".join(_NOTES[note] for note in Note if note in self.notes)
+
 
 def compose(
     job: Job,

@@ -24,6 +24,7 @@ from clawhold.bridge.turn.outcomes import Outcomes
 from clawhold.bridge.turn.own_files import hide_notes_from_git, notes_folder
 from clawhold.bridge.turn.progress import Progress, Typing
 from clawhold.bridge.turn.prompt import Prompt
+from clawhold.bridge.turn.sending import Sender
 from clawhold.bridge.turn.session import HostSession
 from clawhold.bridge.turn.steering import Steering
 from clawhold.bridge.turn.voice import Voice
@@ -146,7 +147,7 @@ class TurnRunner:
             toolbox.lend(OwnerTurn(self.job, turn.workdir, self._voice, turn.permit))
             turn = replace(turn, tools=toolbox.command, answer_mcp=toolbox.answer_mcp)
         try:
-            await self._run(turn)
+            await self._run(turn, folder)
         finally:
             hide_notes_from_git(services.options.workdir)
 
@@ -160,9 +161,10 @@ class TurnRunner:
                     return
                 self._begin()
                 (workdir := Path(name, "empty")).mkdir()
-                await self._run(
-                    Turn(text="", prompt="", role="guest", workdir=workdir, permissions="read-only")
+                turn = Turn(
+                    text="", prompt="", role="guest", workdir=workdir, permissions="read-only"
                 )
+                await self._run(turn, Path(name))
 
     def _may_speak(self) -> bool:
         services, cap = self._services, self._services.limits.agent_turns_in_a_row
@@ -180,11 +182,12 @@ class TurnRunner:
         self._typing.show()
         self._clocks.start()
 
-    async def _run(self, turn: Turn) -> None:
+    async def _run(self, turn: Turn, folder: Path) -> None:
         services, job = self._services, self.job
         await self._briefing.read_own_files()
         files = await self._briefing.fetch_attachments(job)
         turn = replace(turn, text=self._briefing.text, conversation=job.chat_id, files=files)
+        turn = replace(turn, _send=Sender(services, job, self._voice, folder).send)
         if job.role == "owner":
             turn = await services.features.before_turn(job, turn)
         job.enter(Phase.RUNNING)
@@ -205,6 +208,7 @@ class TurnRunner:
             turn,
             prompt=prompt.text,
             instructions=prompt.instructions,
+            stop_note=prompt.stop_note,
             session=self._session.saved.id_for(host.name),
             is_planning=self._session.saved.is_planning,
             model=self._model or self._session.model_to_restore(),

@@ -164,9 +164,14 @@ class Process:
     def is_running(self) -> bool:
         return not self._exited.is_set()
 
+    @property
+    def exit_code(self) -> int | None:
+        """None until it has exited, and if it never started or its keeper was lost."""
+        return self._news.get("exit")
+
     async def succeeded(self) -> bool:
         await self._exited.wait()
-        return self._news.get("exit") == 0
+        return self.exit_code == 0
 
     async def failure(self) -> HostError:
         """Wait for the program's exit, and describe it as the failure of a turn."""
@@ -176,7 +181,7 @@ class Process:
             return HostError(self._news["error"], cause)
         if self._keeper_error and "exit" not in self._news:
             return KeeperError(f"clawhold's keeper process failed: {self._keeper_error}")
-        match self._news.get("exit"):
+        match self.exit_code:
             case None:
                 ending = "its keeper process was killed"
             case code if code < 0:
