@@ -3,115 +3,82 @@
 Each name is imported on first use, so a client with its own socket never loads aiohttp.
 """
 
+import functools
 import importlib
 from typing import TYPE_CHECKING
 
 from clawhold._version import __version__ as __version__
 
-if TYPE_CHECKING:
-    from clawhold.bridge.options import Options
-    from clawhold.commands.phrasebook import Phrasebook
-    from clawhold.commands.recognition import Command, Verdict, recognise
-    from clawhold.daemon.agent import Agent
-    from clawhold.errors import ClawholdError, PairingLostError
-    from clawhold.hosts.asking import Action, Choice, Decision
-    from clawhold.hosts.claude import ClaudeHost
-    from clawhold.hosts.codex import CodexHost
-    from clawhold.hosts.command import CommandHost
-    from clawhold.hosts.function import FunctionHost
-    from clawhold.hosts.host import (
-        Answer,
-        Cause,
-        Event,
-        FollowUp,
-        Host,
-        HostError,
-        Planning,
-        Retrying,
-        Said,
-        SessionLostError,
-        SessionOpened,
-        Setup,
-        TakenUp,
-        ToolEnded,
-        ToolStarted,
-        Turn,
-        Working,
-    )
-    from clawhold.hub.hub import Hub
-    from clawhold.protocol.frames import Frame, read_frame
-    from clawhold.protocol.messages import Dropped, Me, Message, filter_frame
-    from clawhold.protocol.outgoing import is_silence
-    from clawhold.protocol.splitting import split_markdown
+if TYPE_CHECKING:  # The public API. At run time, `_exports` reads it from here.
+    from clawhold.bridge.options import Options as Options
+    from clawhold.commands.phrasebook import Phrasebook as Phrasebook
+    from clawhold.commands.recognition import Command as Command
+    from clawhold.commands.recognition import Verdict as Verdict
+    from clawhold.commands.recognition import recognise as recognise
+    from clawhold.daemon.agent import Agent as Agent
+    from clawhold.errors import ClawholdError as ClawholdError
+    from clawhold.errors import PairingLostError as PairingLostError
+    from clawhold.hosts.asking import Action as Action
+    from clawhold.hosts.asking import Choice as Choice
+    from clawhold.hosts.asking import Decision as Decision
+    from clawhold.hosts.claude import ClaudeHost as ClaudeHost
+    from clawhold.hosts.codex import CodexHost as CodexHost
+    from clawhold.hosts.command import CommandHost as CommandHost
+    from clawhold.hosts.function import FunctionHost as FunctionHost
+    from clawhold.hosts.host import Answer as Answer
+    from clawhold.hosts.host import Cause as Cause
+    from clawhold.hosts.host import Event as Event
+    from clawhold.hosts.host import FollowUp as FollowUp
+    from clawhold.hosts.host import Host as Host
+    from clawhold.hosts.host import HostError as HostError
+    from clawhold.hosts.host import Planning as Planning
+    from clawhold.hosts.host import Retrying as Retrying
+    from clawhold.hosts.host import Said as Said
+    from clawhold.hosts.host import SessionLostError as SessionLostError
+    from clawhold.hosts.host import SessionOpened as SessionOpened
+    from clawhold.hosts.host import Setup as Setup
+    from clawhold.hosts.host import TakenUp as TakenUp
+    from clawhold.hosts.host import ToolEnded as ToolEnded
+    from clawhold.hosts.host import ToolStarted as ToolStarted
+    from clawhold.hosts.host import Turn as Turn
+    from clawhold.hosts.host import Working as Working
+    from clawhold.hub.hub import Hub as Hub
+    from clawhold.protocol.frames import Frame as Frame
+    from clawhold.protocol.frames import read_frame as read_frame
+    from clawhold.protocol.messages import Dropped as Dropped
+    from clawhold.protocol.messages import Me as Me
+    from clawhold.protocol.messages import Message as Message
+    from clawhold.protocol.messages import filter_frame as filter_frame
+    from clawhold.protocol.outgoing import is_silence as is_silence
+    from clawhold.protocol.splitting import split_markdown as split_markdown
+    from clawhold.hosts.acp import AcpHost as AcpHost
+    from clawhold.hosts.running import run_program as run_program
+    from clawhold.hosts.running import ProgramError as ProgramError
+    from clawhold.errors import SetupError as SetupError
+    from clawhold.errors import StoreError as StoreError
+    from clawhold.errors import UnreachableError as UnreachableError
+    from clawhold.errors import RefusedError as RefusedError
+    from clawhold.errors import NotRunningError as NotRunningError
+    from clawhold.errors import ToolError as ToolError
+    from clawhold.errors import PairingError as PairingError
+    from clawhold.errors import SupersededError as SupersededError
+else:  # A type checker that saw `__getattr__` would accept any misspelt name.
 
-__all__ = [
-    "Action",
-    "Agent",
-    "Answer",
-    "Cause",
-    "Choice",
-    "ClaudeHost",
-    "ClawholdError",
-    "CodexHost",
-    "Command",
-    "CommandHost",
-    "Decision",
-    "Dropped",
-    "Event",
-    "FollowUp",
-    "Frame",
-    "FunctionHost",
-    "Host",
-    "HostError",
-    "Hub",
-    "Me",
-    "Message",
-    "Options",
-    "PairingLostError",
-    "Phrasebook",
-    "Planning",
-    "Retrying",
-    "Said",
-    "SessionLostError",
-    "SessionOpened",
-    "Setup",
-    "TakenUp",
-    "ToolEnded",
-    "ToolStarted",
-    "Turn",
-    "Verdict",
-    "Working",
-    "filter_frame",
-    "is_silence",
-    "read_frame",
-    "recognise",
-    "split_markdown",
-]
+    @functools.cache
+    def _exports() -> dict[str, str]:
+        """The module of each name that is imported above."""
+        import ast
 
-_MODULES = {
-    "bridge.options": "Options",
-    "commands.phrasebook": "Phrasebook",
-    "commands.recognition": "Command Verdict recognise",
-    "daemon.agent": "Agent",
-    "errors": "ClawholdError PairingLostError",
-    "hosts.asking": "Action Choice Decision",
-    "hosts.claude": "ClaudeHost",
-    "hosts.codex": "CodexHost",
-    "hosts.command": "CommandHost",
-    "hosts.function": "FunctionHost",
-    "hosts.host": "Answer Cause Planning Event Host HostError Retrying SessionLostError"
-    " SessionOpened Setup Turn Working FollowUp Said TakenUp ToolEnded ToolStarted",
-    "hub.hub": "Hub",
-    "protocol.frames": "Frame read_frame",
-    "protocol.messages": "Dropped Me Message filter_frame",
-    "protocol.outgoing": "is_silence",
-    "protocol.splitting": "split_markdown",
-}
-
-if not TYPE_CHECKING:  # A type checker that saw this would accept any misspelt name.
+        source = ast.parse(__spec__.loader.get_source(__name__))
+        block = next(node for node in source.body if isinstance(node, ast.If))
+        return {alias.name: line.module for line in block.body for alias in line.names}
 
     def __getattr__(name: str) -> object:
-        for module, names in _MODULES.items():
-            if name in names.split():
-                return getattr(importlib.import_module(f"clawhold.{module}"), name)
-        raise AttributeError(f"module 'clawhold' has no attribute {name!r}")
+        if name == "__all__":
+            return sorted(_exports())
+        if name not in _exports():
+            raise AttributeError(f"module 'clawhold' has no attribute {name!r}")
+        return getattr(importlib.import_module(_exports()[name]), name)
+
+    def __dir__() -> list[str]:
+        return [*globals(), *_exports()]

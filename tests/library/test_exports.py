@@ -81,7 +81,9 @@ def test_every_type_that_the_public_api_names_is_exported():
         return (modules[0], name) if modules else None
 
     missing, seen = {}, set()
-    waiting = [place_of(name, "clawhold") for name in clawhold.__all__]
+    # A function may be exported under another name than its own.
+    names = [n if n in homes else getattr(clawhold, n).__name__ for n in clawhold.__all__]
+    waiting = [place_of(name, "clawhold") for name in names]
     while waiting:
         if (place := waiting.pop()) in seen:
             continue
@@ -100,3 +102,9 @@ def test_every_type_that_the_public_api_names_is_exported():
     assert not missing, "Add to clawhold/__init__.py:\n" + "\n".join(
         f"{line}  # {user} names it" for line, user in sorted(missing.items())
     )
+
+
+def test_the_manual_names_every_switch_and_trait():
+    manual = (Path(__file__).parents[2] / "docs" / "library.md").read_text()
+    names = [*clawhold.Switches.__annotations__, *clawhold.Host.__annotations__]
+    assert [name for name in names if f"`{name}`" not in manual] == []

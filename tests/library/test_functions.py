@@ -102,7 +102,7 @@ async def test_work_that_goes_on_is_admitted_by_its_own_turn_only(rig, hub, bloc
     assert await hub.ask("/stop") == "Stopped."
 
 
-@pytest.mark.parametrize("work", ["to_thread", "thread", "process"])
+@pytest.mark.parametrize("work", ["to_thread", "process"])
 async def test_another_chats_work_is_not_held_against_a_turn(rig, hub, blocking, work):
     await rig.start(blocking, friends=True)
     await hub.ask("plain")

@@ -1,7 +1,8 @@
 """What a function's turn has started, which cancelling the function does not end.
 
-Turns share one process, so each marks its own context. Python reports a new thread or process to
-an audit hook in the context that starts it, and `asyncio.to_thread` takes the context along.
+Turns share one process, so each marks its own context. Python reports a new process to an audit
+hook in the context that starts it, and `asyncio.to_thread` takes the context along. Other threads
+have no mark, so they count for every turn that was running when they began.
 """
 
 import asyncio
@@ -16,9 +17,11 @@ from typing import Any
 
 from clawhold.hosts.host import SurvivorsError
 from clawhold.hosts.process import keeper
+from clawhold.hosts.process.pool import KEEPER_WAITER
 
-_NEW_THREAD = {"_thread.start_new_thread", "_thread.start_joinable_thread"}
 _NEW_PROCESS = {"subprocess.Popen", "os.system", "os.fork", "os.forkpty", "os.posix_spawn"}
+_WAITERS = ("waitpid-", "asyncio-waitpid-", KEEPER_WAITER)
+"""How the names begin of threads that only wait for a child's exit."""
 _PATIENCE = 1.0
 _LOOK_EVERY = 0.05
 
@@ -31,9 +34,9 @@ class _Work:
     def __init__(self) -> None:
         self.programs: set[asyncio.Task[Any]] = set()
         """The tasks that are inside `run_program`."""
-        self.threads: list[threading.Thread] = []
         self.earlier_children: set[int] | None = None
         """None until the turn starts a process."""
+        self._earlier_threads = set(threading.enumerate())
         self._earlier_calls = list(_pool_threads().values())
 
     async def wind_up(self) -> int:
@@ -54,7 +57,8 @@ class _Work:
         pooled = _pool_threads()
         calls = [call for call in pooled.values() if call and call not in self._earlier_calls]
         count = sum(self._may_own(call) for call in calls)
-        count += sum(thread.is_alive() and thread.ident not in pooled for thread in self.threads)
+        threads = set(threading.enumerate()) - self._earlier_threads
+        count += sum(t.ident not in pooled and not t.name.startswith(_WAITERS) for t in threads)
         if self.earlier_children is not None:
             count += len(_children() - self.earlier_children)
         return count
@@ -100,10 +104,7 @@ def _install_hook() -> None:
 
 
 def _see(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in _NEW_THREAD and (work := _current.get()):
-        if isinstance(thread := getattr(arguments[0], "__self__", None), threading.Thread):
-            work.threads.append(thread)
-    elif event in _NEW_PROCESS and (work := _current.get()):
+    if event in _NEW_PROCESS and (work := _current.get()):
         is_keeper = keeper.__name__ in repr(arguments[1:2])
         if work.earlier_children is None and not is_keeper:
             work.earlier_children = _children()

@@ -10,6 +10,9 @@ import threading
 
 from clawhold.hosts.process.keeper import can_be_subreaper, children_of
 
+KEEPER_WAITER = "clawhold-keeper-waiter"
+"""The name of a thread that waits for a dismissed keeper's exit."""
+
 
 class KeeperHandle:
     """The bridge's end of one keeper."""
@@ -66,7 +69,7 @@ class KeeperHandle:
         if by_force:
             self._process.kill()
         # It may live on for days, reading a dev server's output.
-        threading.Thread(target=self._process.wait, daemon=True).start()
+        threading.Thread(target=self._process.wait, name=KEEPER_WAITER, daemon=True).start()
 
 
 class Pool:
