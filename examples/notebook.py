@@ -8,7 +8,6 @@ argument `{session}` is replaced by the session's id. "export" sends the noteboo
 
 import argparse
 import asyncio
-import os
 from pathlib import Path
 
 from clawhold import Agent, Options, Turn, run_program
@@ -35,7 +34,7 @@ async def respond(turn: Turn) -> str:
     argv = [word.replace("{session}", str(turn.session)) for word in arguments.program]
     prompt = f"{turn.stop_note}\n{turn.text}".strip()
     # Unlike a subprocess of our own, this one ends at /stop, with all that it started.
-    return await run_program(argv, stdin=prompt, env={"NOTEBOOK": os.fspath(notebook)})
+    return await run_program(argv, stdin=prompt, env={"NOTEBOOK": str(notebook)})
 
 
 async def main() -> None:

@@ -1,6 +1,5 @@
 """Running a program from a function or a custom host, so that a stop really ends it."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -37,7 +36,7 @@ async def run_program(
         raise SetupError(f'Give the program as a list, such as ["cat", "-n"], not {argv!r}.')
     if not (folder := Path(cwd or ".").absolute()).is_dir():
         raise SetupError(f"{folder} is not a folder, so no program can run in it.")
-    program, *arguments = map(os.fspath, argv)
+    program, *arguments = map(str, argv)
     command = [locate(program, folder), *arguments]
     with ended_with_turn():
         async with Process(command, cwd=folder, env={**environment(), **(env or {})}) as process:
