@@ -40,6 +40,7 @@ async def test_the_notebook_passes_the_check(clawhold):
     command = "sh", "-c", client, sys.executable, EXAMPLES / "notebook.py"
     result = await clawhold("check", "--", *command)
     assert result.code == 0, result.out
+    assert "Tier reached: L1" in result.out
 
 
 async def test_the_own_socket_client_decides_each_frame(clawhold, hub):

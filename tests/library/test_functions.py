@@ -72,11 +72,19 @@ def blocking():
     may_end, children, tasks = threading.Event(), [], []
 
     async def respond(turn):
+        loop, has_begun = asyncio.get_running_loop(), asyncio.Event()
+
+        def work():
+            loop.call_soon_threadsafe(has_begun.set)
+            may_end.wait()
+
         match turn.text:
             case "to_thread":
-                tasks.append(asyncio.create_task(asyncio.to_thread(may_end.wait)))
+                tasks.append(asyncio.create_task(asyncio.to_thread(work)))
+                await has_begun.wait()
             case "executor":
-                asyncio.get_running_loop().run_in_executor(None, may_end.wait)
+                loop.run_in_executor(None, work)
+                await has_begun.wait()
             case "thread":
                 threading.Thread(target=may_end.wait, daemon=True).start()
             case "process":
