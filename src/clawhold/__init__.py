@@ -41,11 +41,13 @@ if TYPE_CHECKING:  # The public API. At run time, `_exports` reads it from here.
     from clawhold.hosts.host import Answer as Answer
     from clawhold.hosts.host import AnswerMcp as AnswerMcp
     from clawhold.hosts.host import Cause as Cause
+    from clawhold.hosts.host import Compacted as Compacted
     from clawhold.hosts.host import Event as Event
     from clawhold.hosts.host import File as File
     from clawhold.hosts.host import FollowUp as FollowUp
     from clawhold.hosts.host import Host as Host
     from clawhold.hosts.host import HostError as HostError
+    from clawhold.hosts.host import Model as Model
     from clawhold.hosts.host import Planning as Planning
     from clawhold.hosts.host import Retrying as Retrying
     from clawhold.hosts.host import Role as Role
@@ -58,6 +60,7 @@ if TYPE_CHECKING:  # The public API. At run time, `_exports` reads it from here.
     from clawhold.hosts.host import ToolEnded as ToolEnded
     from clawhold.hosts.host import ToolStarted as ToolStarted
     from clawhold.hosts.host import Turn as Turn
+    from clawhold.hosts.host import Usage as Usage
     from clawhold.hosts.host import Working as Working
     from clawhold.hosts.policy import Permissions as Permissions
     from clawhold.hosts.policy import Policy as Policy
