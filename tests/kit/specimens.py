@@ -67,6 +67,7 @@ def _opencode_env(port):
         "options": {"baseURL": f"http://127.0.0.1:{port}/v1", "apiKey": "dummy"},
         "models": {"m": {"modalities": {"input": ["text", "image"], "output": ["text"]}}},
     }
+    provider["models"]["other"] = {}
     config = {
         "model": "scripted/m",
         "autoupdate": False,

@@ -130,3 +130,17 @@ async def test_a_command_of_a_distrusted_folder_does_not_run(rig, hub, specimen)
     assert await hub.ask("/deny") == "ok"
     assert not (rig.workdir / "made").exists()
     assert "Zebra" not in json.dumps(specimen.request)
+
+
+@on("opencode")
+async def test_an_acp_agents_commands_and_models_are_used(rig, hub, specimen):
+    write_command(specimen, "Follow the zebra checklist for $ARGUMENTS.")
+    await rig.start(specimen.host)
+    hub.say("/deploy staging")
+    await hub.reply(timeout=90)
+    assert "zebra checklist for staging." in specimen.seen
+
+    await hub.ask(number_of("opencode: scripted/other", await hub.ask("/model")))
+    await hub.ask("hello")
+    assert specimen.request["model"] == "other"
+    assert hub.agent.behavior in specimen.seen

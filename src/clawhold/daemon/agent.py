@@ -250,7 +250,10 @@ class Agent:
             "host: %s, in %s, permissions: %s", host.name, options.workdir, options.permissions
         )
         if options.model and isinstance(host, ProgramHost) and not host.takes_model:
-            self._log.warning("--model has no effect on %s: set its model there.", host.name)
+            unless = " unless it offers a choice" if host.is_coding_agent else ""
+            self._log.warning(
+                "--model has no effect on %s%s: set its model there.", host.name, unless
+            )
         return hosts
 
     def _not_paired(self) -> PairingLostError:

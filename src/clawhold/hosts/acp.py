@@ -8,16 +8,20 @@ from pathlib import Path
 from typing import Any, cast
 
 import acp
+import msgspec
 from acp import schema
 
 from clawhold.errors import SetupError
+from clawhold.hosts.acp_offer import Offer, Remembered
 from clawhold.hosts.acp_prompt import RunningPrompt
 from clawhold.hosts.acp_transport import ProcessTransport
 from clawhold.hosts.host import (
     TOOL_SERVER,
     Answer,
+    Compacted,
     Event,
     HostError,
+    Model,
     Said,
     SessionLostError,
     SessionOpened,
@@ -49,6 +53,8 @@ class AcpHost(ProgramHost):
         self.name = Path(argv[0]).name
         self._idle_for = idle_for
         self._starts_within = starts_within
+        self._offered = Remembered(list(argv))
+        self._offer_file: Path | None = None
         self._kept: dict[str, tuple[_Agent, asyncio.Task[None]]] = {}
         """Each conversation's idle agent, with the task that will drop it."""
 
@@ -59,6 +65,8 @@ class AcpHost(ProgramHost):
                 " its tools away. Run without --friends and --groups, or use claude or codex."
             )
         await super().prepare(setup)
+        self._offer_file = setup.state / "acp-offer.json"
+        self._take_offer(Remembered.read(self._offer_file, self._offered.argv))
         if setup.permissions == "full":
             return ()
         return [f"--permissions only covers what {self.name} is itself configured to ask about."]
@@ -77,11 +85,14 @@ class AcpHost(ProgramHost):
                 agent = _Agent(process, self._starts_within)
             unless_kept.push_async_callback(agent.kill)
             try:
-                yield SessionOpened(await agent.open(turn))
+                yield SessionOpened(await agent.open(turn), agent.offer.model)
                 async with contextlib.aclosing(agent.prompt(turn)) as events:
                     async for event in events:
+                        if isinstance(event, Answer):
+                            self._remember(agent.offer)
                         yield event
             except acp.RequestError as error:
+                self._remember(agent.offer)
                 detail = _words_of(error)
                 is_logged_out = error.code == _AUTH_REQUIRED
                 raise HostError(detail, cause_of("401" if is_logged_out else detail)) from error
@@ -90,6 +101,21 @@ class AcpHost(ProgramHost):
             unless_kept.pop_all()
         agent.process.spare_leftovers()
         self._kept[turn.conversation] = agent, asyncio.create_task(self._drop_when_idle(agent))
+
+    async def models(self) -> Sequence[Model]:
+        return self._offered.models
+
+    def _remember(self, offer: Offer) -> None:
+        before = self._offered
+        compacts = "compact" in offer.commands if offer.has_listed.is_set() else before.compacts
+        self._take_offer(Remembered(before.argv, offer.models or before.models, compacts))
+        if self._offer_file and self._offered != before:
+            with contextlib.suppress(OSError):  # The next turn tells it again.
+                self._offer_file.write_bytes(msgspec.json.encode(self._offered))
+
+    def _take_offer(self, offered: Remembered) -> None:
+        self._offered = offered
+        self.takes_model, self.compacts = bool(offered.models), offered.compacts
 
     async def forget(self, conversation: str) -> None:
         if agent := await self._take(conversation):
@@ -120,6 +146,7 @@ class _Agent:
 
     def __init__(self, process: Process, starts_within: float) -> None:
         self.process = process
+        self.offer = Offer()
         self._starts_within = starts_within
         self._transport = ProcessTransport(process)
         self._connection = acp.connect_to_agent(cast(acp.Client, self), self._transport)
@@ -139,7 +166,13 @@ class _Agent:
     async def open(self, turn: Turn) -> str:
         if not self._opened_for:
             self._opened_for = await self._open(turn), turn.workdir
-        return self._opened_for[0]
+        session, offer = self._opened_for[0], self.offer
+        if turn.model and offer.model_option and turn.model != offer.model:
+            await self._connection.set_config_option(
+                config_id=offer.model_option, session_id=session, value=turn.model
+            )
+            offer.model = turn.model
+        return session
 
     async def _greet(self) -> schema.AgentCapabilities:
         try:
@@ -169,14 +202,16 @@ class _Agent:
             )
         cwd = str(turn.workdir)
         if not turn.session:
-            return (await self._connection.new_session(cwd=cwd, mcp_servers=servers)).session_id
+            opened = await self._connection.new_session(cwd=cwd, mcp_servers=servers)
+            self.offer.read_options(opened.config_options)
+            return opened.session_id
         offers = able.session_capabilities or schema.SessionCapabilities()
         if not able.load_session and offers.resume is None:
             raise SessionLostError("This agent cannot load a session.")
         connection = self._connection
         reopen = connection.load_session if able.load_session else connection.resume_session
         try:
-            await reopen(cwd=cwd, session_id=turn.session, mcp_servers=servers)
+            reopened = await reopen(cwd=cwd, session_id=turn.session, mcp_servers=servers)
         except acp.RequestError as error:
             if error.code == _AUTH_REQUIRED:
                 raise
@@ -189,6 +224,7 @@ class _Agent:
                 "The session is kept. Try again, or send /new to start afresh.",
                 cause_of(_words_of(error)),
             ) from error
+        self.offer.read_options(getattr(reopened, "config_options", None))
         return turn.session
 
     async def _does_not_list(self, session: str, cwd: str) -> bool:
@@ -213,28 +249,39 @@ class _Agent:
             for file in turn.files
             if file.image_type and self._sees_images
         ]
+        command, tokens = await self.offer.command_for(turn), self.offer.tokens
+        had_prompt = not command
         while True:
-            text, self._untold = "\n\n".join([*self._untold, text]).rstrip(), []
-            blocks: list[Any] = [*images, schema.TextContentBlock(type="text", text=_defused(text))]
+            if not command:  # A command goes alone: all that follows it would be its arguments.
+                text, self._untold = "\n\n".join([*self._untold, text]).rstrip(), []
+            words = schema.TextContentBlock(type="text", text=command or _defused(text))
+            blocks: list[Any] = [*images, words]
             running = self._prompt = RunningPrompt(turn, session)
             request = self._connection.prompt(session_id=session, prompt=blocks)
             try:
                 async with contextlib.aclosing(running.events(request)) as events:
                     async for event in events:
-                        if not (isinstance(event, Answer) and running.has_feedback):
+                        if not isinstance(event, Answer):
                             yield event
+                        elif not running.has_feedback:
+                            if turn.compacts:
+                                now = self.offer.tokens
+                                yield Compacted(tokens, now if now != tokens else 0)
+                            yield Answer(event.text, had_prompt=had_prompt)
                         elif event.text:
                             yield Said(event.text, "answer")
             finally:
                 self._prompt = None
-            self._untold = [f"Refused: {title}. {why.reason}" for title, why in running.refusals]
+            self._untold += [f"Refused: {title}. {why.reason}" for title, why in running.refusals]
             if not running.has_feedback:
                 return
-            text, images = "", []
+            text, command, images = "", "", []
 
     async def session_update(self, session_id: str, update: Any, **_: object) -> None:
         if isinstance(update, schema.CurrentModeUpdate):
             self._is_planning = update.current_mode_id == "plan"
+        if not self._opened_for or session_id == self._opened_for[0]:
+            self.offer.hear(update)
         if self._prompt:
             self._prompt.hear(session_id, update)
 

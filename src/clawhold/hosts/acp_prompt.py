@@ -7,6 +7,7 @@ from typing import Any
 from acp import schema
 
 from clawhold.hosts.acp_actions import describe
+from clawhold.hosts.acp_offer import usage_of
 from clawhold.hosts.asking import REFUSED, Decision
 from clawhold.hosts.host import (
     Answer,
@@ -88,6 +89,8 @@ class RunningPrompt:
                 self._events.put_nowait(Working())
             case schema.ToolCallStart() | schema.ToolCallProgress():
                 self._hear_of_call(update)
+            case schema.UsageUpdate():
+                self._events.put_nowait(usage_of(update))
             case _:
                 self._events.put_nowait(Working())
 

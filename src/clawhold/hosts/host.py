@@ -214,6 +214,8 @@ class Answer:
     """The model's last words, which end the turn."""
 
     text: str
+    had_prompt: bool = field(default=True, repr=False, kw_only=True)
+    """False if a command ran in the prompt's place. The next turn then gets the notes again."""
 
 
 Event = (

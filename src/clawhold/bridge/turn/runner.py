@@ -249,6 +249,9 @@ class TurnRunner:
                 self._typing.end()
             case Answer():
                 self._settle()
+                if not event.had_prompt:
+                    briefing = self._session.saved.briefing
+                    prompt = replace(prompt, briefing=briefing, notes=frozenset(), news=())
                 self._outcomes.answered(event.text, prompt)
                 self._typing.end()
                 if turn.role == "owner":
