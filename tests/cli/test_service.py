@@ -41,6 +41,7 @@ async def test_the_units_command_line_works_in_an_empty_environment(clawhold, hu
     [line], [folder] = values(unit, "ExecStart"), values(unit, "WorkingDirectory")
     assert (str(tools / "tool") in line, folder) == (True, str(clawhold.cwd))
     assert values(unit, "RestartPreventExitStatus") == ["78"]
+    assert values(unit, "Restart") + values(unit, "OOMPolicy") == ["always", "continue"]
 
     clawhold.env = dict(shlex.split(each)[0].split("=", 1) for each in values(unit, "Environment"))
     assert set(clawhold.env) == {"PATH", "CLAWHOLD_HOME"}
@@ -95,6 +96,7 @@ async def test_the_launchd_agent_ends_with_success_on_a_lost_pairing(clawhold, t
     plist = plistlib.loads(Launchd("default", tmp_path).text(launch).encode())
     assert plist["ProgramArguments"][-1] == "<a & b>"
     assert plist["KeepAlive"] == {"SuccessfulExit": False}
+    assert plist["ProcessType"] == "Interactive"
     clawhold.env = plist["EnvironmentVariables"]
     result = await clawhold.execute(*plist["ProgramArguments"])
     assert (result.code, "is not paired" in result.err) == (0, True)
@@ -108,3 +110,27 @@ async def test_a_host_that_the_config_names_is_not_pinned(clawhold, tools):
     (clawhold.home / "config.toml").write_text('host = "codex"')
     result = await clawhold("service", "install", "--print")
     assert (result.code, "codex" in result.out) == (0, False)
+
+
+@on_linux
+async def test_certificates_are_carried_and_what_the_env_file_has_is_not_missed(clawhold, tools):
+    clawhold.env |= {"NODE_EXTRA_CA_CERTS": "ca.pem", "NODE_USE_SYSTEM_CA": "1", "A_TOKEN": "x"}
+    await clawhold.pair()
+    (clawhold.home / "agents/default.env").write_text("A_TOKEN=x")
+    result = await clawhold(*INSTALL, "--print", "--", "tool")
+    carried = {f'"NODE_EXTRA_CA_CERTS={clawhold.cwd}/ca.pem"', '"NODE_USE_SYSTEM_CA=1"'}
+    assert carried < set(values(result.out, "Environment"))
+    assert result.err == ""
+
+
+@on_linux
+async def test_doctor_finds_an_outdated_unit_and_an_open_env_file(clawhold, tools):
+    await clawhold.pair()
+    await clawhold(*INSTALL, "--", "tool")
+    unit = Path(clawhold.env["HOME"], ".config/systemd/user/clawhold-default.service")
+    unit.write_text(unit.read_text().replace("OOMPolicy=continue", ""))
+    (secrets := clawhold.home / "agents/default.env").touch()
+    secrets.chmod(0o644)
+    report = (await clawhold("doctor", "--host", "command", "--", "tool")).out
+    assert f"{unit} lacks OOMPolicy" in report
+    assert f"chmod 600 {secrets}" in report

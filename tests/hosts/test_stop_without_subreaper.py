@@ -9,6 +9,7 @@ import pytest
 from clawhold.hosts.process.pool import POOLS, Pool
 from clawhold.hosts.process.process import Process
 from tests.kit.processes import eventually, shell_host
+from tests.kit.specimens import on
 
 HIDDEN = "env -u CLAWHOLD_TURN"
 QUIET = ">/dev/null 2>&1"
@@ -96,3 +97,15 @@ async def test_a_host_that_stays_is_watched_only_during_its_turns(tmp_path, slee
         host.begin_turn()
         await leave_a_job(host)
     assert sleepers.alive() == [first]
+
+
+@on("acp", "claude", "codex", "opencode")
+async def test_t2_a_nohup_job_of_each_hosts_shell_tool_is_ended(rig, hub, specimen, sleepers):
+    await rig.start(specimen.host, permissions="full")
+    assert await hub.ask("DO:say first") == "first"
+    job = f"{HIDDEN} nohup {sleepers.sleep} {QUIET}"
+    hub.say(f"DO:sh ({job} &); touch ready; sleep 600")
+    await sleepers.until(1, timeout=60)
+    await eventually((rig.workdir / "ready").exists)
+    assert await hub.ask("/stop") == "Stopped."
+    assert sleepers.alive() == []

@@ -100,9 +100,9 @@ def refuse_both(name: str, *, everyone: bool) -> None:
 
 def exit_code(error: BaseException) -> int:
     if isinstance(error, PairingLostError):
-        from clawhold.daemon.service import EXIT_PAIRING_LOST
+        from clawhold.daemon.supervision import EXIT_PAIRING_LOST, is_under_launchd
 
-        return 0 if os.environ.get("CLAWHOLD_LOST_PAIRING_EXIT") == "0" else EXIT_PAIRING_LOST
+        return 0 if is_under_launchd() else EXIT_PAIRING_LOST
     return 1
 
 

@@ -76,16 +76,26 @@ def run(name: str, everyone: bool, flags: Flags) -> None:
     Each option is also a key in config.toml. The default host is the first of claude and codex
     on PATH.
     """
+    from clawhold.daemon import supervision
+
     refuse_both(name, everyone=everyone)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Until the loop takes the signal over.
+    service = supervision.service_name(name, everyone=everyone)
+
+    def leave(*_: object) -> None:
+        sys.exit(supervision.exit_code_after_signal(service))
+
+    signal.signal(signal.SIGTERM, leave)  # Until the loop takes the signal over.
     import logging
 
     from clawhold.daemon import fleet
+    from clawhold.daemon.home import Home
 
     who = "%(name)s " if everyone else ""
     logging.basicConfig(format=f"%(asctime)s {who}%(levelname)s %(message)s", datefmt="%F %T")
     logging.getLogger("clawhold").setLevel(logging.INFO)
+    supervision.load_variables(supervision.env_file(service, Home(name).agents))
     until_signalled(fleet.run_all(flags) if everyone else fleet.run_one(name, flags))
+    leave()
 
 
 @click.command()

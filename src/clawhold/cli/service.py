@@ -51,10 +51,10 @@ def install(name: str, everyone: bool, only_print: bool, flags: Flags) -> None:
     manager = _manager(name, everyone, must_exist=False)
     who = ["--all"] if everyone else ["--agent", name]
     launch = service.Launch.like_this_shell(["run", *who, *_as_arguments(pinned)])
-    if lacking := service.variables_left_out(hosts):
+    if lacking := service.variables_left_out(hosts, manager.env_file):
         click.echo(
             f"Warning: the service will not get these variables, which may hold secrets:"
-            f" {', '.join(lacking)}. {manager.how_to_add_variables}",
+            f" {', '.join(lacking)}. Put NAME=value lines into {manager.env_file}, with mode 600.",
             err=True,
         )
     if only_print:
@@ -106,10 +106,10 @@ def logs(name: str, everyone: bool, follow: bool) -> None:
 def _manager(name: str, everyone: bool, *, must_exist: bool = True) -> "Manager":
     from clawhold.daemon.home import Home
     from clawhold.daemon.service import manager
+    from clawhold.daemon.supervision import service_name
 
     refuse_both(name, everyone=everyone)
-    # No agent's name begins with an underscore.
-    found = manager("_all" if everyone else name, Home(name).agents)
+    found = manager(service_name(name, everyone=everyone), Home(name).agents)
     if must_exist and not found.file.exists():
         raise SetupError(f"There is no service at {found.file}. Run: clawhold service install")
     return found

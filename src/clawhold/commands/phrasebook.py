@@ -10,6 +10,9 @@ from clawhold.commands.recognition import Command
 LANGUAGES = ("en", "es", "ja", "ko", "zh", "zh_Hant")
 _LONGEST_HELP = 600
 """Characters that fit a phone's screen."""
+_FOLDER = resources.files(__package__) / "languages"
+_FILES = {language: (_FOLDER / f"{language}.toml").read_bytes() for language in LANGUAGES}
+"""Read along with this code, which the files may no longer fit after an upgrade in place."""
 
 
 def language_of(locale: str) -> str:
@@ -24,8 +27,7 @@ def language_of(locale: str) -> str:
 @functools.cache
 def phrases(language: str) -> dict[str, str]:
     """One language's phrases by `section.name`."""
-    file = resources.files(__package__) / "languages" / f"{language}.toml"
-    sections = tomllib.loads(file.read_text(encoding="utf-8"))
+    sections = tomllib.loads(_FILES[language].decode())
     return {f"{title}.{name}": text for title in sections for name, text in sections[title].items()}
 
 

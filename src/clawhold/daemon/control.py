@@ -9,6 +9,7 @@ from clawhold.bridge.job import Stop
 from clawhold.bridge.queued_commands import have_host_forget
 from clawhold.bridge.turn.session import desk_command
 from clawhold.bridge.uploads import upload_file
+from clawhold.daemon.installed import code_digest
 from clawhold.daemon.status import describe
 from clawhold.errors import ToolError
 from clawhold.lenient import Json
@@ -28,11 +29,14 @@ class Control:
         self._services = bridge.services
         self._chats = bridge.chats
         self._owner_chat = bridge.services.me.owner_chat
+        self._code = code_digest()
 
     async def answer(self, request: Json) -> Json:
         match request:
             case {"order": "status"}:
                 return self._status()
+            case {"order": "code"}:
+                return {"digest": self._code}
             case {"order": "stop", "chat": str(chat_id)}:
                 return {"stopped": await self._stop(chat_id or self._owner_chat)}
             case {"order": "send", "text": str(text), "file": str(file)}:

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 import aiohttp
 
+from clawhold import localsocket
 from clawhold.bridge.turn.own_files import (
     UnreadableError,
     is_persona_private,
@@ -21,6 +22,9 @@ from clawhold.commands.phrasebook import Phrasebook
 from clawhold.daemon.agent import Agent, checked
 from clawhold.daemon.config import Config, load_config
 from clawhold.daemon.drill import ORDINARY, survivors_of_a_stop
+from clawhold.daemon.installed import code_digest
+from clawhold.daemon.service import Manager, manager
+from clawhold.daemon.supervision import read_variables, service_name
 from clawhold.errors import (
     ClawholdError,
     RefusedError,
@@ -54,6 +58,10 @@ class Doctor:
         self._flags = flags
         self._config: Config | None = None
         self._identity: Identity | None = None
+        names = (service_name(agent.name, everyone=everyone) for everyone in (False, True))
+        managers = (manager(name, agent.home.agents) for name in names)
+        self._services: list[Manager] = [each for each in managers if each.file.exists()]
+        """Those that are installed and run this agent."""
 
     async def examine(self) -> AsyncIterator[tuple[str, Finding]]:
         """Yield each subject with what was found. One that depends on a failed one is left out."""
@@ -64,6 +72,7 @@ class Doctor:
             "pairing": self._check_pairing,
             "server": self._check_server,
             "holder": self._check_holder,
+            "service": self._check_service,
             "host": self._check_host,
             "stop drill": self._check_stop,
         }
@@ -98,6 +107,7 @@ class Doctor:
     async def _check_files(self) -> AsyncIterator[Finding]:
         folder = self._home.folder
         wanted = {folder: 0o700} | dict.fromkeys(folder.glob("state.db*"), 0o600)
+        wanted |= {service.env_file: 0o600 for service in self._services}
         exposed = [p for p in wanted if p.exists() and stat.S_IMODE(p.stat().st_mode) & 0o077]
         for path in exposed:
             fix = f"chmod {wanted[path]:o} {shlex.quote(str(path))}"
@@ -158,6 +168,26 @@ class Doctor:
         elif self._home.folder.exists():
             with self._home.held(make_private=False):
                 yield Finding("ok", "no bridge is running")
+        if status["running"] and not await self._runs_installed_code():
+            commands = [shlex.join(service.restart_command()) for service in self._services]
+            fix = f"Restart it: {commands[0]}" if commands else "End it, and start it again."
+            yield Finding("warning", f"The bridge runs old code, not what is installed here. {fix}")
+
+    async def _runs_installed_code(self) -> bool:
+        try:
+            answer = await localsocket.request(self._home.control, {"order": "code"})
+        except ClawholdError:
+            return False  # It is too old to know the question.
+        return bool(answer["digest"] == code_digest())
+
+    async def _check_service(self) -> AsyncIterator[Finding]:
+        for service in self._services:
+            read_variables(service.env_file)
+            if service.newest_setting in service.file.read_text("utf-8", errors="replace"):
+                yield Finding("ok", str(service.file))
+            else:
+                fix = "Run `clawhold service install` again, with the same options."
+                yield Finding("warning", f"{service.file} lacks {service.newest_setting}. {fix}")
 
     async def _check_host(self) -> AsyncIterator[Finding]:
         if not (config := self._config):

@@ -5,24 +5,34 @@ import plistlib
 import re
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 import platformdirs
 
+from clawhold.daemon import supervision
 from clawhold.errors import SetupError
+from clawhold.hosts.process.keeper import MARKER
 from clawhold.hosts.program import ProgramHost
 
-EXIT_PAIRING_LOST = 78
-"""`EX_CONFIG`. Restarting cannot help, so the service is told not to."""
-
-_RECORDED = (
+_PATHS = (
     *("CLAWHOLD_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME"),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE"),
+    *("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "AWS_CA_BUNDLE", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH"),
+    *("PIP_CERT", "NPM_CONFIG_CAFILE", "CARGO_HTTP_CAINFO", "DENO_CERT", "NIX_SSL_CERT_FILE"),
+    *("CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY"),
 )
-"""Paths, so none of them is a secret."""
+_SETTINGS = ("NODE_USE_SYSTEM_CA", "CLAUDE_CODE_CERT_STORE", "UV_NATIVE_TLS", "TZ")
+_RECORDED = (*_PATHS, *_SETTINGS)
+"""What the service's file carries over from the shell. None of it is a secret."""
+_ENDS_WITHIN = 20
+"""Seconds for the bridge to end its turns and send its last words."""
+_LABEL_IS_FREE_WITHIN = 10
+_LABEL_IS_BUSY = (5, 37)
+"""`bootstrap`'s exit codes while launchd is still unloading: EIO and EALREADY."""
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 
 
@@ -36,20 +46,22 @@ class Launch:
 
     @classmethod
     def like_this_shell(cls, arguments: Sequence[str]) -> "Launch":
-        named = {name: os.path.expanduser(os.getenv(name, "")) for name in _RECORDED}
+        named = {name: os.path.expanduser(os.getenv(name, "")) for name in _PATHS}
         paths = {name: str(Path(path).absolute()) for name, path in named.items() if path}
         search = dict.fromkeys(str(Path(folder).absolute()) for folder in os.get_exec_path())
-        variables = {"PATH": os.pathsep.join(search), **paths}
+        settings = {name: os.environ[name] for name in _SETTINGS if name in os.environ}
+        variables = {"PATH": os.pathsep.join(search), **paths, **settings}
         return cls([sys.executable, "-P", "-m", "clawhold", *arguments], Path.cwd(), variables)
 
 
-def variables_left_out(hosts: Sequence[ProgramHost]) -> list[str]:
+def variables_left_out(hosts: Sequence[ProgramHost], env_file: Path) -> list[str]:
     """The names of what this shell has set, a host may need, and the service will not get."""
     prefixes = tuple(prefix for host in hosts for prefix in host.variables())
+    given = {*_RECORDED, *supervision.read_variables(env_file)}
     return sorted(
         name
         for name in os.environ
-        if name not in _RECORDED and (name.startswith(prefixes) or name.upper() in _PROXIES)
+        if name not in given and (name.startswith(prefixes) or name.upper() in _PROXIES)
     )
 
 
@@ -57,14 +69,18 @@ class Manager(Protocol):
     """The system's service manager, as far as one agent's service needs it."""
 
     file: Path
-    how_to_add_variables: str
+    env_file: Path
     afterword: str
+    newest_setting: str
+    """A file without this was written by an earlier release."""
 
     def text(self, launch: Launch) -> str: ...
 
     def start(self) -> None: ...
 
     def stop(self) -> None: ...
+
+    def restart_command(self) -> list[str]: ...
 
     def status_command(self) -> list[str]: ...
 
@@ -75,12 +91,12 @@ class Systemd(Manager):
     """A user unit, on Linux."""
 
     afterword = "To keep it running while you are logged out: loginctl enable-linger"
+    newest_setting = "OOMPolicy"
 
     def __init__(self, name: str, state: Path) -> None:
-        self._unit = f"clawhold-{name}.service"
-        self._secrets = state / f"{name}.env"
+        self._unit = supervision.unit_name(name)
+        self.env_file = supervision.env_file(name, state)
         self.file = platformdirs.user_config_path("systemd") / "user" / self._unit
-        self.how_to_add_variables = f"Put NAME=value lines into {self._secrets}, with mode 600."
 
     def text(self, launch: Launch) -> str:
         program, *arguments = launch.arguments
@@ -96,10 +112,12 @@ class Systemd(Manager):
             f"ExecStart={' '.join(words)}",
             f"WorkingDirectory={_bare(launch.folder)}",
             *variables,
-            f"EnvironmentFile=-{_bare(self._secrets)}",
-            "Restart=on-failure",
+            f"EnvironmentFile=-{_bare(self.env_file)}",
+            "Restart=always",
             "RestartSec=5",
-            f"RestartPreventExitStatus={EXIT_PAIRING_LOST}",
+            f"RestartPreventExitStatus={supervision.EXIT_PAIRING_LOST}",
+            "# A tool that runs out of memory ends alone, and the bridge goes on.",
+            "OOMPolicy=continue",
             "# The bridge gets the signal alone, and ends its turns in order.",
             "KillMode=mixed",
             "",
@@ -115,6 +133,9 @@ class Systemd(Manager):
     def stop(self) -> None:
         _must("systemctl", "--user", "disable", "--now", self._unit)
 
+    def restart_command(self) -> list[str]:
+        return ["systemctl", "--user", "restart", self._unit]
+
     def status_command(self) -> list[str]:
         return ["systemctl", "--user", "--no-pager", "status", self._unit]
 
@@ -127,11 +148,13 @@ class Launchd(Manager):
     """A launch agent, on macOS."""
 
     afterword = ""
-    how_to_add_variables = "Set each with: launchctl setenv NAME value"
+    newest_setting = "ProcessType"
 
     def __init__(self, name: str, state: Path) -> None:
         self._label = f"clawhold.{name}"
         self._domain = f"gui/{os.getuid()}"
+        self._target = f"{self._domain}/{self._label}"
+        self.env_file = supervision.env_file(name, state)
         self._log = state / f"{name}.log"
         self.file = Path.home() / "Library" / "LaunchAgents" / f"{self._label}.plist"
 
@@ -140,23 +163,44 @@ class Launchd(Manager):
             "Label": self._label,
             "ProgramArguments": list(launch.arguments),
             "WorkingDirectory": str(launch.folder),
-            # launchd can only tell success from failure, so a lost pairing must look like success.
-            "EnvironmentVariables": {**launch.variables, "CLAWHOLD_LOST_PAIRING_EXIT": "0"},
+            "EnvironmentVariables": {**launch.variables, supervision.LAUNCHD_VARIABLE: "0"},
             "KeepAlive": {"SuccessfulExit": False},
             "RunAtLoad": True,
+            # Any other type has its processor time and its disk throttled, and so has each build.
+            "ProcessType": "Interactive",
+            "ExitTimeOut": _ENDS_WITHIN,
             "StandardErrorPath": str(self._log),
         }
         return plistlib.dumps(description).decode()
 
     def start(self) -> None:
+        if supervision.is_under_launchd() and MARKER in os.environ and self._is_loaded():
+            raise SetupError(
+                "Unloading the service may end this very command, which runs in one of the agent's"
+                " turns, and leave the service down. Run it in a terminal."
+            )
         self.stop()
-        _must("launchctl", "bootstrap", self._domain, str(self.file))
+        bootstrap = ["launchctl", "bootstrap", self._domain, str(self.file)]
+        for _ in _attempts(_LABEL_IS_FREE_WITHIN):
+            if (result := run_tool(bootstrap, capture=True)).returncode not in _LABEL_IS_BUSY:
+                break
+        if result.returncode:
+            raise _failure(result)
 
     def stop(self) -> None:
-        run_tool(["launchctl", "bootout", f"{self._domain}/{self._label}"], capture=True)
+        """`bootout` returns at once, while the job may take a while to end."""
+        run_tool(["launchctl", "bootout", self._target], capture=True)
+        if all(self._is_loaded() for _ in _attempts(2 * _ENDS_WITHIN)):
+            raise SetupError(f"launchd has not unloaded {self._target}. Try again in a minute.")
+
+    def _is_loaded(self) -> bool:
+        return run_tool(self.status_command(), capture=True).returncode == 0
+
+    def restart_command(self) -> list[str]:
+        return ["launchctl", "kickstart", "-k", self._target]
 
     def status_command(self) -> list[str]:
-        return ["launchctl", "print", f"{self._domain}/{self._label}"]
+        return ["launchctl", "print", self._target]
 
     def logs_command(self, *, follow: bool) -> list[str]:
         return ["tail", "-n", "200", *(["-F"] if follow else []), str(self._log)]
@@ -187,10 +231,23 @@ def run_tool(argv: Sequence[str], *, capture: bool = False) -> subprocess.Comple
 
 def _must(*argv: str) -> None:
     if (result := run_tool(argv, capture=True)).returncode:
-        raise SetupError(
-            f"`{' '.join(argv)}` failed: {result.stderr.strip()}\nA user service needs a login"
-            " session of your own: log in directly, without su or sudo, and try again."
-        )
+        raise _failure(result)
+
+
+def _failure(result: subprocess.CompletedProcess[str]) -> SetupError:
+    return SetupError(
+        f"`{' '.join(result.args)}` failed: {result.stderr.strip()}\nA user service needs a login"
+        " session of your own: log in directly, without su or sudo, and try again."
+    )
+
+
+def _attempts(seconds: float) -> Iterator[None]:
+    """Yield at once, and then five times a second until the time is up."""
+    deadline = time.monotonic() + seconds
+    yield
+    while time.monotonic() < deadline:
+        time.sleep(0.2)
+        yield
 
 
 def _quoted(word: str) -> str:
