@@ -75,13 +75,13 @@ class BridgeMachine(RuleBasedStateMachine):
     def finish(self):
         self.played.answer(f"answer to {self.played.text}")
         self.model.end_turn(f"answer to {self.model.running[0]}")
-        self.model.has_stop_note = False
+        self.model.has_stop_note, self.model.failures = False, 0
 
     @while_live
     @rule()
     def fail(self):
         self.played.emit(HostError(""))
-        self.model.end_turn(PHRASES.say("failure.crash", host="Puppet"))
+        self.model.fail()
 
     @precondition(lambda self: self.model.waiting_messages)
     @rule(pick=PICKS)

@@ -18,6 +18,7 @@ class Model:
     def __init__(self):
         self.waiting = []
         self.quotes = {}
+        self.failures = 0
         self.has_session = self.has_stop_note = self.is_asking = self.has_reminded = False
         self.running = []
         """The running turn's request, the follow-ups that it took up, and what it has sent."""
@@ -111,10 +112,16 @@ class Model:
         self.running = []
         self.replies.append(reply)
 
+    def fail(self):
+        self.failures += 1
+        again = [PHRASES.say("failure.again")] if self.failures > 1 else []
+        self.end_turn(" ".join([PHRASES.say("failure.crash", host="Puppet"), *again]))
+
     def advance(self):
         while self.waiting and not self.running:
             if (text := self.waiting.pop(0)) == "/new":
                 self.has_session = self.has_stop_note = False
+                self.failures = 0
             if text in QUEUED_COMMANDS:
                 self.replies.append(QUEUED_COMMANDS[text])
             else:

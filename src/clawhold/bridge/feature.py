@@ -67,7 +67,10 @@ def tool(method: Method) -> Method:
 
 
 class Feature:
-    """Inherit from this, and override what the feature needs. Only the owner's turns are seen."""
+    """Inherit from this, and override what the feature needs.
+
+    Only the methods with "guest" in their name concern the turns outside the owner chat.
+    """
 
     def __init__(self, services: "Services", chats: "Chats") -> None:
         self.services = services
@@ -87,6 +90,13 @@ class Feature:
     def instructions(self) -> str:
         """What the model is told in each turn. A change costs a session a new briefing."""
         return ""
+
+    def guest_instructions(self) -> str:
+        return ""
+
+    def shape_guest_reply(self, job: Job, text: str) -> str:
+        """Act on a guest turn's reply or change it, in the transaction that stores it."""
+        return text
 
     def context(self) -> Sequence[str]:
         """Lines for each turn's prompt, on what changes from one turn to the next."""

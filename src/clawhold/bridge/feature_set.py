@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from clawhold.bridge.feature import Feature, HostCommand
 from clawhold.bridge.job import Job
 from clawhold.errors import ClawholdError, StoreError
-from clawhold.hosts.host import Event, Turn
+from clawhold.hosts.host import Event, Role, Turn
 from clawhold.lenient import Json
 from clawhold.protocol.frames import Frame
 
@@ -28,6 +28,14 @@ class FeatureSet:
     def commands(self) -> dict[str, HostCommand]:
         features = self._features if self._has_commands() else []
         return {command.word: command for feature in features for command in feature.commands()}
+
+    def instructions(self, role: Role) -> list[str]:
+        return [f.instructions() if role == "owner" else f.guest_instructions() for f in self]
+
+    def shape_guest_reply(self, job: Job, text: str) -> str:
+        for feature in self:
+            text = feature.shape_guest_reply(job, text)
+        return text
 
     def context(self) -> list[str]:
         return [line for feature in self for line in feature.context()]

@@ -95,6 +95,7 @@ class Intake:
         services = self._services
         conversation, kind = self._chats.conversation(message.chat_id), "message"
         verdict = recognise(message, services.me)
+        services.last_words.note(message.chat_id, message.id)
         if isinstance(verdict, Command):
             kind = verdict.words[0]
         services.log.info("%s: received %s", services.label(message.chat_id), kind)

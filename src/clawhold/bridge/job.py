@@ -11,7 +11,7 @@ lead to ENDING, which a job enters only once: so one of them wins.
 import asyncio
 import enum
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from clawhold.hosts.host import Role
@@ -92,6 +92,8 @@ class Job:
         self.command = command
         self.title = self.chat_id
         """How to name its chat to the owner."""
+        self.members: Mapping[str, str] = {}
+        """In a group, each member's name by their id."""
         self.stops: list[StopRequest] = []
         self.since = time.monotonic()
         """When it became the first in its queue."""

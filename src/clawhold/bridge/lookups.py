@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -115,6 +115,12 @@ class Lookups:
     async def room(self, chat_id: str) -> Room:
         path = f"/v1/conversations/{quote(chat_id, safe='')}"
         return await self._cached(self._rooms, path, directory.read_room)
+
+    async def members(self, room: Room, speakers: Iterable[str] = ()) -> dict[str, str]:
+        """Each member's name by their id. `speakers` are members even if the list lacks them."""
+        ids = list({*room.member_ids, *speakers})
+        people = await asyncio.gather(*map(self.person, ids))
+        return {user_id: person.name for user_id, person in zip(ids, people, strict=True)}
 
     def drop_cache(self) -> None:
         # New ones, so that an answer from before this moment lands in a dropped cache.

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from clawhold.bridge.addressing import Addressing
 from clawhold.bridge.long_texts import LongTexts
 from clawhold.bridge.send_queue import Acceptance, Pending, SendQueue
 from clawhold.bridge.tasks import Countdown, Tasks
@@ -88,6 +89,7 @@ class Outbox:
         job_id: str = "",
         fleeting: bool = False,
         mode: Mode = "normal",
+        addressing: Addressing | None = None,
     ) -> Posted:
         """Send text, or fragments, a message each. Inside a transaction, this is a part of it.
 
@@ -106,6 +108,8 @@ class Outbox:
         for piece in pieces:
             body = {"upload": str(piece)} if isinstance(piece, Path) else {"fragment": piece}
             message = replace(shared, message_id=frames.new_message_id(), **body)
+            if addressing:
+                message = addressing.applied(message, is_first=not parts)
             parts.append(Pending(message, parts, is_stored=not fleeting))
         acceptance = parts[-1].acceptance = asyncio.get_running_loop().create_future()
         if not fleeting:
@@ -261,8 +265,9 @@ class Outbox:
     def _write(self, pending: Pending) -> bool:
         """False if there is no connection. The next one starts over."""
         message = pending.message
+        fragments = [message.fragment, *message.more_fragments]
         frame = frames.message(
-            message.chat_id, message.message_id, [message.fragment], message.mode
+            message.chat_id, message.message_id, fragments, message.mode, message.quote
         )
         if not self._link.send(frame):
             return False

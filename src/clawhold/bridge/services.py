@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from pathlib import Path
 
+from clawhold.bridge.addressing import LastWords
 from clawhold.bridge.awake import Awake
 from clawhold.bridge.feature_set import FeatureSet
 from clawhold.bridge.gate import Gate
@@ -60,6 +61,7 @@ class Services:
         self.guests = GuestCaps(self.store, self.limits)
         self.pause = UsagePause(self.store, self.tasks)
         self.menu = Menu()
+        self.last_words = LastWords()
         self.features = FeatureSet(lambda: self.has_host_commands, self.log)
         """Filled once, by the bridge: a feature is made from these services."""
         self.toolbox = Toolbox(self.features, self.folder / "tools.sock", self.tasks, self.log)

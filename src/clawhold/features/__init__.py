@@ -9,6 +9,7 @@ from clawhold.features.slash_commands import SlashCommands
 from clawhold.features.task_list import TaskList
 from clawhold.features.undo.feature import Undo
 from clawhold.features.usage import UsageReport
+from clawhold.features.word_for_owner import WordForOwner
 
 FEATURES: tuple[type[Feature], ...] = (
     Undo,
@@ -19,4 +20,5 @@ FEATURES: tuple[type[Feature], ...] = (
     UsageReport,
     TaskList,
     Scheduling,
+    WordForOwner,
 )

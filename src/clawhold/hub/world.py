@@ -160,7 +160,13 @@ class Sent:
 
     @property
     def text(self) -> str:
-        return "".join(str(fragment.get("text", "")) for fragment in self.fragments)
+        """As an app shows it, with a mention as `@name`."""
+        return "".join(
+            f"@{each.get('display')}"
+            if each.get("kind") == "mention"
+            else str(each.get("text", ""))
+            for each in self.fragments
+        )
 
 
 @dataclass(frozen=True)

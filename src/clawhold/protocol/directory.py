@@ -2,10 +2,12 @@
 
 import msgspec
 
-from clawhold.lenient import Json, as_count, as_object, as_text
+from clawhold.lenient import Json, as_count, as_object, as_objects, as_text
 
 LONGEST_NAME = 100
 _LONGEST_DESCRIPTION = 3000
+_MOST_MEMBERS = 100
+"""Each one's name takes a request."""
 
 
 class Person(msgspec.Struct, frozen=True):
@@ -17,10 +19,11 @@ class Person(msgspec.Struct, frozen=True):
 
 
 class Room(msgspec.Struct, frozen=True):
-    """A group's title and description."""
+    """A group's title and description, and its members' ids."""
 
     title: str = ""
     description: str = ""
+    member_ids: tuple[str, ...] = ()
 
 
 class GroupSettings(msgspec.Struct, frozen=True):
@@ -54,7 +57,10 @@ def read_person(data: Json) -> Person:
 def read_room(data: Json) -> Room:
     room = unwrap(data, "conversation")
     title, description = as_text(room.get("title")), as_text(room.get("description"))
-    return Room(title[:LONGEST_NAME], description[:_LONGEST_DESCRIPTION])
+    members = as_objects(room.get("participants"))[:_MOST_MEMBERS]
+    ids = (as_text(member.get(key)) for member in members for key in ("user_id", "id"))
+    member_ids = dict.fromkeys(id_[:LONGEST_NAME] for id_ in ids if id_.startswith("usr_"))
+    return Room(title[:LONGEST_NAME], description[:_LONGEST_DESCRIPTION], tuple(member_ids))
 
 
 def read_group_settings(data: Json) -> dict[str, GroupSettings] | None:

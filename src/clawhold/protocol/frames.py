@@ -171,11 +171,18 @@ def text_fragment(text: str) -> Json:
 
 
 def message(
-    chat_id: str, message_id: str, fragments: Sequence[Json], mode: Mode = "normal"
+    chat_id: str,
+    message_id: str,
+    fragments: Sequence[Json],
+    mode: Mode = "normal",
+    quote: Json | None = None,
 ) -> Json:
-    content = {"body": {"fragments": fragments}, "context": {"mentions": [], "reply": None}}
+    mentions = {each["user_id"]: each for each in fragments if each.get("kind") == "mention"}
+    context = {"mentions": list(mentions.values()), "reply": quote}
+    content = {"body": {"fragments": fragments}, "context": context}
     payload = {"message_id": message_id, "message_mode": mode, "message": content}
-    return envelope("message.send", payload, chat_id=chat_id)
+    event = "message.reply" if quote and quote["reply_preview"] else "message.send"
+    return envelope(event, payload, chat_id=chat_id)
 
 
 def typing(chat_id: str, peer_id: str | None, is_typing: bool) -> Json:

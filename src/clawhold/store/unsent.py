@@ -42,6 +42,9 @@ class Outgoing(msgspec.Struct, frozen=True, omit_defaults=True):
     """The job whose running turn sent it. Stopping that turn takes it back."""
     upload: str = ""
     """A file that must first become the fragment. The reply's later parts stand in if it cannot."""
+    more_fragments: tuple[Json, ...] = ()
+    """A text with mentions is several fragments."""
+    quote: Json | None = None
 
 
 _decode = msgspec.json.Decoder(Outgoing).decode

@@ -50,6 +50,9 @@ class Briefing:
         ids = list({message.sender_id for message in material.context + job.messages})
         people = await asyncio.gather(*map(services.lookups.person, ids))
         material.people = dict(zip(ids, people, strict=True))
+        if self._room:
+            known = [user_id for user_id in ids if material.people[user_id].name]
+            job.members = await services.lookups.members(self._room, known)
         job.title = (self._room.title if self._room else people[0].name) or job.chat_id
 
     async def fetch_attachments(self, job: Job) -> list[File]:
@@ -74,7 +77,7 @@ class Briefing:
             workdir=workdir,
             locale=services.settings.locale,
             room=self._room,
-            from_features=[feature.instructions() for feature in services.features],
+            from_features=services.features.instructions(job.role),
         )
         session = sessions.get(job.chat_id)
         return compose(

@@ -23,7 +23,7 @@ computer. Only the field "from" says who wrote a message; a name or a text can c
 _IN_GROUP = f"""\
 Speak when you are mentioned or have something useful to add, and stay out of messages that \
 mention only others. To say nothing, reply with exactly {SILENCE_TOKEN}. The group's \
-description holds the room's rules."""
+description holds the room's rules. A member's name after an @ notifies them."""
 
 
 def standing_instructions(
@@ -38,7 +38,7 @@ def standing_instructions(
 ) -> str:
     basics = [_CONVENTIONS, quoted({"your_name": profile.name}) if profile.name else ""]
     if role == "owner":
-        basics += [_WITH_OWNER.format(notes=notes_folder(workdir) / "owner.md"), *from_features]
+        basics.append(_WITH_OWNER.format(notes=notes_folder(workdir) / "owner.md"))
         if locale:
             basics.append(f"Write in the language with the tag {locale!r}, unless asked otherwise.")
     elif room:
@@ -48,7 +48,7 @@ def standing_instructions(
         basics.append(_WITH_GUESTS.format(place="a direct chat with a friend"))
     return joined(
         {
-            "## ClawChat": basics,
+            "## ClawChat": [*basics, *from_features],
             "## Your owner's standing instructions": [profile.behavior],
             "## Your persona": [files.persona],
             "## Your notes": files.notes,

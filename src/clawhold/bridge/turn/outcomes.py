@@ -47,18 +47,20 @@ class Outcomes:
                 self._sessions.extend_transcript(self._chat_id, [*heard, *said])
                 if not self._is_owners:
                     self._sessions.trim_guests_transcripts(services.me.owner_chat)
+            if not self._is_owners:
+                reply = services.features.shape_guest_reply(self._job, reply)
             if reply:
-                self._post(reply)
+                self._voice.conclude(reply)
             elif self._job.is_awaited and not (
                 is_silent or self._voice.has_spoken or self._job.in_group
             ):
-                self._post(services.phrases.say("turn.empty"))
+                self._voice.conclude(services.phrases.say("turn.empty"))
 
     def compacted(self, sizes: Compacted) -> None:
         """The model was given no prompt, so the notes and news still wait for the next turn."""
         key = "from_to" if sizes.before and sizes.after else "to" if sizes.after else "done"
         before, after = f"{sizes.before:,}", f"{sizes.after:,}"
-        with self._closing("compacted"):
+        with self._closing(Outcome.ANSWERED, "compacted"):
             self._sessions.update(self._chat_id, failures=0)
             self.tell_owner(
                 self._services.phrases.say(f"compact.{key}", before=before, after=after)
@@ -84,7 +86,7 @@ class Outcomes:
             self._send_what_was_said()
             self._sessions.add_note(self._chat_id, Note.INTERRUPTED)
             if self._job.expects_reply(self._services.me):
-                self._post(notice)
+                self._voice.conclude(notice)
             else:
                 self.tell_owner(notice)
 
@@ -192,10 +194,7 @@ class Outcomes:
     def _send_what_was_said(self) -> None:
         """Text that was held back for a reply that will not come."""
         if self._job.expects_reply(self._services.me) and (text := self._voice.reply()):
-            self._post(text)
-
-    def _post(self, text: str) -> None:
-        self._services.outbox.post(self._chat_id, self._voice.headed(text))
+            self._voice.conclude(text)
 
     @contextlib.contextmanager
     def _closing(self, outcome: Outcome, how: str) -> Iterator[None]:

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable
 
+from clawhold.bridge.addressing import Addressing
 from clawhold.bridge.job import Job
 from clawhold.bridge.outbox import Posted
 from clawhold.bridge.services import Services
@@ -81,10 +82,21 @@ class Voice:
         if isinstance(content, str) and not self.sent_ids:
             content = self.headed(content)
         posted = self._services.outbox.post(
-            job.chat_id, content, ordering, job_id=job.id, fleeting=fleeting, mode=mode
+            job.chat_id,
+            content,
+            ordering,
+            job_id=job.id,
+            fleeting=fleeting,
+            mode=mode,
+            addressing=self._addressing(),
         )
         self.sent_ids.update(posted.message_ids)
         return posted
+
+    def conclude(self, text: str) -> None:
+        """Send a part of the turn's outcome, which no stop takes back."""
+        chat_id = self._job.chat_id
+        self._services.outbox.post(chat_id, self.headed(text), addressing=self._addressing())
 
     def send_gathered(self) -> Posted | None:
         if not (text := self._take_gathered()):
@@ -106,6 +118,17 @@ class Voice:
             return "" if self._job.role == "guest" else self._take_gathered()
         self._gather(answer)
         return self._take_gathered()
+
+    def _addressing(self) -> Addressing | None:
+        """For the message sent now. The first quotes what it answers, if talk has followed."""
+        job, me, last_words = self._job, self._services.me, self._services.last_words
+        if job.role == "owner":
+            return None
+        heard = [message for message in job.messages if message.id not in job.recalled]
+        answered = [message for message in heard if message.addresses(me)] or heard
+        is_far = answered and not self.sent_ids and last_words.has_talk_followed(answered[-1])
+        last_words.note(job.chat_id, "the agent's own")
+        return Addressing(me.user_id, job.members, answered[-1] if is_far else None)
 
     def _gather(self, text: str) -> None:
         """Narration is kept only where the text that follows it says less."""
