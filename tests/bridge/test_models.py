@@ -5,6 +5,7 @@ import time
 import pytest
 
 from clawhold import Cause, Compacted, HostError, Model, SessionOpened, ToolStarted, Usage
+from clawhold.commands.phrasebook import LANGUAGES
 from clawhold.errors import SetupError
 from tests.kit.puppet import Puppet
 
@@ -128,3 +129,11 @@ async def test_a_host_that_is_logged_out_is_not_called_ready(rig, hub, caplog):
     assert "Puppet is not logged in" in hub.sent[0].text
     assert str(rig.workdir) in hub.sent[0].text
     assert "Run: puppet login" in caplog.text
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+async def test_help_with_every_command_fits_a_phone(rig, hub, language):
+    await rig.start(Coder(), language=language, projects={"website": rig.workdir})
+    text = await hub.ask("/help")
+    assert "/model" in text
+    assert len(text) <= 600

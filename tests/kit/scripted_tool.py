@@ -4,6 +4,7 @@
     scripted_tool.py acp FOLDER                as an ACP agent
 
 FOLDER/latest always holds all that the latest turn's session has been told.
+FOLDER/commands, if it exists, names the commands that the ACP agent offers.
 """
 
 import json
@@ -51,6 +52,16 @@ def ask_permission(session, command):
     return json.loads(input())["result"]["outcome"].get("optionId") == "allow_once"
 
 
+def report_offer(session, text):
+    commands = [{"name": n, "description": ""} for n in (FOLDER / "commands").read_text().split()]
+    used = 2000 if text == "/compact" else 50_000
+    for update in (
+        {"sessionUpdate": "available_commands_update", "availableCommands": commands},
+        {"sessionUpdate": "usage_update", "used": used, "size": 100_000},
+    ):
+        send(method="session/update", params={"sessionId": session, "update": update})
+
+
 def answer(method, params):
     session = params.get("sessionId")
     if method == "initialize":
@@ -63,6 +74,8 @@ def answer(method, params):
         say(session, "something from the history")
         return {}
     text = params["prompt"][-1]["text"]
+    if (FOLDER / "commands").exists():
+        report_offer(session, text)
     say(session, obey(session, text, lambda command: ask_permission(session, command)))
     return {"stopReason": "end_turn"}
 

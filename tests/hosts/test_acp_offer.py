@@ -1,0 +1,26 @@
+"""An ACP agent gets the commands that it offers, and no others."""
+
+from tests.kit.specimens import on
+
+
+@on("acp")
+async def test_compact_exists_once_the_agent_has_offered_it(rig, hub, specimen):
+    (specimen.home / "commands").write_text("compact")
+    await rig.start(specimen.host)
+    assert "/compact" not in await hub.ask("/help")
+    await hub.ask("hello")
+    assert "Context: 50% full" in await hub.ask("/status")
+    assert await hub.ask("/compact") == "Compacted from 50,000 to 2,000 tokens."
+    assert "/model" not in await hub.ask("/help")
+
+
+@on("acp")
+async def test_a_command_goes_alone_and_only_if_it_is_safe(rig, hub, specimen):
+    (specimen.home / "commands").write_text("deploy clear")
+    await rig.start(specimen.host)
+    await hub.ask("hello")
+    runs = {"/deploy it": True, "/deploy @secret": False, "/clear": False, "/other": False}
+    for text, is_run in runs.items():
+        before = specimen.seen
+        await hub.ask(text)
+        assert (specimen.seen == before + text) == is_run
