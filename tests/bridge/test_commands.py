@@ -68,7 +68,7 @@ async def test_s6_status_is_answered_during_a_turn(rig, hub, puppet):
 async def test_s7_replies_are_in_the_owners_language(rig, hub, locale, idle):
     hub.owner.locale = locale
     await rig.start()
-    assert hub.sent[0].text.splitlines()[0] == Phrasebook(locale).say("greeting.first")
+    assert hub.sent[0].text.startswith(Phrasebook(locale).say("greeting.first"))
     assert await hub.ask("/stop") == idle
     assert repr(locale) in (await rig.exchange("hi")).turn.instructions
 

@@ -12,7 +12,7 @@ def greeting(services: Services, *, is_logged_out: bool) -> str:
     first = services.phrases.say(
         "greeting.logged_out" if is_logged_out else "greeting.first", host=services.host.name
     )
-    return f"{first}\n{_whereabouts(services)}"
+    return f"{first} ({_whereabouts(services)})"
 
 
 def status(services: Services, conversation: Conversation) -> str:
