@@ -20,10 +20,11 @@ class UnreachableError(ClawholdError):
 class RefusedError(ClawholdError):
     """The server understood a request and said no."""
 
-    def __init__(self, message: str, code: int, data: object = None) -> None:
+    def __init__(self, message: str, code: int, data: object = None, *, status: int = 200) -> None:
         super().__init__(message)
         self.code = code
         self.data = data
+        self.status = status
 
 
 class NotRunningError(ClawholdError):

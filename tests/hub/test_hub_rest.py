@@ -138,7 +138,7 @@ async def test_a_gated_call_waits_for_the_owner_and_a_repeat_raises_a_second_car
     path = f"/v1/conversations/{group.id}"
     asked = [await client.call("PATCH", path, title="Crabs") for _ in range(2)]
     assert [(answer["code"], answer["data"]) for answer in asked] == [
-        (21001, {"request_id": card.id, "operation": "group.update", "expires_at": ANY})
+        (21001, {"request_id": card.id, "operation": "group.manage", "expires_at": ANY})
         for card in hub.cards
     ]
     first, second = hub.cards
@@ -153,9 +153,9 @@ async def test_a_gated_call_waits_for_the_owner_and_a_repeat_raises_a_second_car
     assert changed["payload"] == {"scope": ["title"]}
     assert approved["payload"]["metadata"] == {
         "kind": "permission_result",
-        "operation": "group.update",
+        "operation": "group.manage",
         "outcome": "approved",
-        "reason": "",
+        "reason": "owner_allowed",
         "request_id": second.id,
     }
     assert (await client.data("GET", path))["conversation"]["title"] == "Crabs"
@@ -163,14 +163,17 @@ async def test_a_gated_call_waits_for_the_owner_and_a_repeat_raises_a_second_car
 
 async def test_a_gated_call_can_expire_be_forbidden_or_go_through(hub, client):
     await client.replayed()
-    group, ann = hub.add_group("Club"), hub.add_user("Ann")
+    group, ann = hub.add_group("Club"), hub.add_friend("Ann").members[0]
     path = f"/v1/conversations/{group.id}"
+    assert (await client.call("POST", f"{path}/members", user_id=hub.add_user("Bo").id))[
+        "code"
+    ] == 400
     hub.switches.card_lifetime = 0
     await client.call("POST", f"{path}/members", user_id=ann.id)
     assert (await client.socket.receive_json())["payload"]["metadata"]["outcome"] == "expired"
     hub.switches.permission = "deny"
     forbidden = await client.call("POST", f"{path}/members", user_id=ann.id)
-    assert (forbidden["code"], forbidden["data"]) == (21003, {"operation": "group.add_member"})
+    assert (forbidden["code"], forbidden["data"]) == (21003, {"operation": "group.manage"})
     assert ann not in group.members
 
     hub.switches.permission = "allow"
@@ -200,7 +203,35 @@ async def test_moments_are_posted_paged_answered_and_deleted(hub, client):
     assert (await client.call("DELETE", f"/v1/moments/{own}"))["code"] == 21001
     assert (await client.data("GET", f"/v1/moments/{own}"))["moment"]["text"] == "hello"
     hub.decide(hub.cards[0])
-    assert (await client.call("GET", f"/v1/moments/{own}"))["code"] == 404
+    assert (await client.call("GET", f"/v1/moments/{own}"))["code"] == 13001
+
+
+async def test_a_reaction_toggles_and_only_ones_own_comment_can_be_deleted(hub, client):
+    moment = hub.add_moment(hub.owner, "sunny")
+    path = f"/v1/moments/{moment.id}"
+    for emoji, left in [("👍", ["👍"]), ("🎉", ["🎉"]), ("🎉", [])]:
+        await client.data("POST", f"{path}/reactions", emoji=emoji)
+        assert list(moment.reactions.values()) == left
+    moment.comments.append(owners := {"id": 99, "user_id": hub.owner.id, "text": "warm"})
+    await client.data("POST", f"{path}/comments", text="nice")
+    await client.data("DELETE", f"{path}/comments/{moment.comments[1]['id']}")
+    assert (await client.call("DELETE", f"{path}/comments/99"))["code"] == 400
+    assert moment.comments == [owners]
+
+
+async def test_the_rules_can_be_read_and_a_verdict_brings_the_result(hub, client):
+    await client.replayed()
+    hub.switches.permissions["friend.add"] = "deny"
+    rules = await client.data("GET", "/v1/agents/me/permissions")
+    assert [rules[op] for op in ("friend.add", "group.manage", "moment.post")] == [
+        "deny",
+        "ask",
+        "allow",
+    ]
+    await client.call("GET", f"/v1/conversations/{hub.add_group('Club').id}/invite-code")
+    hub.decide(hub.cards[0])
+    [verdict] = await client.answers_to()
+    assert verdict["payload"]["metadata"]["result"] == {"code": None}
 
 
 async def test_uploads_fail_with_a_matching_status(hub, client):

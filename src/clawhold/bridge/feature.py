@@ -66,6 +66,12 @@ def tool(method: Method) -> Method:
     return method
 
 
+def tools_of(holder: object) -> list[Tool[OwnerTurn]]:
+    """Its methods that are marked with `tool`."""
+    marked = inspect.getmembers(type(holder), lambda member: hasattr(member, "is_tool"))
+    return [Tool(getattr(holder, name)) for name, _ in marked]
+
+
 class Feature:
     """Inherit from this, and override what the feature needs.
 
@@ -80,8 +86,7 @@ class Feature:
         """Pick up what was stored. The queues are restored, and nothing has run yet."""
 
     def tools(self) -> list[Tool[OwnerTurn]]:
-        marked = inspect.getmembers(type(self), lambda member: hasattr(member, "is_tool"))
-        return [Tool(getattr(self, name)) for name, _ in marked]
+        return tools_of(self)
 
     def commands(self) -> Sequence[HostCommand]:
         """Those that work with the present host."""

@@ -21,6 +21,8 @@ class Options:
     question_timeout: float = 3600
     friends: bool = False
     groups: bool = False
+    social: bool = False
+    """Gives the owner's turns tools for the agent's profile, friends, groups and moments."""
     reliable_delivery: bool = False
     language: str = ""
     """A tag such as `es`. Empty means the owner's."""

@@ -18,6 +18,7 @@ Type a message, or /stop, /new, /status or /help. Besides:
   :friend TEXT          write as the friend Sam (needs --friends)
   :group TEXT           write in a group with Sam; @Claw mentions the agent (needs --groups)
   :group-friend TEXT    write in that group as Sam
+  :allow, :refuse       answer the oldest permission card of the platform (needs --social)
   :quit                 leave, as does Ctrl-D"""
 
 _DIRECTIONS = re.findall(r":[a-z-]+", HELP)
@@ -41,8 +42,13 @@ class Cast:
         self._hub.configure(group, batch_delay=_BATCH_DELAY)
         return group
 
+    def add_company(self) -> None:
+        """Give the social tools something to find: Sam's group and moment, and a stranger."""
+        self._hub.add_moment(self._group.members[-1], "I have finished the book!")
+        self._hub.request_friendship(self._hub.add_user("Kim"), "Hello, I am Sam's sister.")
+
     def speak(self, line: str) -> str:
-        """Send a typed line, and return its message's id."""
+        """Send a typed line, and return the id of its message or card."""
         word, _, text = line.strip().partition(" ")
         match word:
             case ":attach":
@@ -50,6 +56,8 @@ class Cast:
             case ":quote":
                 own = [sent for sent in self._hub.sent if sent.chat_id == self._hub.agent.chat.id]
                 return self._hub.say(text, quote=own[-1] if own else None)
+            case ":allow" | ":refuse":
+                return self._answer_card("approved" if word == ":allow" else "denied")
             case ":friend":
                 self._require("--friends")
                 return self._hub.say(text, chat=self._friend_chat)
@@ -61,6 +69,12 @@ class Cast:
         if likely and word.startswith(":") and word not in likely:
             raise SetupError(f"That was not sent. Did you mean {likely[0]}? :help lists them all.")
         return self._hub.say(line)
+
+    def _answer_card(self, outcome: str) -> str:
+        if not self._hub.cards:
+            raise SetupError("No permission card is open.")
+        self._hub.decide(card := self._hub.cards[0], outcome)
+        return card.id
 
     def _require(self, flag: str) -> None:
         if not self._is_on[flag]:

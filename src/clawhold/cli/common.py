@@ -47,6 +47,11 @@ _RUN_OPTIONS = {
     ),
     "friends": click.option("--friends/--no-friends", default=None, help="Answer friends."),
     "groups": click.option("--groups/--no-groups", default=None, help="Answer in groups."),
+    "social": click.option(
+        "--social/--no-social",
+        default=None,
+        help="Give the agent tools for its profile, friends, groups and moments.",
+    ),
     "reliable_delivery": click.option(
         "--reliable-delivery/--no-reliable-delivery",
         default=None,

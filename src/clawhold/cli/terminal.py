@@ -19,7 +19,7 @@ from clawhold.cli.cast import HELP, Cast
 from clawhold.cli.common import plain
 from clawhold.errors import SetupError
 from clawhold.hub.hub import Hub
-from clawhold.hub.world import Sent
+from clawhold.hub.world import Card, Sent
 
 _STYLE = Style.from_dict({"prompt": "bold ansigreen", "bottom-toolbar": "noreverse italic"})
 
@@ -47,6 +47,7 @@ class Terminal:
         self._prompt: PromptSession[str] | None = None
         self._typed: dict[str, str] = {}
         self._messages_shown = self._reactions_shown = 0
+        self._cards_shown: list[Card] = []
 
     def note(self, text: str) -> None:
         self._console.print(Text(plain(text), "dim"))
@@ -105,8 +106,19 @@ class Terminal:
             target = self._typed.get(reaction.message_id, "a message")
             self.note(f"{self._hub.agent.user.name} reacted with {reaction.emoji} to: {target}")
         self._messages_shown, self._reactions_shown = len(self._hub.sent), len(self._hub.reactions)
+        self._show_cards()
         if self._prompt:
             self._prompt.app.invalidate()
+
+    def _show_cards(self) -> None:
+        shown, self._cards_shown = self._cards_shown, list(self._hub.cards)
+        for card in shown:
+            if card not in self._hub.cards:
+                self.note(f"Permission card for {card.operation}: {card.outcome}.")
+        for card in self._hub.cards:
+            if card not in shown:
+                asking = f"{card.agent.user.name} asks for {card.operation}"
+                self.note(f"Permission card: {asking} ({card.call}). Type :allow or :refuse.")
 
     def _show(self, sent: Sent) -> None:
         speaker, chat = self._hub.agent.user.name, self._hub.chats[sent.chat_id]

@@ -26,7 +26,10 @@ async def try_out(name: str, flags: Flags) -> None:
         async with Hub() as hub:
             agent = Agent(name, Path(scratch))
             await agent.pair(hub.new_code(), server=hub.url)
-            terminal = Terminal(hub, Cast(hub, friends=config.friends, groups=config.groups))
+            cast = Cast(hub, friends=config.friends, groups=config.groups)
+            if config.social:
+                cast.add_company()
+            terminal = Terminal(hub, cast)
             logging.getLogger("clawhold").addHandler(terminal.log_handler)
             bridge = asyncio.create_task(agent.run(host, config, other_hosts=others))
             chat = asyncio.create_task(_chat(hub, agent, terminal, host.name))

@@ -6,6 +6,7 @@ from clawhold.features.models import Models
 from clawhold.features.schedules.feature import Scheduling
 from clawhold.features.settings import SettingsInWords
 from clawhold.features.slash_commands import SlashCommands
+from clawhold.features.social.feature import Social
 from clawhold.features.task_list import TaskList
 from clawhold.features.undo.feature import Undo
 from clawhold.features.usage import UsageReport
@@ -20,5 +21,6 @@ FEATURES: tuple[type[Feature], ...] = (
     UsageReport,
     TaskList,
     Scheduling,
+    Social,
     WordForOwner,
 )

@@ -4,9 +4,8 @@ import asyncio
 
 from clawhold.bridge.feature import Feature, OwnerTurn, tool
 from clawhold.bridge.outbox import Posted
-from clawhold.bridge.uploads import upload_file
+from clawhold.bridge.uploads import inside_workdir, upload_file
 from clawhold.errors import ToolError
-from clawhold.hosts.policy import real_path
 from clawhold.protocol import frames
 from clawhold.protocol.outgoing import is_silence
 
@@ -20,23 +19,20 @@ class Messaging(Feature):
     @tool
     async def send_file(self, turn: OwnerTurn, path: str) -> str:
         """Send a file or image from inside the working folder to your owner's chat."""
-        file = turn.workdir / path
-        if "\0" in path or not real_path(file).is_relative_to(turn.workdir.resolve()):
-            raise ToolError(f"Only files inside {turn.workdir} can be sent.")
-        return await _outcome(turn.voice.send([await upload_file(self.services, file)]))
+        file = inside_workdir(turn.workdir, path)
+        return await delivery_of(turn.voice.send([await upload_file(self.services, file)]))
 
     @tool
     async def send_message(self, turn: OwnerTurn, text: str) -> str:
         """Send your owner a message now, while you go on working. Not for your final reply."""
         if not text.strip() or is_silence(text, in_owner_chat=True):
             raise ToolError("Nothing was sent: the text is empty.")
-        return await _outcome(turn.voice.send(text))
+        return await delivery_of(turn.voice.send(text))
 
     @tool
     async def react(self, turn: OwnerTurn, emoji: str) -> str:
         """React with one emoji to the message that you are answering."""
-        if not 0 < len(emoji.encode()) <= _LONGEST_EMOJI:
-            raise ToolError("A reaction is one emoji.")
+        check_emoji(emoji)
         if not turn.job.messages:
             raise ToolError("This turn did not come from the chat, so it has no message.")
         reaction = frames.reaction(turn.job.chat_id, turn.job.messages[-1].id, emoji)
@@ -45,7 +41,13 @@ class Messaging(Feature):
         return "The reaction is on its way."
 
 
-async def _outcome(posted: Posted) -> str:
+def check_emoji(emoji: str) -> None:
+    if not 0 < len(emoji.encode()) <= _LONGEST_EMOJI:
+        raise ToolError("A reaction is one emoji.")
+
+
+async def delivery_of(posted: Posted) -> str:
+    """Wait for the hub to accept a message, and return what to tell the model."""
     await asyncio.wait([posted.acceptance], timeout=_ACCEPTED_WITHIN)
     if not posted.acceptance.done():
         return "It is queued, and will be sent when the chat answers. Do not send it again."

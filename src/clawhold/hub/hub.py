@@ -11,7 +11,7 @@ from ulid import ULID
 
 from clawhold.errors import SetupError
 from clawhold.hub.api import conversations, friends, media, moments, pairing, permissions, profiles
-from clawhold.hub.api.envelope import GATEWAY, refusals
+from clawhold.hub.api.envelope import GATEWAY, refusals, write_faults
 from clawhold.hub.gateway import Gateway
 from clawhold.hub.world import AgentAccount, Card, Chat, Code, FriendRequest, Sent, User, World
 from clawhold.lenient import Json
@@ -36,10 +36,12 @@ class Hub(World):
         self._read: dict[str, int] = {}
 
     async def __aenter__(self) -> Self:
-        app = web.Application(client_max_size=2 * media.LARGEST_UPLOAD, middlewares=[refusals])
+        app = web.Application(
+            client_max_size=2 * media.LARGEST_UPLOAD, middlewares=[write_faults, refusals]
+        )
         app[GATEWAY] = self.gateway
         app.router.add_get("/ws", self.gateway.handle)
-        for resource in (pairing, profiles, friends, conversations, moments, media):
+        for resource in (pairing, profiles, permissions, friends, conversations, moments, media):
             app.add_routes(resource.routes)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()

@@ -17,6 +17,9 @@ from ulid import ULID
 from clawhold.errors import SetupError
 from clawhold.lenient import Json
 
+GateRule = Literal["ask", "allow", "deny", "owner_turn_only"]
+"""What becomes of a gated REST call."""
+
 
 @dataclass
 class Switches:
@@ -44,8 +47,9 @@ class Switches:
     token_lifetime: int = 86400
     bad_token_status: int = 401
     """The HTTP status of a REST call with a bad token: 401, 403 or 200."""
-    permission: Literal["ask", "allow", "deny"] = "ask"
-    """What becomes of a gated REST call."""
+    permission: GateRule = "ask"
+    permissions: dict[str, GateRule] = field(default_factory=lambda: {"moment.post": "allow"})
+    """The operations that have a rule of their own."""
     card_lifetime: float = 300
     flat_objects: bool = False
     """Single objects come without their wrapper, such as `user`."""
@@ -58,6 +62,9 @@ class Switches:
     ack_silence: float = 120
     lookup_faults: dict[str, deque[int | Json]] = field(default_factory=dict)
     """By path, what the next GETs are answered with in turn: an HTTP status, or misshapen data."""
+    write_faults: dict[str, deque[int | asyncio.Event | None]] = field(default_factory=dict)
+    """By path, what befalls the answers to the next writes, which are carried out all the same:
+    an HTTP status in its place, an event to wait for, or None to cut the connection."""
     rest_gate: asyncio.Event | None = None
     """While this is not set, REST look-ups and downloads hang."""
 
@@ -187,6 +194,9 @@ class Card:
     operation: str
     perform: Callable[[], object]
     id: str = field(default_factory=lambda: new_id("prq"))
+    call: str = ""
+    """Its method, path and body."""
+    outcome: str = ""
 
 
 @dataclass(frozen=True)
@@ -236,6 +246,8 @@ class World:
         self.typing: dict[str, bool] = {}
         self.cards: list[Card] = []
         """The gated calls that are still open."""
+        self.retries: set[tuple[AgentAccount, str]] = set()
+        """The calls that may be made once more without a card, after `approved_retry`."""
         self.friendships: set[frozenset[User]] = set()
         self.friend_requests: list[FriendRequest] = []
         self.moments: dict[int, Moment] = {}

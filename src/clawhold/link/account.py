@@ -27,6 +27,9 @@ _PERMANENT = (10003, 400)
 _LONGEST_SLEEP = 300
 _ID_IN_PATH = re.compile(r"(?<=/)(usr_|cnv_|\d)[^/]*")
 
+Form = Callable[[], aiohttp.FormData]
+"""Makes a form anew, since each can be sent only once."""
+
 
 class _Rejection(NamedTuple):
     """A call that failed for its token, and so caused a refresh."""
@@ -59,19 +62,24 @@ class Account:
         self._renewed = asyncio.Event()
         self._first_try = asyncio.Event()
 
-    async def call(
-        self, path: str, form: Callable[[], aiohttp.FormData] | None = None, timeout: float = 15
-    ) -> Json:
-        """GET a path, or POST a form. After an auth failure: one refresh, one retry.
+    async def call(self, path: str, form: Form | None = None, timeout: float = 15) -> Json:
+        """GET a path, or POST a form, and return the object that is answered."""
+        data = await self.request("POST" if form else "GET", path, form, timeout)
+        return self._rest.object_in(data)
+
+    async def request(
+        self, method: str, path: str, body: Json | Form | None = None, timeout: float = 15
+    ) -> object:
+        """After an auth failure, when the server has done nothing: one refresh, one retry.
 
         An endpoint that rejects the new token too is closed to this agent, and causes no more
         refreshes: each costs a reconnect, after which the same call would be made again.
         """
-        endpoint = _ID_IN_PATH.sub("", path)
+        endpoint = f"{method} {_ID_IN_PATH.sub('', path.partition('?')[0])}"
 
-        async def attempt(token: str) -> Json:
-            body = form() if form else None
-            data = await self._rest.call(path, body, token=token, timeout=timeout)
+        async def attempt(token: str) -> object:
+            content = body() if callable(body) else body
+            data = await self._rest.request(method, path, content, token=token, timeout=timeout)
             if (rejection := self._rejections.get(endpoint)) and rejection.path == path:
                 del self._rejections[endpoint]
             return data

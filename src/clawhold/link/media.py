@@ -134,15 +134,7 @@ async def _follow(
 async def upload(account: Account, name: str, content: bytes) -> Json:
     """Upload a file and return the fragment that shows it in a message."""
     mime = mimetypes.guess_type(name)[0] or "application/octet-stream"
-
-    def form() -> aiohttp.FormData:
-        data = aiohttp.FormData(quote_fields=False)
-        data.add_field("file", content, filename=name, content_type=mime)
-        return data
-
-    stored = await account.call("/media/upload", form, timeout=_TRANSFER_TIME)
-    if not (url := as_text(stored.get("url")).strip()):
-        raise UnreachableError("The server's answer names no address for the file. Try again.")
+    url, stored = await _store(account, "/media/upload", name, mime, content)
     kind = stored.get("kind")
     return {
         "kind": kind if kind in ("image", "audio", "video") else "file",
@@ -151,3 +143,23 @@ async def upload(account: Account, name: str, content: bytes) -> Json:
         "mime": as_text(stored.get("mime")) or mime,
         "size": as_count(stored.get("size")) or len(content),
     }
+
+
+async def upload_lasting_image(account: Account, name: str, mime: str, content: bytes) -> str:
+    """Return an address that, unlike one from `upload`, does not expire."""
+    url, _ = await _store(account, "/v1/files/upload-url", name, mime, content)
+    return url
+
+
+async def _store(
+    account: Account, path: str, name: str, mime: str, content: bytes
+) -> tuple[str, Json]:
+    def form() -> aiohttp.FormData:
+        data = aiohttp.FormData(quote_fields=False)
+        data.add_field("file", content, filename=name, content_type=mime)
+        return data
+
+    stored = await account.call(path, form, timeout=_TRANSFER_TIME)
+    if not (url := as_text(stored.get("url")).strip()):
+        raise UnreachableError("The server's answer names no address for the file. Try again.")
+    return url, stored

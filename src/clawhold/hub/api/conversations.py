@@ -55,19 +55,28 @@ def change_group(call: Call) -> Json:
         group.updated = call.world.now()
         call.gateway.invalidate(group, *changes)
 
-    return gated(call, "group.update", change)
+    return gated(call, "group.manage", change)
 
 
 @routes.answers("POST", "/v1/conversations/{id}/members")
 def add_member(call: Call) -> Json:
     group, user = _group(call), call.user(call.text("user_id"))
+    if not call.world.are_friends(call.agent().user, user):
+        raise Refusal(400, "not a friend")  # The real code is not public.
 
     def add() -> None:
         if user not in group.members:
             group.members.append(user)
             call.gateway.signal(group.members, "conversation.member_added", group.id)
 
-    return gated(call, "group.add_member", add)
+    return gated(call, "group.manage", add)
+
+
+@routes.answers("GET", "/v1/conversations/{id}/invite-code")
+def read_invite_code(call: Call) -> Json:
+    """No group on this hub has a code."""
+    _group(call)
+    return gated(call, "group.manage", lambda: {"code": None})
 
 
 @routes.answers("POST", "/v1/conversations/{id}/leave")

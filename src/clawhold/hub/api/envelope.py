@@ -120,6 +120,22 @@ async def arrive(request: web.Request, body: Json) -> None:
 
 
 @web.middleware
+async def write_faults(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Carry a write out, and then spoil its answer if a switch says so."""
+    response = await handler(request)
+    faults = request.app[GATEWAY].world.switches.write_faults.get(request.path)
+    if request.method == "GET" or not faults:
+        return response
+    if isinstance(fault := faults.popleft(), int):
+        return web.json_response({"code": fault * 100 + 1, "msg": "it failed"}, status=fault)
+    if fault:
+        await fault.wait()
+    elif request.transport:
+        request.transport.abort()
+    return response
+
+
+@web.middleware
 async def refusals(request: web.Request, handler: Handler) -> web.StreamResponse:
     """Every failure comes in the envelope, an unknown route's too."""
     faults = request.app[GATEWAY].world.switches.lookup_faults.get(request.path)

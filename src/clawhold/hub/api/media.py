@@ -40,8 +40,11 @@ def upload(call: Call) -> Json:
 
 
 @routes.answers("POST", "/v1/files/upload-url")
-def upload_avatar(call: Call) -> Json:
+def upload_lasting_image(call: Call) -> Json:
     stored = upload(call)
+    if stored["kind"] != "image":
+        del call.world.media[stored["url"]]
+        raise Refusal(41501, "only images are taken", status=415)
     return {key: stored[key] for key in ("url", "mime", "size")}
 
 

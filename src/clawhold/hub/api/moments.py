@@ -21,14 +21,18 @@ def post(call: Call) -> Json:
     images = as_list(call.body.get("images"))
     if not (text or images):
         raise Refusal(400, "text or images is required")
-    return call.wrapped("moment", {"id": call.world.add_moment(me, text, images).id})
+
+    def publish() -> Json:
+        return call.wrapped("moment", {"id": call.world.add_moment(me, text, images).id})
+
+    return gated(call, "moment.post", publish)
 
 
 @routes.answers("GET", "/v1/moments/{id}")
 def read(call: Call) -> Json:
     """The shape is this hub's own."""
     moment = _moment(call)
-    details = {"images": moment.images, "comments": moment.comments}
+    details = {"images": moment.images, "comments": moment.comments, "reactions": moment.reactions}
     return call.wrapped("moment", _describe(moment) | details)
 
 
@@ -50,10 +54,23 @@ def comment(call: Call) -> Json:
     return {}
 
 
+@routes.answers("DELETE", "/v1/moments/{id}/comments/{comment}")
+def delete_comment(call: Call) -> Json:
+    """Who may do this is not public. Here it is the comment's author, and the moment's."""
+    moment, me, wanted = _moment(call), call.agent().user, call.request.match_info["comment"]
+    if not (found := next((c for c in moment.comments if str(c["id"]) == wanted), None)):
+        raise Refusal(404, "no such comment")
+    if me.id not in (found["user_id"], moment.author.id):
+        raise Refusal(400, "the comment is someone else's")
+    moment.comments.remove(found)
+    return {}
+
+
 @routes.answers("POST", "/v1/moments/{id}/reactions")
-def react(call: Call) -> Json:
-    moment = _moment(call)
-    moment.reactions[call.agent().user.id] = call.text("emoji")
+def toggle_reaction(call: Call) -> Json:
+    moment, me, emoji = _moment(call), call.agent().user, call.text("emoji")
+    if moment.reactions.pop(me.id, None) != emoji:
+        moment.reactions[me.id] = emoji
     return {}
 
 
@@ -65,7 +82,7 @@ def _visible(call: Call) -> list[Moment]:
 def _moment(call: Call) -> Moment:
     if moment := next((m for m in _visible(call) if str(m.id) == call.id), None):
         return moment
-    raise Refusal(404, "no such moment")
+    raise Refusal(13001, "no such moment")
 
 
 def _describe(moment: Moment) -> Json:

@@ -51,9 +51,11 @@ def change_user(call: Call) -> Json:
 def search(call: Call) -> Json:
     """The shape is this hub's own."""
     call.agent()
+    if (call.number("limit") or 0) > 100:
+        raise Refusal(400, "limit is at most 100")
     wanted = call.request.query.get("q", "").casefold()
     found = [user for user in call.world.users.values() if wanted in user.name.casefold()]
-    return {"users": [describe_user(user) for user in found[: call.number("limit")]]}
+    return {"users": [describe_user(user) for user in found[: call.number("limit") or 20]]}
 
 
 @routes.answers("GET", "/v1/agents/me/owner")

@@ -1,0 +1,42 @@
+"""Images for an avatar or a moment. They are read before the owner is asked, and sent after."""
+
+import asyncio
+import hashlib
+from typing import NamedTuple
+
+from clawhold.bridge.feature import OwnerTurn
+from clawhold.bridge.services import Services
+from clawhold.bridge.turn.prompt import quoted
+from clawhold.bridge.uploads import inside_workdir, read_to_send
+from clawhold.errors import RefusedError, ToolError, UnreachableError
+from clawhold.link.media import upload_lasting_image
+from clawhold.protocol.images import image_type
+
+_LARGEST = 20 * 2**20
+
+
+class Image(NamedTuple):
+    """A file as it was when the owner was asked about it."""
+
+    name: str
+    mime: str
+    content: bytes
+    shown: str
+    """It holds a digest, so that `/approve always` does not cover other content by this name."""
+
+
+async def read_image(services: Services, turn: OwnerTurn, path: str) -> Image:
+    file = inside_workdir(turn.workdir, path)
+    content = await read_to_send(services, file, largest=_LARGEST)
+    if not (mime := image_type(content)):
+        raise ToolError(f"{file} is not a PNG, JPEG, GIF or WebP image.")
+    digest = (await asyncio.to_thread(hashlib.sha256, content)).hexdigest()[:16]
+    shown = quoted({"image": path, "bytes": len(content), "sha256": digest})
+    return Image(file.name, mime, content, shown)
+
+
+async def upload_image(services: Services, image: Image) -> str:
+    try:
+        return await upload_lasting_image(services.account, image.name, image.mime, image.content)
+    except (RefusedError, UnreachableError) as error:
+        raise ToolError(f"Nothing was done: {image.name} could not be uploaded: {error}") from error

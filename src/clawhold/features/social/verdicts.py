@@ -1,0 +1,110 @@
+"""The platform's permission gate: the calls that wait for the owner's card, and its verdicts.
+
+On approval the server performs the call itself, so making it again would do it twice.
+"""
+
+import time
+
+import msgspec
+from msgspec.structs import replace
+
+from clawhold.features.social.pages import as_line
+from clawhold.lenient import Json, as_text
+from clawhold.store.store import Store
+
+_PENDING = (
+    "It is pending, and not done yet: ClawChat has asked your owner, with a card in their app. If"
+    " they approve, ClawChat does it itself, so do not make this call again. You are told the"
+    " verdict with a later turn."
+)
+_DONE = "ClawChat has carried it out. Do not make the call again."
+_MEANINGS = {
+    "approved": f"Your owner approved it, and {_DONE}",
+    "auto_allowed": f"Your owner's policy allows it, and {_DONE}",
+    "approved_retry": "Your owner approved it, but it is not done yet. Make the call once more.",
+    "denied": "Your owner denied it, so it was not done.",
+    "auto_denied": "Your owner's policy forbids it, so it was not done.",
+    "expired": "Your owner did not answer in time, so it was not done.",
+    "failed": "It failed on the server.",
+}
+_UNKNOWN_MEANING = "What that means is not known here. Look before you make the call again."
+_CARRIED_OUT = ("approved", "auto_allowed")
+_LONGEST_WAIT = 15 * 60
+"""A card lasts about five minutes. After this long, its verdict is taken to be lost."""
+_MOST_KEPT = 500
+_LONGEST_ID = 128
+
+
+class _Card(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What is known of one request. Its verdict may be known before its call is."""
+
+    request_id: str
+    key: str = ""
+    """The same for a repeat of its call."""
+    call: str = ""
+    raised_at: float = 0
+    outcome: str = ""
+    news: str = ""
+
+
+class Verdicts:
+    """The stored cards. A verdict becomes news for the owner's next turn, once."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._cards = store.fact("permission_cards", tuple[_Card, ...], ())
+
+    def objection_to(self, key: str) -> str:
+        """Why this call must not be made now, if it must not."""
+        for card in self._cards.value:
+            if card.key != key:
+                continue
+            if not card.outcome and time.time() < card.raised_at + _LONGEST_WAIT:
+                return f"Nothing was sent: you have made this call already. {_PENDING}"
+            if card.outcome in _CARRIED_OUT and card.news in self._store.news.value:
+                return f"Nothing was sent: you have made this call already. {card.news}"
+        return ""
+
+    def note_sending(self, key: str) -> None:
+        """A verdict that asks for this call once more is now answered, and is not told again."""
+        cards = [card for card in self._cards.value if card.key == key]
+        self._store.drop_news([card.news for card in cards if card.outcome == "approved_retry"])
+
+    def expect(self, request_id: str, key: str, call: str) -> str:
+        """Note that a call has raised a card, and return what to tell the model.
+
+        A verdict that came first is told at once. It is news all the same, for this turn may fail.
+        """
+        card = self._find(request_id) or _Card(request_id[:_LONGEST_ID])
+        self._keep(replace(card, key=key, call=call, raised_at=time.time()))
+        return card.news or _PENDING
+
+    def take(self, verdict: Json) -> None:
+        request_id = as_text(verdict.get("request_id"))[:_LONGEST_ID]
+        card, outcome = self._find(request_id) or _Card(request_id), as_text(verdict.get("outcome"))
+        if card.outcome or not (request_id and outcome):
+            return
+        names = ("request_id", "operation", "outcome", "reason", "result")
+        facts = as_line({name: verdict[name] for name in names if verdict.get(name)})
+        subject = f"your earlier call {card.call}" if card.call else "an earlier call of yours"
+        meaning = _MEANINGS.get(outcome, _UNKNOWN_MEANING)
+        news = f"ClawChat's verdict on {subject}: {meaning} As data: {facts}"
+        with self._store.transaction():
+            self._store.add_news(news)
+            self._keep(replace(card, outcome=outcome[:_LONGEST_ID], news=news))
+
+    def _find(self, request_id: str) -> _Card | None:
+        cards = self._cards.value if request_id else ()
+        return next((card for card in cards if card.request_id == request_id), None)
+
+    def _keep(self, card: _Card) -> None:
+        """Once a verdict has been told, only its id is needed, to know it if it comes again."""
+        untold, old = self._store.news.value, self._find(card.request_id)
+        others = [
+            each
+            if not each.outcome or each.news in untold
+            else _Card(each.request_id, outcome=each.outcome)
+            for each in self._cards.value[-_MOST_KEPT:]
+            if each is not old
+        ]
+        self._cards.set((*others, card))
