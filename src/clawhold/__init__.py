@@ -74,6 +74,7 @@ if TYPE_CHECKING:  # The public API. At run time, `_exports` reads it from here.
     from clawhold.hub.world import Chat as Chat
     from clawhold.hub.world import Code as Code
     from clawhold.hub.world import FriendRequest as FriendRequest
+    from clawhold.hub.world import GateRule as GateRule
     from clawhold.hub.world import Grant as Grant
     from clawhold.hub.world import Moment as Moment
     from clawhold.hub.world import Reaction as Reaction

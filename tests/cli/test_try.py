@@ -2,7 +2,10 @@
 
 import re
 
+from clawhold.cli.cast import Cast
+from clawhold.cli.terminal import Terminal
 from tests.kit.processes import SHELL_TOOL
+from tests.kit.puppet import Puppet
 from tests.kit.screen import Screen
 from tests.kit.shell import CLAWHOLD
 
@@ -91,3 +94,20 @@ async def test_a_mistyped_direction_is_not_sent_but_a_smiley_is(clawhold):
     typo, bare, smiley = await chat(clawhold, ":freind hi\n:attach\n:-) friend")
     assert ("Did you mean :friend?" in typo, "Name a file" in bare) == (True, True)
     assert "“:-) friend”" in smiley
+
+
+async def test_a_permission_card_is_shown_and_answered(rig, hub, capsys):
+    await rig.start(Puppet(mounts_tools=True), social=True, permissions="full")
+    (cast := Cast(hub, friends=False, groups=False)).add_company()
+    terminal, played = Terminal(hub, cast), await rig.begin("accept Kim")
+    arguments = {"action": "accept", "id": (request := hub.friend_requests[0]).id}
+    params = {"name": "change_friendship", "arguments": arguments}
+    async with terminal.showing():
+        await played.turn.answer_mcp({"id": 1, "method": "tools/call", "params": params})
+        terminal.type(":allow")
+        terminal.type(":refuse")
+    shown = capsys.readouterr().out
+    assert "Permission card: Claw asks for friend.accept" in shown
+    assert "friend.accept: approved" in shown
+    assert "No permission card is open." in shown
+    assert hub.are_friends(request.sender, hub.agent.user)

@@ -105,8 +105,8 @@ async def test_moments(rig, hub, played, sam):
 
 async def test_lists_are_bounded_and_page_to_their_end(hub, played, sam):
     groups = [hub.add_group(f"Group {number}").id for number in range(130)]
-    seen, page = [], 0
-    while not page or f"page={page + 1}" in report:  # noqa: F821
+    seen, page, report = [], 0, "page=1"
+    while f"page={page + 1}" in report:
         report = await call(played, "list_groups", page=(page := page + 1))
         seen += [row["id"] for row in rows(report)]
     assert seen == groups
@@ -239,6 +239,15 @@ async def test_other_verdicts_let_the_call_be_made_again(rig, hub, played, outco
     assert (await call(played, "post_moment", text="Hi")).startswith(again)
 
 
+async def test_a_retry_that_was_made_is_not_asked_for_again_after_a_stop(rig, hub, played):
+    hub.switches.permissions.clear()
+    await call(played, "post_moment", text="Hi")
+    hub.decide(hub.cards[0], "approved_retry")
+    await call(await next_turn(rig, played), "post_moment", text="Hi")
+    await hub.ask("/stop")
+    assert "once more" not in (await rig.begin("and now?")).prompt
+
+
 async def test_a_verdict_may_come_before_the_answer(rig, hub, played):
     hub.switches.permissions.clear()
     hub.switches.write_faults["/v1/moments"] = deque([answer := asyncio.Event()])
@@ -304,4 +313,5 @@ async def test_a_stop_takes_back_a_message_that_the_hub_has_not_accepted(rig, hu
     await hub.until(lambda: not hub.switches.send_errors)
     assert await hub.ask("/stop") == "Stopped."
     await sending
-    assert all('Hi"' not in str(row) for row in rig.rows("SELECT * FROM outbox"))
+    await hub.sync()
+    assert (await rig.agent.status())["unsent"] == 0
