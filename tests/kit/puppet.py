@@ -22,6 +22,12 @@ class Played:
     def emit(self, event_or_error):
         self.moves.put_nowait(event_or_error)
 
+    async def call(self, tool, /, **arguments):
+        """Call one of clawhold's tools, and return what the model would read."""
+        params = {"name": tool, "arguments": arguments}
+        response = await self.turn.answer_mcp({"id": 1, "method": "tools/call", "params": params})
+        return response["result"]["content"][0]["text"]
+
     def answer(self, text="done"):
         self.emit(Answer(text))
 

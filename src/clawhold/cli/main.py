@@ -6,7 +6,7 @@ import sys
 import click
 
 from clawhold._version import __version__
-from clawhold.cli import check, desk, inspecting, running, schedule, service
+from clawhold.cli import check, desk, inspecting, running, schedule, service, tasks
 from clawhold.cli.common import exit_code
 from clawhold.errors import ClawholdError
 
@@ -33,7 +33,7 @@ def completion(shell: str) -> None:
     commands=[
         *(running.try_it, running.pair, running.run, running.reclaim),
         *(inspecting.status, inspecting.report, inspecting.doctor),
-        *(desk.stop, desk.send, desk.ask, desk.attach, schedule.schedule),
+        *(desk.stop, desk.send, desk.ask, desk.attach, tasks.tasks, schedule.schedule),
         *(service.service, running.hub, check.check, completion),
     ],
 )

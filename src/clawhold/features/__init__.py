@@ -8,6 +8,7 @@ from clawhold.features.settings import SettingsInWords
 from clawhold.features.slash_commands import SlashCommands
 from clawhold.features.social.feature import Social
 from clawhold.features.task_list import TaskList
+from clawhold.features.tasks.feature import BackgroundTasks
 from clawhold.features.undo.feature import Undo
 from clawhold.features.usage import UsageReport
 from clawhold.features.word_for_owner import WordForOwner
@@ -20,6 +21,7 @@ FEATURES: tuple[type[Feature], ...] = (
     SlashCommands,
     UsageReport,
     TaskList,
+    BackgroundTasks,
     Scheduling,
     Social,
     WordForOwner,

@@ -9,7 +9,8 @@ import os
 import re
 import secrets
 import socket
-from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -32,6 +33,9 @@ _CHUNK = 2**16
 _TERMINAL_CODES = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]")
 _UNFINISHED_CODE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*)?\Z")
 _LONGEST_CODE = 256
+
+LEFTOVERS: ContextVar[Callable[[Collection[int], str], None]] = ContextVar("leftovers")
+"""Told what a finished turn leaves running: process ids, and a marker that finds more, if any."""
 
 
 def environment() -> dict[str, str]:
@@ -94,17 +98,21 @@ class Process:
     async def release(self, patience: float = 1) -> None:
         """After a finished turn: see the program out, and leave what it started on purpose."""
         self.stdin.close()
+        self._report_leftovers(self._keeper.children() if self._has_keeper else set())
         allowance = Allowance(patience)
         while self.is_running and (wait := allowance.next_wait()):
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(wait):
                     await self._exited.wait()
         await self._end("release")
+        if not self._news.get("reusable"):
+            self._report_leftovers(set(), self._marker)
 
     def spare_leftovers(self) -> None:
         """After a finished turn of a program that stays: no later stop ends what the turn left."""
         if self._has_keeper:
-            self._tell_keeper({"spare": list(self._keeper.children())})
+            self._tell_keeper({"spare": list(children := self._keeper.children())})
+            self._report_leftovers(children)
 
     def begin_turn(self) -> None:
         """Before each further turn of a program that stays."""
@@ -203,6 +211,12 @@ class Process:
             task.cancel()
             exit_.cancel()
             await asyncio.gather(task, exit_, return_exceptions=True)
+
+    def _report_leftovers(self, children: set[int], marker: str = "") -> None:
+        # Until the keeper has named the program, it cannot be told from the others.
+        orphans = children - {self._news["pid"]} if "pid" in self._news else set()
+        if (orphans or marker) and (report := LEFTOVERS.get(None)):
+            report(orphans, marker)
 
     async def _end(self, how: str) -> None:
         """Have the keeper end things, and wait for that even if cancelled meanwhile."""

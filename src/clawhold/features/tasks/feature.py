@@ -1,0 +1,213 @@
+"""Background tasks as the model and the owner reach them."""
+
+import asyncio
+import functools
+import time
+from collections.abc import Awaitable, Sequence
+
+from clawhold.bridge.chats import Chats
+from clawhold.bridge.feature import Feature, Ongoing, OwnerTurn, tool
+from clawhold.bridge.job import Job
+from clawhold.bridge.services import Services
+from clawhold.bridge.turn.prompt import quoted
+from clawhold.errors import ToolError
+from clawhold.features.tasks.leftovers import Leftover, Leftovers
+from clawhold.features.tasks.records import MOST_RUNNING, MOST_TURNS_IN_CHAIN, Records, Task
+from clawhold.features.tasks.run import Run
+from clawhold.hosts.asking import Action
+from clawhold.hosts.host import Turn
+from clawhold.hosts.process.process import LEFTOVERS, environment
+from clawhold.hosts.program import ProgramHost
+from clawhold.lenient import Json, well_formed
+from clawhold.protocol.clipping import clipped
+from clawhold.protocol.outgoing import code_span
+from clawhold.store.inbox import Origin
+
+_TAIL = 4000
+_LONGEST_TAIL = 40_000
+_INSTRUCTIONS = (
+    "Run a server, or a command that takes more than a few minutes, with the clawhold tool"
+    " start_task, and not with nohup, & or a shell session left open. Then end your turn: do not"
+    " wait for it or poll."
+)
+
+
+class BackgroundTasks(Feature):
+    """Owns the tasks, and lists them along with what finished turns left running."""
+
+    def __init__(self, services: Services, chats: Chats) -> None:
+        super().__init__(services, chats)
+        self._records = Records(services.store, services.folder / "tasks")
+        self._leftovers = Leftovers(services.store)
+        self._runs: dict[int, tuple[Run, asyncio.Task[int]]] = {}
+
+    def start(self) -> None:
+        if cut_short := self._records.running:
+            names = ", ".join(code_span(task.name, 60) for task in cut_short)
+            with self.services.store.transaction():
+                for task in cut_short:
+                    self._tell_next_turn(self._records.close(task, "ended by clawhold's restart"))
+                self._tell_owner("tasks.cut_short", names=names)
+
+    def instructions(self) -> str:
+        can_start = self.services.settings.permissions != "read-only"
+        return _INSTRUCTIONS if can_start and self.services.host.mounts_tools else ""
+
+    @tool
+    async def start_task(
+        self, turn: OwnerTurn, command: str, name: str = "", notify: bool = True
+    ) -> str:
+        """Run a shell command in the background, in the working folder. This returns at once.
+
+        It outlasts this turn. When it exits, all that it started is ended too, so keep a server in
+        the foreground. You then get a turn with its exit code and the end of its output; for a
+        server, set notify to false. name: a few words by which your owner will know it.
+        """
+        command, host = well_formed(command), self.services.host
+        if not command.strip() or "\0" in command:
+            raise ToolError("Give a shell command, with no NUL character in it.")
+        self._check_room()
+        decision = await turn.permit(Action("run", command, folder=turn.workdir, sandbox="outside"))
+        if not decision.is_granted:
+            raise ToolError(decision.reason)
+        self._check_room()  # Other calls may have started tasks while the owner was asked.
+        task = self._records.add(_as_name(name) or _as_name(command), turn.job)
+        env = host.env if isinstance(host, ProgramHost) else environment()
+        run = Run(command, turn.workdir, env, self._records.output(task))
+        self._runs[task.id] = run, self.services.tasks.spawn(self._see_through(task, run, notify))
+        return f"It has started: {quoted(_describe(task))}"
+
+    @tool
+    async def list_tasks(self, turn: OwnerTurn) -> str:
+        """List the background tasks that run or have lately ended, with their ids."""
+        return "\n".join(quoted(_describe(task)) for task in self._records.all) or "There are none."
+
+    @tool
+    async def read_task(self, turn: OwnerTurn, id: int, size: int = _TAIL) -> str:
+        """Read a task's state and the last `size` bytes of its output, at most 40,000."""
+        return self._report(self._find(id), min(max(size, 0), _LONGEST_TAIL))
+
+    @tool
+    async def end_task(self, turn: OwnerTurn, id: int) -> str:
+        """End a background task, and all that it started."""
+        if survivors := await self._dismiss(self._find(id)):
+            raise ToolError(f"{survivors} of its processes could not be ended.")
+        return quoted(_describe(self._find(id)))
+
+    async def before_turn(self, job: Job, turn: Turn) -> Turn:
+        LEFTOVERS.set(self._leftovers.note)
+        return turn
+
+    async def after_turn(self, job: Job) -> None:
+        await self._leftovers.search_if_noted()
+
+    def stop_work_of(self, job: Job) -> Sequence[Awaitable[int]]:
+        for waiting in self.chats.requests(Origin.TASK):
+            if waiting.request and waiting.request.source.split()[1] == job.id:
+                self.chats.drop_request(waiting)
+        return [self._dismiss(task) for task in self._records.running if task.job == job.id]
+
+    def remark_on_idle_stop(self) -> str:
+        if not (count := len(self._runs) + len(self._leftovers.known())):
+            return ""
+        has_command = "/tasks" in self.services.features.commands()
+        key = "tasks.remain" if has_command else "tasks.remain_at_desk"
+        return self.services.phrases.say(key, count=count)
+
+    async def ongoing(self) -> Sequence[Ongoing]:
+        phrases = self.services.phrases
+
+        def line(each: Task | Leftover) -> str:
+            key = "tasks.line" if isinstance(each, Task) else "tasks.leftover"
+            age = phrases.duration(max(0, time.time() - each.began))
+            return phrases.say(key, name=code_span(each.name, 60), time=age)
+
+        running = await self._running()
+        return [Ongoing(line(each), functools.partial(self._end_in_chat, each)) for each in running]
+
+    async def answer_order(self, order: Json) -> Json | None:
+        if order.get("order") != "tasks":
+            return None
+        running = await self._running()
+        if "end" in order:
+            if not (running := [each for each in running if str(each.id) == order["end"]]):
+                raise ToolError(f"Nothing runs with the id {order['end']!r}. See: clawhold tasks")
+            if survivors := await self._end(running[0]):
+                raise ToolError(f"{survivors} of its processes could not be ended.")
+        return {"tasks": [_for_desk(each) for each in running]}
+
+    async def _running(self) -> list[Task | Leftover]:
+        await self._leftovers.search()
+        return [*self._records.running, *self._leftovers.known()]
+
+    async def _see_through(self, task: Task, run: Run, gives_turn: bool) -> int:
+        """If a shutdown cancels this, the record stays open, and the next start tells the owner."""
+        with self.services.awake.held():
+            await run.finish()
+        del self._runs[task.id]
+        with self.services.store.transaction():
+            ended = self._records.close(task, run.ending)
+            if gives_turn and not run.dismissed.is_set():
+                self._request_turn(ended)
+            else:
+                self._tell_next_turn(ended)
+        return run.survivors
+
+    def _request_turn(self, task: Task) -> None:
+        name = code_span(task.name, 60)
+        if self._records.take_turn(task):
+            heading = self.services.phrases.say("tasks.turn", name=name)
+            source = f"{task.chain} {task.job}"
+            self.chats.request(Origin.TASK, self._report(task), heading=heading, source=source)
+        else:
+            self._tell_next_turn(task)
+            self._tell_owner("tasks.capped", name=name, count=MOST_TURNS_IN_CHAIN)
+
+    def _dismiss(self, task: Task) -> Awaitable[int]:
+        """Begin to end a task. The result counts the processes that would not die."""
+        if task.id not in self._runs:
+            return asyncio.sleep(0, result=0)
+        run, finishing = self._runs[task.id]
+        run.dismissed.set()
+        return asyncio.shield(finishing)
+
+    async def _end(self, each: Task | Leftover) -> int:
+        return await (self._dismiss(each) if isinstance(each, Task) else each.end())
+
+    async def _end_in_chat(self, each: Task | Leftover) -> str:
+        phrases = self.services.phrases
+        if survivors := await self._end(each):
+            return phrases.stopped(survivors=survivors)
+        return phrases.say("tasks.ended", name=code_span(each.name, 60))
+
+    def _check_room(self) -> None:
+        if len(self._runs) >= MOST_RUNNING:
+            raise ToolError(f"{MOST_RUNNING} tasks run already, which is the limit. End one first.")
+
+    def _find(self, id_: int) -> Task:
+        if task := next((task for task in self._records.all if task.id == id_), None):
+            return task
+        raise ToolError(f"There is no task with the id {id_}. list_tasks shows them.")
+
+    def _report(self, task: Task, size: int = _TAIL) -> str:
+        return quoted(_describe(task) | {"end_of_output": self._records.output(task).tail(size)})
+
+    def _tell_next_turn(self, task: Task) -> None:
+        self.services.store.add_news(f"A background task is over: {quoted(_describe(task))}")
+
+    def _tell_owner(self, key: str, **values: object) -> None:
+        services = self.services
+        services.outbox.post(services.me.owner_chat, services.phrases.say(key, **values))
+
+
+def _as_name(text: str) -> str:
+    return clipped(" ".join(well_formed(text).split()), 100)
+
+
+def _describe(task: Task) -> Json:
+    return {"id": task.id, "name": task.name, "state": task.ending or "running"}
+
+
+def _for_desk(each: Task | Leftover) -> Json:
+    age, is_leftover = max(0, round(time.time() - each.began)), isinstance(each, Leftover)
+    return {"id": str(each.id), "name": each.name, "running_for": age, "leftover": is_leftover}
