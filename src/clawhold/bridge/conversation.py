@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from clawhold.bridge import gathering
 from clawhold.bridge.job import Job, Phase, Stop, StopRequest, revised
+from clawhold.bridge.obstacles import Obstacles
 from clawhold.bridge.questions.reply import Reply
 from clawhold.bridge.queued_commands import obey
 from clawhold.bridge.services import Services
@@ -16,6 +17,7 @@ from clawhold.bridge.turn.outcomes import Outcomes
 from clawhold.bridge.turn.runner import Ending, TurnRunner
 from clawhold.commands.recognition import Command
 from clawhold.protocol.messages import Message
+from clawhold.protocol.outgoing import code_span
 from clawhold.store.inbox import State
 
 
@@ -53,7 +55,10 @@ class Conversation:
 
     @property
     def is_asking(self) -> bool:
-        return self._turn is not None and self._turn.questions.is_open
+        if self._turn:
+            return self._turn.questions.is_open
+        job = self._first
+        return bool(job and job.role == "owner" and not job.command and self._services.menu.is_open)
 
     @property
     def allows_all(self) -> bool:
@@ -236,10 +241,22 @@ class Conversation:
             await obey(services, job, lambda: self._remove(job))
         elif job.command:
             await self._answer_host_command(job, job.command)
-        else:
+        elif job.role == "guest" or await self._clear_obstacles(job):
             await self._run_turn(job)
         # The job may have changed the project or the host, and `clawhold status` reads the store.
         services.store.sessions.move_to(job.chat_id, services.place(job.chat_id))
+
+    async def _clear_obstacles(self, job: Job) -> bool:
+        def command_waits() -> bool:
+            return any(other.command in (Command.NEW, "/resume") for other in self._queue)
+
+        if await Obstacles(self._services, job, command_waits).clear():
+            return True
+        self._remove(job)
+        words = code_span(job.request.text if job.request else job.messages[0].text)
+        notice = self._services.phrases.say("obstacle.not_run", words=words)
+        Outcomes(self._services, job).passed_over("its folder is gone", notice)
+        return False
 
     async def _answer_host_command(self, job: Job, word: str) -> None:
         def is_overtaken() -> bool:
@@ -262,7 +279,8 @@ class Conversation:
             await self._turn.finish()
         finally:
             self._turn = None
-        if self._is_paused and services.pause.has_cut(job):
-            self._queue.appendleft(Job(job.items, services.me))
+        if job.found_session_open or (self._is_paused and services.pause.has_cut(job)):
+            self._queue.appendleft(again := Job(job.items, services.me))
+            again.found_session_open = job.found_session_open
         if job.role == "owner" and not services.gate.is_closed:
             await services.features.after_turn(job)

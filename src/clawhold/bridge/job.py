@@ -90,6 +90,9 @@ class Job:
         self.recalled: set[str] = set()
         """The messages in its chat that were recalled while it was first in the queue."""
         self.command = command
+        self.found_session_open = False
+        """Whether its host has refused to start, because the session is open at the desk."""
+        self.copies_session = False
         self.title = self.chat_id
         """How to name its chat to the owner."""
         self.members: Mapping[str, str] = {}

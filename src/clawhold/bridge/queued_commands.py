@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from clawhold.bridge.job import Job, Phase
+from clawhold.bridge.obstacles import leave_lost_project
 from clawhold.bridge.services import Services
 from clawhold.bridge.tasks import succeeds
 from clawhold.commands.recognition import Command
@@ -28,6 +29,7 @@ async def obey(services: Services, job: Job, leave_queue: Callable[[], object]) 
                 store.inbox.remove(store.inbox.context(job.chat_id, message))
                 reset = ResetCommand(message.id, job.chat_id)
             if job.role == "owner":
+                reply = f"{reply} {leave_lost_project(services)}".rstrip()
                 store.sessions.start_anew(job.chat_id, services.place(job.chat_id))
             else:
                 store.sessions.drop(job.chat_id)

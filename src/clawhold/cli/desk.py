@@ -58,11 +58,13 @@ def ask(text: str, name: str) -> None:
 
 
 @click.command()
-@click.argument("session_id")
+@click.argument("session_id", required=False)
 @agent_option
-def attach(session_id: str, name: str) -> None:
-    """Go on from the phone with a session begun at this computer."""
-    replaced = _with_agent(name, lambda agent: agent.attach(session_id))
+def attach(session_id: str | None, name: str) -> None:
+    """Go on from the phone with a session begun here. With no id, this folder's latest."""
+    attached = _with_agent(name, lambda agent: agent.attach_in_detail(session_id))
     click.echo("The next message in the owner chat will try to resume that session.")
-    if replaced:
+    if session := attached.get("session"):  # A bridge of an earlier version does not say.
+        click.echo(f"It is {plain(session)}, in {plain(attached['folder'])}.")
+    if (replaced := attached["replaced"]) and replaced != session:
         click.echo(f"It replaces the session {plain(replaced)}. Attach that one to go back.")

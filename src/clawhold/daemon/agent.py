@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn, get_args
 
@@ -143,7 +143,7 @@ class Agent:
         the owner can change to one of `other_hosts` with `/model`.
         """
         host = as_host(host)
-        options = checked(options or Options())
+        options = checked(options or Options(), may_be_gone=self._folders_used())
         if not self.home.database.exists():
             raise self._not_paired()
         async with contextlib.AsyncExitStack() as stack:
@@ -162,6 +162,7 @@ class Agent:
                 )
             hosts = await self._prepare(every_host, options, store)
             store.last_run.set(LastRun(host.stoppable))
+            store.folders.set(frozenset(map(str, [options.workdir, *options.projects.values()])))
 
             session = await stack.enter_async_context(open_session(identity.server))
             account = Account(session, identity, store.save_identity, self.pace, self._log)
@@ -226,10 +227,19 @@ class Agent:
         """End a chat's turn, and return once its processes are gone. False if none was running."""
         return bool((await self._tell("stop", chat=chat_id))["stopped"])
 
-    async def attach(self, session_id: str) -> str | None:
-        """Have the owner chat go on with a session from the desk. Returns the one it replaces."""
-        replaced: str | None = (await self._tell("attach", session=session_id))["replaced"]
+    async def attach(self, session_id: str | None = None) -> str | None:
+        """Have the owner chat go on with a session from the desk. Returns the one it replaces.
+
+        With no id, it is the latest in this folder. The agent moves to the session's folder.
+        """
+        replaced: str | None = (await self.attach_in_detail(session_id))["replaced"]
         return replaced
+
+    async def attach_in_detail(self, session_id: str | None = None) -> Json:
+        """As `attach`. Returns the `session`, its `folder`, and the session that it `replaced`."""
+        if session_id is None:
+            return await self._tell("attach latest", folder=str(Path.cwd()))
+        return await self._tell("attach", session=session_id)
 
     async def _tell(self, order: str, **details: object) -> Json:
         try:
@@ -238,6 +248,13 @@ class Agent:
             raise NotRunningError(
                 f"The agent {self.name!r} is not running. Start it: clawhold run{self.home.flag}"
             ) from None
+
+    def _folders_used(self) -> set[str]:
+        """One of these that is missing was deleted, and is no mistake in the config."""
+        with self.stored() as store:
+            if not store:
+                return set()
+            return {*store.folders.value, *(s.workdir for s in store.sessions.all().values())}
 
     async def _prepare(
         self, every_host: Sequence[Host], options: Options, store: Store
@@ -254,6 +271,9 @@ class Agent:
             self._log.warning(
                 "--model has no effect on %s%s: set its model there.", host.name, unless
             )
+        for folder in {options.workdir, *options.projects.values()}:
+            if not folder.is_dir():
+                self._log.warning("The folder %s is gone. No turn will run in it.", folder)
         return hosts
 
     def _not_paired(self) -> PairingLostError:
@@ -283,12 +303,12 @@ def tier(*, is_stoppable: bool) -> str:
     return "L1" if is_stoppable else "L0"
 
 
-def checked(options: Options) -> Options:
+def checked(options: Options, may_be_gone: Container[str] = ()) -> Options:
     """The options with absolute paths, or an error that says what is wrong with them."""
     folders = {"The workdir": options.workdir}
     folders |= {f"The project {name!r}": path for name, path in options.projects.items()}
     for what, path in folders.items():
-        if not Path(path).is_dir():
+        if not Path(path).is_dir() and os.path.realpath(path) not in may_be_gone:
             raise SetupError(f"{what} is not a folder: {path}. Create it, or name another.")
     kinds = {"permissions": Permissions, "progress": Verbosity, "follow_ups": FollowUps}
     for name, kind in kinds.items():

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from clawhold.bridge.bridge import Bridge
 from clawhold.bridge.job import Stop
-from clawhold.bridge.queued_commands import have_host_forget
-from clawhold.bridge.turn.session import desk_command
+from clawhold.bridge.owner_sessions import OwnerSessions
 from clawhold.bridge.uploads import upload_file
 from clawhold.daemon.installed import code_digest
 from clawhold.daemon.status import describe
@@ -44,7 +43,9 @@ class Control:
             case {"order": "ask", "text": str(text)}:
                 self._ask(text)
             case {"order": "attach", "session": str(session_id)}:
-                return {"replaced": await self._attach(session_id.strip())}
+                return await self._attach(session_id.strip())
+            case {"order": "attach latest", "folder": str(folder)}:
+                return await self._attach(await self._latest_in(Path(folder)))
             case _:
                 if (answer := await self._services.features.answer_order(request)) is not None:
                     return answer
@@ -105,7 +106,21 @@ class Control:
         self._chats.request(Origin.DESK, text, heading=heading)
         services.pause.lift()
 
-    async def _attach(self, session_id: str) -> str | None:
+    async def _latest_in(self, asked_from: Path) -> str:
+        """From inside the workdir or a project, that one's. From elsewhere, the present one's."""
+        settings, sessions = self._services.settings, OwnerSessions(self._services)
+        around = (f for f in [asked_from, *asked_from.parents] if f in settings.folders)
+        folder = next(around, settings.workdir)
+        if asked_from not in settings.folders and await sessions.ask_host([asked_from]):
+            raise self._out_of_bounds(asked_from)
+        if not (latest := sessions.merged(await sessions.ask_host([folder]), [folder])):
+            raise ToolError(
+                f"{self._services.host.name} lists no session in {folder}."
+                " Begin one there, or give a session's id."
+            )
+        return latest[0].id
+
+    async def _attach(self, session_id: str) -> Json:
         services, host = self._services, self._services.host
         if not host.remembers:
             raise ToolError(
@@ -113,16 +128,21 @@ class Control:
             )
         if not _SESSION_ID.fullmatch(session_id):
             raise ToolError(f"{session_id!r} is not a session id. Copy it from {host.name}.")
+        sessions = OwnerSessions(services)
+        folder = await sessions.folder_of(session_id) or services.settings.workdir
+        if folder not in services.settings.folders:
+            raise self._out_of_bounds(folder)
+        if not folder.is_dir():
+            raise ToolError(f"That session's folder is gone: {folder}. Create it again first.")
         if self._chats.conversation(self._owner_chat).current:
             raise ToolError("A turn is running in the owner chat. Wait for it, or: clawhold stop")
-        replaced = services.store.sessions.get(self._owner_chat).id_for(host.name)
-        with services.store.transaction():
-            services.store.sessions.drop(self._owner_chat)
-            services.store.sessions.update(
-                self._owner_chat,
-                host=host.name,
-                id=session_id,
-                resume_command=desk_command(host, session_id, services.settings.workdir),
-            )
-        await have_host_forget(services, self._owner_chat)
-        return replaced
+        replaced = sessions.in_use.id
+        services.menu.close()
+        await sessions.switch(folder, session_id)
+        return {"session": session_id, "folder": str(folder), "replaced": replaced or None}
+
+    def _out_of_bounds(self, folder: Path) -> ToolError:
+        return ToolError(
+            f"That session belongs to {folder}, which is neither the workdir nor a project."
+            " Add the folder under [projects] in the config, and restart the bridge."
+        )

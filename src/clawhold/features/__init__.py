@@ -4,6 +4,7 @@ from clawhold.bridge.feature import Feature
 from clawhold.features.messaging import Messaging
 from clawhold.features.models import Models
 from clawhold.features.schedules.feature import Scheduling
+from clawhold.features.sessions import Resume
 from clawhold.features.settings import SettingsInWords
 from clawhold.features.slash_commands import SlashCommands
 from clawhold.features.social.feature import Social
@@ -17,6 +18,7 @@ FEATURES: tuple[type[Feature], ...] = (
     Undo,
     Messaging,
     SettingsInWords,
+    Resume,
     Models,
     SlashCommands,
     UsageReport,

@@ -14,6 +14,7 @@ from acp import schema
 from clawhold.errors import SetupError
 from clawhold.hosts.acp_offer import Offer, Remembered
 from clawhold.hosts.acp_prompt import RunningPrompt
+from clawhold.hosts.acp_sessions import list_sessions
 from clawhold.hosts.acp_transport import ProcessTransport
 from clawhold.hosts.host import (
     TOOL_SERVER,
@@ -28,6 +29,7 @@ from clawhold.hosts.host import (
     Setup,
     Turn,
 )
+from clawhold.hosts.listing import Listed, ListsSessions
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost, cause_of
 
@@ -41,7 +43,7 @@ _NO_SUCH_SESSION = re.compile(
 )
 
 
-class AcpHost(ProgramHost):
+class AcpHost(ProgramHost, ListsSessions):
     """Runs one agent process for each conversation, and drops it when it has long been idle."""
 
     keeps_instructions = streams = mounts_tools = gathers_attachments = is_coding_agent = True
@@ -117,6 +119,27 @@ class AcpHost(ProgramHost):
         self._offered = offered
         self.takes_model, self.compacts = bool(offered.models), offered.compacts
 
+    async def latest_sessions(self, folders: Sequence[Path]) -> Sequence[Listed]:
+        return await self._list(folders, folders[0])
+
+    async def folder_of(self, session: str, workdir: Path) -> Path | None:
+        listed = await self._list([None], workdir)
+        return next((each.folder for each in listed if each.id == session), None)
+
+    async def _list(self, folders: Sequence[Path | None], workdir: Path) -> list[Listed]:
+        process = await Process(self.argv, cwd=workdir, env=self.env).__aenter__()
+        agent = _Agent(process, self._starts_within)
+        try:
+            return await agent.sessions(folders)
+        except acp.RequestError as error:
+            raise HostError(_words_of(error)) from error
+        except ValueError as error:
+            raise HostError("Its list of sessions is not valid ACP.") from error
+        except ConnectionError:
+            raise await agent.failure() from None
+        finally:
+            await agent.kill()
+
     async def forget(self, conversation: str) -> None:
         if agent := await self._take(conversation):
             await agent.retire()
@@ -173,6 +196,12 @@ class _Agent:
             )
             offer.model = turn.model
         return session
+
+    async def sessions(self, folders: Sequence[Path | None]) -> list[Listed]:
+        offers = (await self._greet()).session_capabilities
+        if not offers or offers.list is None:
+            return []
+        return [s for folder in folders for s in await list_sessions(self._connection, folder)]
 
     async def _greet(self) -> schema.AgentCapabilities:
         try:

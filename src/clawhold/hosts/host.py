@@ -61,6 +61,8 @@ class Turn:
     """
     stop_note: str = ""
     """What a model must be told after a stopped or interrupted request. `prompt` has it too."""
+    copies_session: bool = False
+    """True to go on in a copy of `session`, after a `SessionOpenError`."""
     role: Role = "owner"
     workdir: Path = field(default_factory=Path.cwd)
     permissions: Permissions = "ask"
@@ -258,6 +260,10 @@ class HostError(ClawholdError):
 
 class SessionLostError(HostError):
     """`Turn.session` does not exist. Raise it only before any work: the turn is tried again."""
+
+
+class SessionOpenError(HostError):
+    """`Turn.session` is open at the desk. Raise it only before any work: the message waits."""
 
 
 class SurvivorsError(HostError):

@@ -48,6 +48,8 @@ class Store:
         no_folders: frozenset[str] = frozenset()
         self.trusted_folders = Fact(db, "trusted", Decoder(frozenset[str]).decode, no_folders)
         """Those whose hooks and MCP servers the owner has allowed from the chat."""
+        self.folders = Fact(db, "folders", Decoder(frozenset[str]).decode, no_folders)
+        """The workdir and the projects, as the bridge was last started with them."""
         self.pause = self.fact("pause", Pause, Pause())
         self.news: Fact[tuple[str, ...]] = self.fact("news", tuple[str, ...], ())
         """What the owner's next turn is to be told. It stays until such a turn has answered."""

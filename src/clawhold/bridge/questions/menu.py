@@ -29,7 +29,7 @@ class Menu:
     def is_open(self) -> bool:
         return self._open is not None and not self._open.answer.done()
 
-    async def answer_to(self, posted: Posted, read: Read, patience: float) -> int | None:
+    async def answer_to(self, posted: Posted, read: Read, patience: float | None) -> int | None:
         self.close()
         answer: asyncio.Future[int | None] = asyncio.get_running_loop().create_future()
         self._open = _Open(posted, read, answer)

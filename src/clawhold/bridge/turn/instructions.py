@@ -26,6 +26,10 @@ mention only others. To say nothing, reply with exactly {SILENCE_TOKEN}. The gro
 description holds the room's rules. A member's name after an @ notifies them."""
 
 
+def is_start_of_instructions(text: str) -> bool:
+    return _CONVENTIONS[:30] in text[:100]
+
+
 def standing_instructions(
     role: Role,
     profile: Profile,

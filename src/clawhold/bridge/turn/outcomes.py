@@ -122,6 +122,13 @@ class Outcomes:
             summary += "\n" + outgoing.code_block(detail)
         self._report_failure(error.cause, summary)
 
+    def found_session_open(self) -> None:
+        """No model has seen the job's items, so they wait again, in their old place."""
+        self._services.store.inbox.move(self._job.items, State.WAITING)
+        self._job.found_session_open = True
+        self._job.enter(Phase.DONE)
+        self._services.log.info("owner chat: the session is open at the desk")
+
     def passed_over(self, why: str, notice: str = "") -> None:
         with self._closing(Outcome.NOT_RUN, f"not run ({why})"):
             if notice and self._job.expects_reply(self._services.me):

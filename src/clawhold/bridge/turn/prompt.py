@@ -23,6 +23,8 @@ from clawhold.store.sessions import Note, Session, TranscriptEntry
 FROM_OWNER = "## New message from your owner"
 FROM_GUESTS = "## New messages"
 TRANSCRIPT = "## The conversation so far"
+OWN_HEADINGS = ("## New m", "## With the", "## Before you", "## Your instr", "## The conv")
+"""How an owner's prompt can begin, even when a host has cut it short for a title."""
 
 _BATCH_BUDGET = 48_000
 _SHORTEST_CUT = 250

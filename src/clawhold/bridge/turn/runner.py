@@ -38,6 +38,7 @@ from clawhold.hosts.host import (
     Said,
     SessionLostError,
     SessionOpened,
+    SessionOpenError,
     SurvivorsError,
     TakenUp,
     Turn,
@@ -210,6 +211,7 @@ class TurnRunner:
             instructions=prompt.instructions,
             stop_note=prompt.stop_note,
             session=self._session.saved.id_for(host.name),
+            copies_session=self.job.copies_session,
             is_planning=self._session.saved.is_planning,
             model=self._model or self._session.model_to_restore(),
         )
@@ -302,6 +304,8 @@ class TurnRunner:
                     self._outcomes.interrupted()
             case Ending.TIMEOUT | Ending.SILENCE:
                 self._outcomes.timed_out(survivors, was_silent=self._ending is Ending.SILENCE)
+            case None if isinstance(error, SessionOpenError) and self.job.role == "owner":
+                self._outcomes.found_session_open()
             case None:
                 self._outcomes.failed(
                     error or HostError("It ended without an answer."), self._model

@@ -10,10 +10,12 @@ from pathlib import Path
 
 from clawhold.errors import SetupError
 from clawhold.hosts.asking import Action
+from clawhold.hosts.claude import sessions
 from clawhold.hosts.claude.actions import READING_TOOLS
 from clawhold.hosts.claude.dialogue import ClaudeDialogue
-from clawhold.hosts.claude.settings import own_settings, read_settings
-from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, Setup, Turn
+from clawhold.hosts.claude.settings import config_folder, own_settings, read_settings
+from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, SessionOpenError, Setup, Turn
+from clawhold.hosts.listing import Listed, ListsSessions
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
 from clawhold.lenient import Json, as_list, as_object, as_objects, as_text
@@ -45,7 +47,7 @@ class _Start:
     sandbox: Json | None = None
 
 
-class ClaudeHost(ProgramHost):
+class ClaudeHost(ProgramHost, ListsSessions):
     """Runs each turn in a `claude -p` of its own, which resumes the conversation's session."""
 
     name = "Claude Code"
@@ -107,7 +109,21 @@ class ClaudeHost(ProgramHost):
     def resume_command(self, session: str) -> Sequence[str]:
         return "claude", "--resume", session
 
+    async def latest_sessions(self, folders: Sequence[Path]) -> Sequence[Listed]:
+        return await asyncio.to_thread(sessions.latest_sessions, config_folder(self.env), folders)
+
+    async def folder_of(self, session: str, workdir: Path) -> Path | None:
+        return await asyncio.to_thread(sessions.folder_of, config_folder(self.env), session)
+
+    async def _refuse_if_open_at_desk(self, turn: Turn) -> None:
+        """Claude Code would let both sides write, and then keep the turns of only one."""
+        if turn.role == "guest" or not turn.session or turn.copies_session:
+            return
+        if await asyncio.to_thread(sessions.is_open, config_folder(self.env), turn.session):
+            raise SessionOpenError("The session is open in another Claude Code.")
+
     async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
+        await self._refuse_if_open_at_desk(turn)
         # A background task would start turns of its own, which no stop can see.
         env = {**self.env, "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
         if turn.role == "guest":
@@ -147,6 +163,7 @@ class ClaudeHost(ProgramHost):
         argv = [*self.argv, *_STREAMING]
         if turn.session:
             argv.append(f"--resume={turn.session}")
+            argv += ["--fork-session"] if turn.copies_session else []
         if turn.model:
             argv.append(f"--model={turn.model}")
         if turn.effort:

@@ -60,7 +60,7 @@ class Settings:
 
 
 def own_settings(env: Mapping[str, str]) -> Json:
-    return _read(_config_folder(env) / "settings.json")
+    return _read(config_folder(env) / "settings.json")
 
 
 def read_settings(workdir: Path, env: Mapping[str, str]) -> Settings:
@@ -69,7 +69,7 @@ def read_settings(workdir: Path, env: Mapping[str, str]) -> Settings:
     upwards = [workdir, *workdir.parents]
     root = next((each for each in upwards if os.path.lexists(each / ".git")), None)
     project = upwards[: upwards.index(root) + 1] if root else upwards
-    own_folders = {real_path(_config_folder(env)), real_path(_home(env) / ".claude")}
+    own_folders = {real_path(config_folder(env)), real_path(_home(env) / ".claude")}
     foreign = [each for each in project if real_path(each / ".claude") not in own_folders]
     files = [
         each / ".claude" / name
@@ -94,7 +94,7 @@ def _home(env: Mapping[str, str]) -> Path:
     return Path(env.get("HOME") or Path.home())
 
 
-def _config_folder(env: Mapping[str, str]) -> Path:
+def config_folder(env: Mapping[str, str]) -> Path:
     return Path(env.get("CLAUDE_CONFIG_DIR") or _home(env) / ".claude")
 
 

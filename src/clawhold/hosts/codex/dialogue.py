@@ -121,7 +121,7 @@ class CodexDialogue(Dialogue):
         }
         method = "thread/start"
         if turn.session:
-            method = "thread/resume"
+            method = "thread/fork" if turn.copies_session else "thread/resume"
             params |= {"threadId": turn.session, "excludeTurns": True, "cwd": str(turn.workdir)}
         self._ask("thread", method, params)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from clawhold._version import __version__
 from clawhold.errors import SetupError
+from clawhold.hosts.codex import sessions
 from clawhold.hosts.codex.dialogue import CodexDialogue
 from clawhold.hosts.codex.guests import (
     GuestHome,
@@ -19,6 +20,7 @@ from clawhold.hosts.codex.guests import (
 from clawhold.hosts.codex.sandbox import MOUNT_POINTS, edits_config
 from clawhold.hosts.codex.trust import trust_config
 from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, Setup, Turn
+from clawhold.hosts.listing import Listed, ListsSessions
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
 from clawhold.lenient import Json, as_object, as_objects, as_text
@@ -29,7 +31,7 @@ _TOOLS_MAY_WAIT = 30 * 24 * 3600
 """Some of our tools wait for the owner, and end by a limit of their own."""
 
 
-class CodexHost(ProgramHost):
+class CodexHost(ProgramHost, ListsSessions):
     """Runs each turn in a `codex app-server` of its own, which resumes the session's thread."""
 
     name = "Codex"
@@ -105,6 +107,17 @@ class CodexHost(ProgramHost):
 
     def resume_command(self, session: str) -> Sequence[str]:
         return "codex", "resume", session
+
+    async def latest_sessions(self, folders: Sequence[Path]) -> Sequence[Listed]:
+        async with self._server_with_no_thread() as server:
+            return await sessions.latest_sessions(server, folders)
+
+    async def folder_of(self, session: str, workdir: Path) -> Path | None:
+        async with self._server_with_no_thread() as server:
+            return await sessions.folder_of(server, session)
+
+    def _server_with_no_thread(self) -> Process:
+        return Process([*self.argv, "app-server"], cwd=Path("/"), env=self.env)
 
     async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
         config: Json = {"features.default_mode_request_user_input": turn.role == "owner"}

@@ -14,6 +14,7 @@ from clawhold.hosts.host import (
     Said,
     SessionLostError,
     SessionOpened,
+    SessionOpenError,
     TakenUp,
     ToolEnded,
     ToolStarted,
@@ -69,6 +70,8 @@ class Output:
     def translate(self, message: Json) -> Iterator[Event | HostError]:
         yield from self._meter.read(message, self.thread)
         match message:
+            case {"id": "thread", "error": {"message": str(error)}} if "active writer" in error:
+                yield SessionOpenError(error)
             case {
                 "id": "hello" | "thread" | "turn" | "go ahead" as step,
                 "error": {"message": str(error)},

@@ -1,0 +1,77 @@
+"""`/resume`: going on with another conversation, or beginning one in another project."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from clawhold.bridge.feature import Feature, HostCommand, Timing
+from clawhold.bridge.obstacles import folder_name
+from clawhold.bridge.owner_sessions import OwnerSessions
+from clawhold.bridge.questions.reply import Reply
+from clawhold.commands.phrasebook import Phrasebook
+from clawhold.hosts.host import HostError
+from clawhold.hosts.listing import Listed
+from clawhold.protocol.outgoing import code_span
+
+_SESSIONS_SHOWN = 10
+_TITLE_SHOWN = 48
+_UNITS = {"days": 86400, "hours": 3600, "minutes": 60}
+
+
+class Resume(Feature):
+    """Lists the conversations from the phone and from the desk alike."""
+
+    def commands(self) -> Sequence[HostCommand]:
+        can_resume = self.services.host.remembers
+        return [HostCommand("/resume", Timing.QUEUED, self._resume)] if can_resume else []
+
+    async def _resume(self, reply: Reply) -> None:
+        sessions, phrases = OwnerSessions(self.services), reply.phrases
+        heading, folders = phrases.say("resume.which"), sessions.folders
+        if not folders:
+            reply.say(phrases.say("resume.no_folder"))
+            return
+        try:
+            listed = await sessions.ask_host(folders)
+        except HostError as error:
+            self.services.log.warning("the host did not list its sessions: %s", error)
+            note = phrases.say("resume.not_listed", host=self.services.host.name)
+            listed, heading = [], f"{note}\n{heading}"
+        latest = sessions.merged(listed, folders)[:_SESSIONS_SHOWN]
+        lines = [self._line(each, is_in_use=each.id == sessions.in_use.id) for each in latest]
+        lines += [phrases.say("resume.new_in", folder=self._name(folder)) for folder in folders]
+        if (picked := await reply.pick(heading, lines)) is None:
+            return
+        if picked < len(latest):
+            session = latest[picked]
+            await sessions.switch(session.folder, session.id)
+            title, name = _title(session, phrases), self._name(session.folder)
+            reply.say(phrases.say("resume.done", title=title, folder=name))
+        else:
+            await sessions.switch(folder := folders[picked - len(latest)])
+            reply.say(phrases.say("resume.begun", folder=self._name(folder)))
+
+    def _line(self, session: Listed, *, is_in_use: bool) -> str:
+        phrases = self.services.phrases
+        parts = [_title(session, phrases), self._name(session.folder)]
+        if session.used_at:
+            parts.append(_age(time.time() - session.used_at, phrases))
+        if is_in_use:
+            parts.append(phrases.say("resume.in_use"))
+        return " · ".join(parts)
+
+    def _name(self, folder: Path) -> str:
+        return folder_name(self.services, folder)
+
+
+def _title(session: Listed, phrases: Phrasebook) -> str:
+    if not session.title:
+        return phrases.say("resume.untitled")
+    return code_span(session.title, _TITLE_SHOWN)
+
+
+def _age(seconds: float, phrases: Phrasebook) -> str:
+    for unit, length in _UNITS.items():
+        if seconds >= length:
+            return phrases.say(f"ago.{unit}", count=int(seconds // length))
+    return phrases.say("ago.now")

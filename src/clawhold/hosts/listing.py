@@ -1,0 +1,33 @@
+"""The sessions that a host keeps, wherever they were begun."""
+
+import abc
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+LATEST = 10
+"""How many sessions of each folder a host need list."""
+
+
+class Listed(NamedTuple):
+    """One session, as its host describes it."""
+
+    id: str
+    folder: Path
+    used_at: float
+    """In seconds since the epoch, or 0 if the host does not say."""
+    title: str = ""
+    first_prompt: str = ""
+    """As the host was given it, so perhaps with the bridge's own headings."""
+
+
+class ListsSessions(abc.ABC):
+    """A host whose sessions `/resume` and `clawhold attach` can find, with no model request."""
+
+    @abc.abstractmethod
+    async def latest_sessions(self, folders: Sequence[Path]) -> Sequence[Listed]:
+        """Those that were begun in these very folders."""
+
+    @abc.abstractmethod
+    async def folder_of(self, session: str, workdir: Path) -> Path | None:
+        """None if the session is not known. A program that must be asked runs in `workdir`."""
