@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.soak_tally import INTERRUPTED, answered_by, is_follow_up, tally
+from benchmarks.soak_tally import INTERRUPTED, answered_by, is_follow_up, tally, tally_later_work
 from clawhold import Hub
 from tests.kit.processes import Sleepers, eventually
 from tests.kit.shell import CLAWHOLD, Shell
@@ -52,6 +52,7 @@ class Soak:
                 await self.kill(bridge)
                 bridge = await self.shell.spawn(*self.argv, stderr=asyncio.subprocess.DEVNULL)
             await self.until(lambda: False)
+            await eventually(lambda: not self.later_faults()["lost"], STALLED_AFTER)
         writer.cancel()
         await self.shell.close()
 
@@ -66,8 +67,11 @@ class Soak:
         return notices
 
     def signed(self, book):
+        return list(map(int, self.names(book)))
+
+    def names(self, book):
         path = self.shell.cwd / book
-        return list(map(int, path.read_text().split())) if path.exists() else []
+        return path.read_text().split() if path.exists() else []
 
     async def write(self):
         last = None
@@ -94,7 +98,7 @@ class Soak:
     async def until(self, condition):
         """Wait for the condition or for the last reply, as long as replies keep coming."""
         sent = self.hub.sent
-        while not condition() and "new conversation" not in sent[-1].text:
+        while not condition() and not any("new conversation" in s.text for s in sent[-50:]):
             count = len(sent)
             await eventually(lambda count=count: condition() or len(sent) > count, STALLED_AFTER)
 
@@ -108,10 +112,16 @@ class Soak:
             self.orphaned += len(self.sleepers.alive())
             self.sleepers.kill()
 
+    def later_faults(self):
+        replies = [sent.text for sent in self.hub.sent]
+        books = self.names("task_runs"), self.names("own_turns")
+        return tally_later_work(self.names("accepted"), replies, *books)
+
     def faults(self):
         replies = [sent.text for sent in self.hub.sent]
         counts = tally(self.messages, replies, self.signed("ledger"), set(self.signed("joined")))
-        return {**counts, "orphaned": self.orphaned}
+        counts = {fault: counts[fault] + count for fault, count in self.later_faults().items()}
+        return {**counts, "orphaned": self.orphaned, "refused": len(self.names("refused"))}
 
 
 async def main():
@@ -127,14 +137,16 @@ async def main():
             await soak.run(asked.kills, random.Random(asked.seed))
             faults = soak.faults()
             joined = set(soak.signed("joined"))
+            kinds = [name.partition("-")[0] for name in soak.names("accepted")]
             read_twice = joined.intersection(soak.signed("led"))
     cut_short = sum(sent.text == INTERRUPTED for sent in hub.sent)
     print(f"{asked.messages} messages, {soak.kills} SIGKILLs, {time.monotonic() - began:.0f} s")
     print(f"{cut_short} turns were cut short and got their notice")
+    print(f"{kinds.count('task')} tasks were started, and {kinds.count('plan')} schedules planned")
     print(f"{len(joined)} follow-ups joined a turn")
     print(f"{len(read_twice)} of them ran next instead, as a kill came before the stored receipt")
     print(", ".join(f"{count} {fault}" for fault, count in faults.items()))
-    return int(any(faults.values()) or soak.kills < asked.kills or not joined)
+    return int(any(faults.values()) or soak.kills < asked.kills or not (joined and kinds))
 
 
 if __name__ == "__main__":

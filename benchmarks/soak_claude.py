@@ -2,11 +2,14 @@
 
 For each message it gives a receipt, asks leave to run a tool, and then signs the ledger. Its answer
 is the numbers that the turn took up. It starts once for each turn, so it imports little.
+
+Some messages also start a task or plan a turn. The turn that this leads to answers with its name.
 """
 
 import json
 import os
 import sys
+import time
 from collections import deque
 
 
@@ -21,6 +24,9 @@ class Turn:
         while True:
             while not self.waiting:
                 self.read()
+            if not self.waiting[0][1].isdigit():
+                self.answer_own_turn(*self.waiting.popleft())
+                continue
             # An escaped child, which lives for as long as there is work.
             sleep = os.environ["CLAUDE_SOAK_SLEEP"]
             child = os.posix_spawnp("setsid", ["setsid", *sleep.split()], os.environ)
@@ -36,6 +42,38 @@ class Turn:
             os.waitpid(child, 0)
             write(type="result", result=" ".join(done.values()), user_message_uuids=[*done])
 
+    def answer_own_turn(self, line, text):
+        name = json.loads(text)["name"] if text.startswith("{") else text
+        write(type="system", subtype="init", session_id="soak", capabilities=[])
+        sign("own_turns", name)
+        write(type="result", result="Seen.", user_message_uuids=[line])
+
+    def begin_later_work(self, number):
+        if int(number) % 20 == 5 or os.access(number, os.F_OK):
+            name, sleep = f"task-{number}", os.environ["CLAUDE_SOAK_SLEEP"]
+            # The task of a turn that works until it is killed does so too.
+            rest = "wait" if os.access(number, os.F_OK) else "sleep 0.1"
+            command = f"echo {name} >> task_runs; setsid {sleep} & {rest}"
+            self.call(name, "start_task", command=command, name=name)
+        if int(number) % 20 == 14:
+            name = f"plan-{number}"
+            soon = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + 1))
+            self.call(name, "schedule", text=name, at=soon, reminder=int(number) % 40 == 14)
+
+    def call(self, label, tool, /, **arguments):
+        use = {
+            "type": "tool_use",
+            "id": label,
+            "name": f"mcp__clawhold__{tool}",
+            "input": arguments,
+        }
+        write(type="assistant", message={"content": [use]})
+        params = {"name": tool, "arguments": arguments}
+        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        response = self.request(subtype="mcp_message", server_name="clawhold", message=message)
+        failed = response["response"]["mcp_response"]["result"].get("isError")
+        sign("refused" if failed else "accepted", label)
+
     def take_up(self, line, number):
         sign("joined" if self.first else "led", number)
         write(type="command_lifecycle", command_uuid=line, state="started")
@@ -48,6 +86,7 @@ class Turn:
     def work(self, number, child):
         self.request(subtype="can_use_tool", tool_name="Bash", input={"command": f"sign {number}"})
         sign("ledger", number)
+        self.begin_later_work(number)
         # A file with its number tells it to work until it is killed.
         if os.access(number, os.F_OK):
             os.remove(number)  # noqa: PTH107

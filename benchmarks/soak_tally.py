@@ -1,5 +1,7 @@
 """Counting the soak's faults, from what reached the chat and what the host wrote down."""
 
+import re
+
 from clawhold import Phrasebook
 
 INTERRUPTED = Phrasebook().say("turn.interrupted")
@@ -39,3 +41,10 @@ def tally(messages, replies, ledger, joined):
             surplus += max(0, notices - allowed)
             notices, expected = 0, number + 1
     return {"lost": lost, "doubled": repeats(ledger) + repeats(answers) + surplus}
+
+
+def tally_later_work(accepted, replies, *books):
+    """Each task and schedule has one outcome in the chat, and is in each book at most once."""
+    outcomes = [reply for reply in replies if not reply.startswith("Planned:")]
+    told = [name for reply in outcomes for name in re.findall(r"(?:task|plan)-\d+", reply)]
+    return {"lost": len({*accepted} - {*told}), "doubled": sum(map(repeats, [told, *books]))}

@@ -1,6 +1,7 @@
 """Background tasks and leftovers on the real programs."""
 
 import json
+import re
 
 from tests.kit.scripted_model import Call, Step, tool_names
 from tests.kit.specimens import on
@@ -11,7 +12,8 @@ async def test_a_task_outlasts_its_turn_and_its_end_gives_another(rig, hub, spec
     await rig.start(specimen.host, permissions="full", progress="off")
     await hub.ask("DO:say hello")
     offered = tool_names(specimen.model.requests[-1]["body"])
-    assert not {"CronCreate", "ScheduleWakeup", "Monitor", "Workflow"} & set(offered)
+    switched_off = r"CronCreate|ScheduleWakeup|Workflow|/loop|run_in_background|create_goal"
+    assert not re.findall(switched_off, json.dumps(specimen.model.requests[-1]["body"]))
     [tool] = (name for name in offered if name.endswith("start_task"))
     command = "until test -e go; do sleep 0.05; done; echo $((6 * 7))x; exit 3"
     call = Call(tool, {"command": command, "name": "build"})

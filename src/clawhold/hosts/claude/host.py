@@ -34,6 +34,8 @@ _LOGIN_SETTINGS = (
 _AUTO_ALLOW = "autoAllowBashIfSandboxed"
 _LATER_TOOLS = "CronCreate,ScheduleWakeup,Monitor,Workflow"
 """These promise work after the turn, when the process that would do it is gone."""
+_LATER_FEATURES = ("BACKGROUND_TASKS", "CRON", "WORKFLOWS")
+"""Without its tools alone, the model would still be told of skills that need them."""
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,7 @@ class ClaudeHost(ProgramHost, ListsSessions):
     async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
         await self._refuse_if_open_at_desk(turn)
         # A background task would start turns of its own, which no stop can see.
-        env = {**self.env, "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
+        env = {**self.env, **{f"CLAUDE_CODE_DISABLE_{name}": "1" for name in _LATER_FEATURES}}
         if turn.role == "guest":
             env |= {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
         if turn.slash_text and "@" in turn.prompt:

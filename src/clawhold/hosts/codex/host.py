@@ -121,6 +121,7 @@ class CodexHost(ProgramHost, ListsSessions):
 
     async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
         config: Json = {"features.default_mode_request_user_input": turn.role == "owner"}
+        config["features.goals"] = False  # A goal goes on after the turn, when Codex is gone.
         if turn.tools:
             config[f"mcp_servers.{TOOL_SERVER}"] = {
                 "command": turn.tools[0],
