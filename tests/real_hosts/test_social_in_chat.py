@@ -7,6 +7,7 @@ from tests.kit.specimens import on
 async def test_a_friend_is_added_to_a_group_after_two_approvals(rig, hub, specimen):
     await rig.start(specimen.host, social=True, progress="off")
     sam, group = hub.add_friend("Sam").members[0], hub.add_group("Club")
+    await hub.ask("hello")
     assert await hub.ask(specimen.call("list_friends")) == "done"
     assert sam.id in specimen.seen
 
