@@ -6,8 +6,8 @@ from typing import Any
 
 from acp import schema
 
-from clawhold.hosts.acp_actions import describe
-from clawhold.hosts.acp_offer import usage_of
+from clawhold.hosts.acp.actions import describe
+from clawhold.hosts.acp.offer import usage_of
 from clawhold.hosts.asking import REFUSED, Decision
 from clawhold.hosts.host import (
     Answer,
