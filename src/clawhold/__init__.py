@@ -54,6 +54,7 @@ if TYPE_CHECKING:  # The public API. At run time, `_exports` reads it from here.
     from clawhold.hosts.host import Said as Said
     from clawhold.hosts.host import SessionLostError as SessionLostError
     from clawhold.hosts.host import SessionOpened as SessionOpened
+    from clawhold.hosts.host import SessionOpenError as SessionOpenError
     from clawhold.hosts.host import Setup as Setup
     from clawhold.hosts.host import SurvivorsError as SurvivorsError
     from clawhold.hosts.host import TakenUp as TakenUp
@@ -62,6 +63,7 @@ if TYPE_CHECKING:  # The public API. At run time, `_exports` reads it from here.
     from clawhold.hosts.host import Turn as Turn
     from clawhold.hosts.host import Usage as Usage
     from clawhold.hosts.host import Working as Working
+    from clawhold.hosts.listing import Listed as Listed
     from clawhold.hosts.policy import Permissions as Permissions
     from clawhold.hosts.policy import Policy as Policy
     from clawhold.hosts.running import ProgramError as ProgramError
