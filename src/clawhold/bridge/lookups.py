@@ -116,9 +116,9 @@ class Lookups:
         path = f"/v1/conversations/{quote(chat_id, safe='')}"
         return await self._cached(self._rooms, path, directory.read_room)
 
-    async def members(self, room: Room, speakers: Iterable[str] = ()) -> dict[str, str]:
-        """Each member's name by their id. `speakers` are members even if the list lacks them."""
-        ids = list({*room.member_ids, *speakers})
+    async def members(self, room: Room, *, but: Iterable[str] = ()) -> dict[str, str]:
+        """Each member's name by their id."""
+        ids = list(set(room.member_ids).difference(but))
         people = await asyncio.gather(*map(self.person, ids))
         return {user_id: person.name for user_id, person in zip(ids, people, strict=True)}
 

@@ -51,8 +51,9 @@ class Briefing:
         people = await asyncio.gather(*map(services.lookups.person, ids))
         material.people = dict(zip(ids, people, strict=True))
         if self._room:
-            known = [user_id for user_id in ids if material.people[user_id].name]
-            job.members = await services.lookups.members(self._room, known)
+            # Whoever speaks is a member, even if the group's list lacks them.
+            speakers = {user_id: person.name for user_id, person in material.people.items()}
+            job.members = speakers | await services.lookups.members(self._room, but=speakers)
         job.title = (self._room.title if self._room else people[0].name) or job.chat_id
 
     async def fetch_attachments(self, job: Job) -> list[File]:
