@@ -1,9 +1,6 @@
 """A running bridge whose installed files are replaced."""
 
-import io
 import shutil
-import subprocess
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -12,7 +9,6 @@ import clawhold as package
 from tests.kit.processes import SHELL_TOOL
 
 CURRENT = Path(package.__file__).parent
-RELEASE = "14157de"
 HOST = ("--host", "command", "--", *SHELL_TOOL)
 KEPT_STABLE = (
     *("__init__.py", "_version.py", "allowance.py", "tools/relay.py", "hosts/__init__.py"),
@@ -58,13 +54,10 @@ async def test_a_bridge_needs_nothing_late_that_an_upgrade_may_change(
     assert "runs old code" in (await clawhold("doctor", *HOST)).out
 
 
-async def test_the_released_bridge_goes_on_after_an_upgrade(clawhold, hub, installed, sleepers):
-    git = ["git", "-C", Path(__file__).parents[2], "archive", RELEASE, "src"]
-    if not shutil.which("git") or (archive := subprocess.run(git, capture_output=True)).returncode:
-        pytest.skip("needs the repository's history")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extraction_filter = getattr(tarfile, "data_filter", None)
-        files.extractall(installed.parents[1])
+async def test_the_released_bridge_goes_on_after_an_upgrade(
+    clawhold, hub, release, installed, sleepers
+):
+    shutil.copytree(release / "src/clawhold", installed)
     await clawhold.pair()
     bridge = await clawhold.run(*HOST)
     await hub.reply()
