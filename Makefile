@@ -32,8 +32,8 @@ soak: .venv/.dev
 bench: .venv/.dev $(HOSTS)
 	$(OFFLINE) $(BIN)/python -m benchmarks $(ARGS)
 
-picture: .venv/.dev
-	$(BIN)/python -m scripts.picture docs/try.svg
+picture: .venv/.dev $(HOSTS)
+	$(OFFLINE) $(BIN)/python -m scripts.picture docs/try.svg
 
 .venv/.runtime: pyproject.toml constraints.txt
 	@echo "Installing clawhold into .venv" >&2

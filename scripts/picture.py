@@ -1,4 +1,6 @@
-"""Play a short `clawhold try` on a real pseudo-terminal, and save the screen as SVG.
+"""Play `clawhold try` on a real pseudo-terminal, and save the screen as SVG.
+
+The host is the pinned Claude Code, and its model is scripted.
 
 Usage: python -m scripts.picture FILE
 """
@@ -6,42 +8,70 @@ Usage: python -m scripts.picture FILE
 import asyncio
 import io
 import itertools
-import os
+import re
+import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 from rich.console import Console
 from rich.style import Style
 from rich.text import Text
 
+from tests.kit.processes import eventually
 from tests.kit.screen import Screen
-from tests.kit.shell import CLAWHOLD
+from tests.kit.scripted_model import Call, ScriptedModel, Step, claude_env
+from tests.kit.shell import CLAWHOLD, NO_BUS
+from tests.kit.specimens import PINNED
 
 COLUMNS = 88
-DIALOGUE = {
-    "hello": "I am a demo",
-    "work 60": "is typing",
-    "and then this": "and then this",
-    "/status": "Tier",
-    "/stop": "I remember",
-    "/new": "new conversation",
-}
-"""Each line to type, and what to wait for before the next."""
+PROJECT = {"login.py": "MAX_AGE = 30\n", "Makefile": "test:\n\t@sleep 600\n"}
+FIX = Step(
+    "A login lasts 30 seconds, not 30 minutes. I will mend that and run the tests.",
+    Call("Bash", {"command": "sed -i 's/30/30 * 60/' login.py && make test"}),
+)
+
+
+def make_project(folder):
+    folder.mkdir()
+    for name, text in PROJECT.items():
+        (folder / name).write_text(text)
+    subprocess.run(["git", "init", "--quiet", folder], check=True)
+    return folder
+
+
+async def converse(screen, project):
+    async def say(line, until):
+        screen.type(f"{line}\r")
+        await screen.shows(until)
+
+    await screen.shows("you  ›")
+    await say("Why do I keep getting logged out?", until="you can add why")
+    screen.type("/approve\r")
+    await eventually(lambda: (project / "login.py").read_text() != PROJECT["login.py"], timeout=30)
+    await say("/stop", until="Stopped.")
+    await say("/diff", until="+MAX_AGE")
+    await say("/undo", until="leaves things as they are")
+    await say("/approve", until="Undone.")
 
 
 def styled(row):
     line, cells = Text(), [row[column] for column in range(COLUMNS)]
     for (colour, bold), run in itertools.groupby(cells, lambda cell: (cell.fg, cell.bold)):
-        line.append("".join(cell.data for cell in run), Style(color=colour, bold=bold))
+        style = Style(color=re.sub("^(?=[0-9a-f]{6}$)", "#", colour), bold=bold)
+        # Some viewers drop the spaces that a piece begins with, so those are a piece of their own.
+        for piece in re.split("^( +)", "".join(cell.data for cell in run)):
+            line.append(piece, style)
     return line
 
 
-async def main(file):
-    screen = Screen(COLUMNS, rows=40)
-    async with screen.running(*CLAWHOLD, "try", env={"PATH": os.defpath}):
-        await screen.shows("you  ›")
-        for line, sign in DIALOGUE.items():
-            screen.type(f"{line}\r")
-            await screen.shows(sign)
+async def main(file, home, model):
+    project, env = make_project(home / "shop"), claude_env(home, model.port) | NO_BUS
+    (home / ".claude/CLAUDE.md").write_text(model.script(FIX))
+    screen = Screen(COLUMNS, rows=60)
+    command = *CLAWHOLD, "try", "--host", "claude", "--", PINNED / "claude"
+    async with screen.running(*command, env=env, cwd=project):
+        await converse(screen, project)
         rows = [screen.terminal.buffer[row] for row in range(len(screen.text.splitlines()))]
         console = Console(record=True, width=COLUMNS, file=io.StringIO())
         console.print(*map(styled, rows), sep="\n")
@@ -62,4 +92,5 @@ FRAME = """\
 """
 """rich's own frame would load a font from the web."""
 
-asyncio.run(main(sys.argv[1]))
+with tempfile.TemporaryDirectory() as scratch, ScriptedModel() as scripted:
+    asyncio.run(main(sys.argv[1], Path(scratch), scripted))
