@@ -173,9 +173,11 @@ class Client(Link):
         self.keep(chat, session)
         if on("slow-host"):
             await asyncio.sleep(1.2)
-        if turn.is_stopped and not on("S1-misses-a-starting-host"):
+        if on("S1-misses-a-starting-host"):
+            await asyncio.sleep(0.5)  # The stop must come before the host is there.
+            turn.is_stopped = False
+        if turn.is_stopped:
             return "", 1
-        turn.is_stopped = False
         pipe = asyncio.subprocess.PIPE
         env = {} if argv[0].startswith("/") else None
         host = await asyncio.create_subprocess_exec(
