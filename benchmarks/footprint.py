@@ -10,11 +10,13 @@ import psutil
 
 from benchmarks.figures import MIB, at_most
 from clawhold import Agent
+from clawhold.daemon.schedules import order_schedules
 from tests.kit.shell import Shell
 
 AGENTS = 100
 IDLE_FOR = 30
-HOST = ("--host", "claude", "--", "true")
+SCHEDULES = 1000
+HOST = ("--social", "--host", "claude", "--", "true")
 """Never run, but it makes the bridge start all that Claude Code would need."""
 
 
@@ -26,10 +28,19 @@ async def settled(hub, shell, agents):
     return bridge, psutil.Process(bridge.pid)
 
 
+async def plan_schedules(agent):
+    """Each recurs yearly, half a year from now."""
+    month = (time.localtime().tm_mon + 5) % 12 + 1
+    for number in range(SCHEDULES):
+        cron = f"{number % 60} {number // 60} 1 {month} *"
+        await order_schedules(agent, text=f"Job {number}", at="", cron=cron, reminder=False)
+
+
 async def measure(hub, folder):
     shell = Shell(hub, folder)
     try:
         await shell.pair()
+        await plan_schedules(Agent(home=shell.home))
         bridge, process = await settled(hub, shell, 1)
         family = [process, *process.children(recursive=True)]
         await asyncio.sleep(2)
@@ -40,7 +51,8 @@ async def measure(hub, folder):
         shared = sum(each.memory_full_info().pss for each in family) / MIB
         yield at_most(f"All {len(family)} of clawhold's processes at rest (PSS)", shared, 55, "MiB")
         # The heartbeats of both sides, and the first look-ups' connections closing.
-        yield at_most(f"Wake-ups of all these in {IDLE_FOR} idle seconds", wakings, 10, "times")
+        title = f"Their wake-ups in {IDLE_FOR} idle seconds, with {SCHEDULES} schedules"
+        yield at_most(title, wakings, 10, "times")
 
         bridge.terminate()
         await bridge.wait()
