@@ -101,10 +101,12 @@ class Inbox:
 
     def add(self, item: Item, state: State, command: QueuedCommand | None = None) -> None:
         origin = item.origin if isinstance(item, LocalRequest) else Origin.CHAT
+        # With its job filled in now, the row keeps its size when it starts to run. SQLite then
+        # changes one page, and does not write a large message all over again.
         self._db.run(
-            "INSERT INTO inbox (message_id, chat_id, state, command, origin, message)"
-            " VALUES (?, ?, ?, ?, ?, ?)",
-            *(item.id, item.chat_id, state, getattr(command, "name", command), origin),
+            "INSERT INTO inbox (message_id, job, chat_id, state, command, origin, message)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?)",
+            *(item.id, item.id, item.chat_id, state, getattr(command, "name", command), origin),
             msgspec.json.encode(item),
         )
 
