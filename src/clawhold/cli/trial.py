@@ -83,6 +83,7 @@ async def _until_all_is_answered(hub: Hub, agent: Agent, terminal: Terminal) -> 
             await hub.sync()
             terminal.type("/deny")  # No one is left to answer.
         elif not (status["unsent"] or any(c["waiting"] or c["running_for"] for c in chats)):
+            await hub.sync()  # A reaction is not stored, so one may still be on its way.
             return
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(hub.changed(), _LOOK_AGAIN)

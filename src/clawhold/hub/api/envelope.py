@@ -150,5 +150,7 @@ async def refusals(request: web.Request, handler: Handler) -> web.StreamResponse
     except web.HTTPClientError as error:
         code = 41301 if error.status == 413 else error.status
         return Refusal(code, error.reason, status=error.status).response
+    except ConnectionResetError:  # The client gave up halfway, as when a stop cuts an upload short.
+        return Refusal(400, "the request was cut short", status=400).response
     finally:
         request.app[GATEWAY].world.announce_change()
