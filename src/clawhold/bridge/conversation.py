@@ -248,7 +248,9 @@ class Conversation:
 
     async def _clear_obstacles(self, job: Job) -> bool:
         def command_waits() -> bool:
-            return any(other.command in (Command.NEW, "/resume") for other in self._queue)
+            commands = self._services.features.commands().values()
+            ways_out = [Command.NEW, *(each.word for each in commands if each.changes_folder)]
+            return any(other.command in ways_out for other in self._queue)
 
         if await Obstacles(self._services, job, command_waits).clear():
             return True

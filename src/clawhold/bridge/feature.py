@@ -50,6 +50,8 @@ class HostCommand(NamedTuple):
     word: str
     timing: Timing
     run: Callable[["Reply"], Awaitable[None]] | None = None
+    changes_folder: bool = False
+    """Then it is a way out of a folder that is gone, and a turn that cannot start gives way."""
 
 
 class Ongoing(NamedTuple):

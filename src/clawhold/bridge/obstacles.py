@@ -6,9 +6,11 @@ The message stays in the queue meanwhile. So it outlasts a restart, and `/stop` 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from clawhold.bridge.folders import show_folder
 from clawhold.bridge.job import Job
 from clawhold.bridge.outbox import Posted
 from clawhold.bridge.questions.answers import Scope, Yes, read_numbers, read_verdict
+from clawhold.bridge.questions.menu import numbered
 from clawhold.bridge.services import Services
 from clawhold.protocol.outgoing import code_span
 from clawhold.store.unsent import Ordering
@@ -24,7 +26,7 @@ def leave_lost_project(services: Services) -> str:
     if lost.is_dir() or not workdir.is_dir():
         return ""
     services.settings.enter(workdir)
-    names = {"lost": code_span(str(lost)), "folder": folder_name(services, workdir)}
+    names = {"lost": show_folder(lost), "folder": folder_name(services, workdir)}
     return services.phrases.say("obstacle.left_project", **names)
 
 
@@ -54,7 +56,7 @@ class Obstacles:
         lost = services.settings.workdir
         others = [folder for folder in services.settings.folders if folder.is_dir()]
         ways = [phrases.say("obstacle.go_on_in", folder=folder_name(services, f)) for f in others]
-        heading = phrases.say("obstacle.folder_gone", folder=code_span(str(lost)))
+        heading = phrases.say("obstacle.folder_gone", folder=show_folder(lost))
         picked = await self._pick(heading, [*ways, phrases.say("obstacle.create")])
         if picked == len(others):
             try:
@@ -83,8 +85,7 @@ class Obstacles:
                     return 0
             return None
 
-        lines = [f"{number}. {way}" for number, way in enumerate(ways, 1)]
-        posted = self._say("\n".join([heading, *lines, "", phrases.say("obstacle.pick")]))
+        posted = self._say(numbered(heading, ways, phrases.say("obstacle.pick")))
         return await self._services.menu.answer_to(posted, read, patience=None)
 
     def _say(self, text: str) -> Posted:

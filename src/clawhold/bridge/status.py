@@ -1,11 +1,8 @@
 """What the agent says about itself: its greeting, and the reply to `/status`."""
 
-import os
-
 from clawhold.bridge.conversation import Conversation
+from clawhold.bridge.folders import show_folder
 from clawhold.bridge.services import Services
-from clawhold.lenient import well_formed
-from clawhold.protocol.outgoing import code_span
 
 
 def greeting(services: Services, *, is_logged_out: bool) -> str:
@@ -34,8 +31,5 @@ def status(services: Services, conversation: Conversation) -> str:
 
 
 def _whereabouts(services: Services) -> str:
-    folder, home = str(services.settings.workdir), os.path.expanduser("~/")
-    if folder.startswith(home):
-        folder = f"~/{folder.removeprefix(home)}"
-    shown = code_span(well_formed(folder), 200)
+    shown = show_folder(services.settings.workdir)
     return services.phrases.say("status.where", host=services.host.name, folder=shown)

@@ -22,8 +22,8 @@ class Resume(Feature):
     """Lists the conversations from the phone and from the desk alike."""
 
     def commands(self) -> Sequence[HostCommand]:
-        can_resume = self.services.host.remembers
-        return [HostCommand("/resume", Timing.QUEUED, self._resume)] if can_resume else []
+        resume = HostCommand("/resume", Timing.QUEUED, self._resume, changes_folder=True)
+        return [resume] if self.services.host.remembers else []
 
     async def _resume(self, reply: Reply) -> None:
         sessions, phrases = OwnerSessions(self.services), reply.phrases

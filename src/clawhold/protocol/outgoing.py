@@ -14,6 +14,7 @@ SILENCE_TOKEN = "<clawchat:no-reply/>"
 
 _MOST_SHOWN = 21 * LONGEST_MESSAGE
 """What comes later in a text reaches the chat only in a file, where nothing can be tapped."""
+_ERROR_SHOWN = 600
 _WIDE_SLASH = "／"
 """The app is thought to make `/word` in backticks tappable. With this, it is only text."""
 _TAPPABLE_ANSWER = re.compile(r"(`\s{0,8})/(?=approve\b|deny\b)", re.IGNORECASE)
@@ -56,6 +57,12 @@ def code_block(text: str, language: str = "") -> str:
     """Fence `text` so that nothing in it can close the fence or render as Markdown."""
     fence = "`" * (max(map(len, re.findall("```+", text)), default=2) + 1)
     return f"{fence}{language}\n{text}\n{fence}"
+
+
+def error_block(error: BaseException) -> str:
+    """The end of an error's own words, where the cause usually stands. Empty if it has none."""
+    words = well_formed(str(error).strip()[-_ERROR_SHOWN:])
+    return code_block(words) if words else ""
 
 
 def code_span(text: str, length: int = 100) -> str:

@@ -52,7 +52,7 @@ class LocalRequest(msgspec.Struct, frozen=True, omit_defaults=True):
     heading: str = ""
     """The line above its reply, which tells the owner what that is about."""
     source: str = ""
-    """The id of the task or schedule that it is for."""
+    """Which task or schedule it is for, in a form that only that feature reads."""
 
 
 Item = Message | LocalRequest

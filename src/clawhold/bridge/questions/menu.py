@@ -1,7 +1,7 @@
 """The one list or confirmation that a host command has open, and reading its answer."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from clawhold.bridge.outbox import Posted
@@ -9,6 +9,11 @@ from clawhold.protocol.messages import Message
 
 Read = Callable[[str], int | None]
 """From a message's text to the answer that it gives, or None if it gives none."""
+
+
+def numbered(heading: str, options: Sequence[str], how_to_answer: str) -> str:
+    lines = [f"{number}. {option}" for number, option in enumerate(options, 1)]
+    return "\n".join([heading, *lines, "", how_to_answer])
 
 
 class _Open(NamedTuple):

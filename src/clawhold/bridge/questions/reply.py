@@ -6,11 +6,11 @@ from clawhold.bridge.feature import HostCommand
 from clawhold.bridge.job import Job
 from clawhold.bridge.outbox import Posted
 from clawhold.bridge.questions.answers import No, Scope, Yes, read_numbers, read_verdict
-from clawhold.bridge.questions.menu import Read
+from clawhold.bridge.questions.menu import Read, numbered
 from clawhold.bridge.services import Services
 from clawhold.errors import ClawholdError, StoreError
 from clawhold.lenient import Json
-from clawhold.protocol.outgoing import code_block
+from clawhold.protocol.outgoing import error_block
 from clawhold.store.unsent import Ordering
 
 _LONGEST_WAIT = 600
@@ -42,7 +42,7 @@ class Reply:
             raise
         except (ClawholdError, OSError) as error:
             failed = self.phrases.say("command.failed", command=command.word)
-            self.say(f"{failed}\n{code_block(str(error)[-600:])}")
+            self.say(f"{failed}\n{error_block(error)}")
 
     def say(self, content: str | Iterable[Json]) -> Posted:
         """Send text, or fragments. From its first reply on, a restart does not run it again."""
@@ -58,8 +58,7 @@ class Reply:
             numbers = read_numbers(text)
             return numbers[0] if len(numbers) == 1 else None
 
-        lines = [f"{number}. {option}" for number, option in enumerate(options, 1)]
-        text = "\n".join([heading, *lines, "", self.phrases.say("command.pick")])
+        text = numbered(heading, options, self.phrases.say("command.pick"))
         while (number := await self._ask(text, read)) is not None:
             if 1 <= number <= len(options):
                 return number - 1

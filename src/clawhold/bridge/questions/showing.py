@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from clawhold.bridge.folders import from_home
 from clawhold.bridge.questions.answers import Scope, first_number
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.hosts.asking import Action, Choice
@@ -61,7 +62,7 @@ def show_action(action: Action, phrases: Phrasebook, *, may_use_file: bool = Tru
     else:
         lines.append(code_block(whole, "diff" if action.kind == "change" else ""))
     if action.folder:
-        lines.append(phrases.say("approval.folder", folder=show_path(action.folder)))
+        lines.append(phrases.say("approval.folder", folder=_exact_path(action.folder)))
     if action.sandbox == "outside":
         lines.append(phrases.say("approval.outside"))
     if not is_plan and whole != action.detail:
@@ -94,9 +95,9 @@ def how_to_approve(phrases: Phrasebook, scopes: Sequence[Scope]) -> str:
     return "\n".join([phrases.say("approval.how"), *further])
 
 
-def show_path(path: Path) -> str:
-    shown = Path("~", path.relative_to(Path.home())) if path.is_relative_to(Path.home()) else path
-    return code_span(spelled_out(str(shown)).replace("\n", r"\n").replace("`", r"\x60"), 4096)
+def _exact_path(path: Path) -> str:
+    """Whole, and with nothing hidden, since a yes depends on it."""
+    return code_span(spelled_out(from_home(path)).replace("\n", r"\n").replace("`", r"\x60"), 4096)
 
 
 def spelled_out(text: str) -> str:

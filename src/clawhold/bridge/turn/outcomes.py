@@ -9,13 +9,11 @@ from clawhold.bridge.services import Services
 from clawhold.bridge.turn.prompt import Prompt, transcript_entry
 from clawhold.bridge.turn.voice import Voice
 from clawhold.hosts.host import Cause, Compacted, HostError
-from clawhold.lenient import well_formed
 from clawhold.protocol import outgoing
 from clawhold.store.inbox import State
 from clawhold.store.sessions import Note
 from clawhold.store.unsent import Ordering
 
-_DETAIL_SHOWN = 600
 _PAUSING = (Cause.USAGE_LIMIT, Cause.NO_CREDIT)
 _OF_ONE_HOST = (*_PAUSING, Cause.MISSING, Cause.LOGGED_OUT)
 
@@ -118,8 +116,8 @@ class Outcomes:
             summary += " " + phrases.say("setting.reverted", model=model)
         if self._is_owners and error.cause is Cause.CRASH and self._count_failure() > 1:
             summary += " " + phrases.say("failure.again")
-        if detail := well_formed(str(error).strip()[-_DETAIL_SHOWN:]):
-            summary += "\n" + outgoing.code_block(detail)
+        if detail := outgoing.error_block(error):
+            summary += "\n" + detail
         self._report_failure(error.cause, summary)
 
     def found_session_open(self) -> None:
@@ -163,8 +161,8 @@ class Outcomes:
                 when = services.when(pause.until)
                 notice = phrases.say("limit.until", host=services.host.name, when=when)
             notice += self._way_out(error.cause)
-            if not pause.until and (detail := well_formed(str(error).strip()[-_DETAIL_SHOWN:])):
-                notice += "\n" + outgoing.code_block(detail)
+            if not pause.until and (detail := outgoing.error_block(error)):
+                notice += "\n" + detail
             self.tell_owner(notice)
         self._job.outcome = Outcome.PAUSED
         self._job.enter(Phase.DONE)

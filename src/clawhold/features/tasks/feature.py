@@ -12,7 +12,7 @@ from clawhold.bridge.services import Services
 from clawhold.bridge.turn.prompt import quoted
 from clawhold.errors import ToolError
 from clawhold.features.tasks.leftovers import Leftover, Leftovers
-from clawhold.features.tasks.records import MOST_RUNNING, MOST_TURNS_IN_CHAIN, Records, Task
+from clawhold.features.tasks.records import MOST_RUNNING, MOST_TURNS_IN_CHAIN, Records, Source, Task
 from clawhold.features.tasks.run import Run
 from clawhold.hosts.asking import Action
 from clawhold.hosts.host import Turn
@@ -103,7 +103,7 @@ class BackgroundTasks(Feature):
 
     def stop_work_of(self, job: Job) -> Sequence[Awaitable[int]]:
         for waiting in self.chats.requests(Origin.TASK):
-            if waiting.request and waiting.request.source.split()[1] == job.id:
+            if (source := Source.of(waiting)) and source.job == job.id:
                 self.chats.drop_request(waiting)
         return [self._dismiss(task) for task in self._records.running if task.job == job.id]
 
@@ -157,7 +157,7 @@ class BackgroundTasks(Feature):
         name = code_span(task.name, 60)
         if self._records.take_turn(task):
             heading = self.services.phrases.say("tasks.turn", name=name)
-            source = f"{task.chain} {task.job}"
+            source = str(Source(task.chain, task.job))
             self.chats.request(Origin.TASK, self._report(task), heading=heading, source=source)
         else:
             self._tell_next_turn(task)

@@ -2,6 +2,7 @@
 
 import time
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import msgspec
 from msgspec.structs import replace
@@ -32,6 +33,22 @@ class Task(msgspec.Struct, frozen=True):
     """Empty while it runs."""
 
 
+class Source(NamedTuple):
+    """What the turn at a task's end keeps of that task, whose record may be gone by then."""
+
+    chain: str
+    job: str
+
+    @classmethod
+    def of(cls, job: Job) -> Self | None:
+        if job.request and job.origin is Origin.TASK:
+            return cls(*job.request.source.split())
+        return None
+
+    def __str__(self) -> str:
+        return " ".join(self)
+
+
 class Records:
     """The tasks, oldest first, and how many turns each chain has had."""
 
@@ -53,9 +70,7 @@ class Records:
 
     def add(self, name: str, job: Job) -> Task:
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        chain = (
-            job.request.source.split()[0] if job.request and job.origin is Origin.TASK else job.id
-        )
+        chain = source.chain if (source := Source.of(job)) else job.id
         task = Task(self.all[-1].id + 1 if self.all else 1, name, time.time(), job.id, chain)
         old = [each for each in self.all if each.ending][:-_ENDED_KEPT]
         for each in [*old, task]:

@@ -1,12 +1,15 @@
 """The commands `/diff`, `/undo` and `/redo`."""
 
 import json
+import os
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 from clawhold.bridge.chats import Chats
 from clawhold.bridge.feature import Feature, HostCommand, Timing
+from clawhold.bridge.folders import show_folder
 from clawhold.bridge.job import Job
 from clawhold.bridge.questions.reply import Reply
 from clawhold.bridge.services import Services
@@ -176,7 +179,7 @@ class Undo(Feature):
 
     def _heading(self, key: str, record: Record) -> str:
         say, when = self.services.phrases.say, self.services.when(record.began)
-        heading = say(key, folder=wording.shown(record.folder), when=when)
+        heading = say(key, folder=show_folder(Path(os.fsdecode(record.folder))), when=when)
         return f"{heading}\n{say('diff.late')}" if record.is_late else heading
 
     def _failure(self) -> str:

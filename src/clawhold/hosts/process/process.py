@@ -9,10 +9,10 @@ import os
 import re
 import secrets
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import msgspec
 
@@ -24,7 +24,6 @@ from clawhold.hosts.process.pool import POOLS
 from clawhold.lenient import Json, read_object
 from clawhold.piecewise import Pauses, read_line
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 LONGEST_LINE = 32 * 2**20
@@ -198,19 +197,6 @@ class Process:
                 ending = f"exit code {code}"
         last_words = _TERMINAL_CODES.sub(b"", self._pipes.stderr_tail).decode(errors="replace")
         return HostError(f"{last_words.strip()}\n({ending})".strip())
-
-    async def while_alive(self, work: Awaitable[T]) -> T:
-        """Await `work`, but fail if the program exits first."""
-        task, exit_ = asyncio.ensure_future(work), asyncio.create_task(self._exited.wait())
-        try:
-            await asyncio.wait([task, exit_], return_when=asyncio.FIRST_COMPLETED)
-            if task.done():
-                return task.result()
-            raise await self.failure()
-        finally:
-            task.cancel()
-            exit_.cancel()
-            await asyncio.gather(task, exit_, return_exceptions=True)
 
     def _report_leftovers(self, children: set[int], marker: str = "") -> None:
         # Until the keeper has named the program, it cannot be told from the others.
