@@ -181,3 +181,9 @@ async def test_attach_after_a_background_command_gets_the_real_answer(rig, hub, 
     )
     await rig.assert_quiet()
     assert "sleep 600" in specimen.seen
+
+
+@on("codex")
+async def test_status_names_a_command_without_its_shell(rig, hub, specimen):
+    await begin_long_step(rig, hub, specimen)
+    assert "Now: `touch busy; until" in await hub.ask("/status")

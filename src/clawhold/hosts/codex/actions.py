@@ -21,7 +21,7 @@ def command_action(params: Json, workdir: Path) -> Action:
         return Action("use", as_fields("", params), sandbox="outside")
     return Action(
         "run",
-        "\n".join([_unwrapped(command), *_wider_access(params)]),
+        "\n".join([unwrapped(command), *_wider_access(params)]),
         folder=workdir / as_text(params.get("cwd")),
         sandbox="outside",
         description=_reason(params),
@@ -41,7 +41,7 @@ def change_action(params: Json, edits: Sequence[Json], workdir: Path) -> Action:
     )
 
 
-def _unwrapped(command: str) -> str:
+def unwrapped(command: str) -> str:
     """The script alone, if the system's shell runs it. Any other program stays in sight."""
     try:
         words = shlex.split(command)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
+from clawhold.hosts.codex.actions import unwrapped
 from clawhold.hosts.codex.usage import Meter
 from clawhold.hosts.host import (
     Answer,
@@ -24,6 +25,8 @@ from clawhold.hosts.program import cause_of
 from clawhold.lenient import Json, as_object, as_objects, as_text
 
 _NO_SUCH_THREAD = re.compile("no rollout found|invalid (session|thread) id")
+_LONGEST_ACTIVITY = 2000
+"""Only its beginning is shown, and reading a long command would hold up the loop."""
 _NOT_TOOLS = ("userMessage", "agentMessage", "plan", "reasoning", "hookPrompt", "contextCompaction")
 """Codex keeps gaining kinds of tool, so every other kind of item counts as one."""
 
@@ -159,4 +162,5 @@ class Output:
 
 def _activity(item: Json) -> str:
     paths = ", ".join(as_text(edit.get("path")) for edit in as_objects(item.get("changes")))
-    return paths or as_text(item.get("command") or item.get("tool") or item.get("query"))
+    command = unwrapped(as_text(item.get("command"))[:_LONGEST_ACTIVITY])
+    return paths or command or as_text(item.get("tool") or item.get("query"))
