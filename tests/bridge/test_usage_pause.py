@@ -94,3 +94,10 @@ async def test_the_second_unforeseen_failure_in_a_row_suggests_new(rig, hub, hos
     assert [await suggests_new() for _ in range(2)] == [False, True]
     await hub.ask("/new")
     assert not await suggests_new()
+
+
+async def test_resume_warns_that_what_waits_will_follow(rig, hub, host):
+    await hit_limit(rig, HOUR)
+    assert "will run in the conversation that you choose" in await hub.ask("/resume")
+    await hub.ask("/stop")
+    assert (await hub.ask("/resume")).startswith("Which conversation")

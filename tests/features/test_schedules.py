@@ -70,6 +70,14 @@ async def test_a_reminder_is_confirmed_outlasts_new_and_needs_no_model(rig, hub,
     assert len(host.played) == 1
 
 
+async def test_picking_one_that_has_come_due_since_the_list_says_so(rig, hub, host, sleep_for):
+    await plan(rig, "Call Sam", at=in_ten_minutes(), reminder=True)
+    await hub.ask("/tasks")
+    sleep_for(600)
+    await hub.reply()
+    assert (await hub.ask("1")).startswith("`Call Sam` is no longer planned")
+
+
 @pytest.mark.parametrize("permissions", ["ask", "edits", "read-only"])
 async def test_except_under_full_the_owner_is_asked_first(rig, hub, host, permissions):
     await rig.restart(permissions=permissions)

@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import shutil
 
 import psutil
 import pytest
 
+from clawhold import Cause, HostError, Said
 from clawhold.features.tasks.output import MOST_BYTES
 from tests.kit.processes import eventually, shell_host
 from tests.kit.puppet import Puppet
@@ -125,3 +127,52 @@ async def test_what_a_turn_left_is_counted_listed_and_ended(rig, hub, clawhold, 
     assert not sleepers.alive()
     assert "Nothing runs with the id" in (await clawhold("tasks", "--end", leftover["id"])).err
     assert await hub.ask("/stop") == "Nothing is running."
+
+
+@pytest.mark.parametrize("ends_turn", [True, False])
+async def test_a_number_for_the_models_own_list_ends_no_task(rig, hub, host, sleepers, ends_turn):
+    await start_and_answer(rig, sleepers.sleep, name="server", notify=False)
+    played = await rig.begin("pick a database")
+    await hub.ask("/tasks")
+    question = "Which one?\n1. Postgres\n2. SQLite"
+    played.answer(question) if ends_turn else played.emit(Said(question))
+    assert (await hub.reply()).text == question
+    hub.say("1")
+    if not ends_turn:
+        played.answer()
+    assert (await host.next()).text == "1"
+    await sleepers.until(1)
+
+
+async def test_a_quote_answers_a_list_that_was_talked_over(rig, hub, host, sleepers):
+    await start_and_answer(rig, sleepers.sleep, name="server", notify=False)
+    played = await rig.begin("more")
+    hub.say("/tasks")
+    listed = await hub.reply()
+    played.answer()
+    await hub.reply()
+    hub.say("1", quote=listed)
+    assert (await hub.reply()).text == "`server` has ended."
+
+
+async def test_tasks_can_be_ended_while_a_message_waits_for_its_folder(rig, hub, host, sleepers):
+    await start_and_answer(rig, sleepers.sleep, name="server", notify=False)
+    shutil.rmtree(rig.workdir)
+    assert "Create it again" in await hub.ask("hello")
+    assert "waiting for your answer" in await hub.ask("/status")
+    assert "1. `server`" in await hub.ask("/tasks")
+    replies = [await hub.ask("1"), (await hub.reply()).text]
+    assert "`server` has ended." in replies
+    assert not sleepers.alive()
+    assert not rig.workdir.exists()
+    assert (await rig.exchange("1")).text == "hello"
+
+
+async def test_a_stop_during_a_pause_does_not_count_the_turn_that_it_drops(rig, hub, host):
+    played = await rig.begin("build")
+    await start(played, "true")
+    await eventually(lambda: len(rig.rows("SELECT * FROM inbox")) == 2)
+    played.emit(HostError("5-hour limit", Cause.USAGE_LIMIT))
+    assert "usage limit" in (await hub.reply()).text
+    assert await hub.ask("/stop") == "Stopped."
+    assert not rig.rows("SELECT * FROM inbox")

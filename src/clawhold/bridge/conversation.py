@@ -172,12 +172,14 @@ class Conversation:
 
     def _stop_unstarted(self, job: Job) -> None:
         """One that a usage limit cut short may have begun work that still runs."""
-        services, waiting = self._services, self._remove(job)
+        services = self._services
+        dying = services.features.stop_work_of(job)  # This can shorten the queue.
+        waiting = self._remove(job)
 
         async def see_out() -> None:
             Outcomes(services, job).stopped(waiting, sum([await each for each in dying]))
 
-        if dying := services.features.stop_work_of(job):
+        if dying:
             services.store.inbox.move(job.items, State.STOPPING)
             services.tasks.spawn(see_out())
         else:

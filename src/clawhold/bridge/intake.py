@@ -99,7 +99,7 @@ class Intake:
         if isinstance(verdict, Command):
             kind = verdict.words[0]
         services.log.info("%s: received %s", services.label(message.chat_id), kind)
-        if message.is_owner_chat(services.me) and self._take_for_host_command(message):
+        if message.is_owner_chat(services.me) and self._take_for_host_command(message, verdict):
             return
         match verdict:
             case Command.STOP:
@@ -125,13 +125,15 @@ class Intake:
         if result.done() and (reply := replies.get(result.result())):
             self._reply(message, phrases.without_attachment(reply) if has_attachment else reply)
 
-    def _take_for_host_command(self, message: Message) -> bool:
+    def _take_for_host_command(self, message: Message, verdict: Command | Verdict) -> bool:
         """Take the owner's message if it is a host command, or the answer to one's list."""
         services = self._services
         _, text = bare_text(message, services.me)
-        if services.menu.take(message, text):
+        command = services.features.commands().get(text[:50].lower())
+        only_looks = command.timing is Timing.AT_ONCE if command else verdict is Command.STATUS
+        if services.menu.take(message, text, only_looks=only_looks):
             return True
-        if not (command := services.features.commands().get(text[:50].lower())):
+        if not command:
             return False
         match command.timing:
             case Timing.AT_ONCE:

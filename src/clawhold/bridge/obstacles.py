@@ -85,6 +85,7 @@ class Obstacles:
                     return 0
             return None
 
+        await self._services.menu.until_closed()  # The owner may be in the middle of `/tasks`.
         posted = self._say(numbered(heading, ways, phrases.say("obstacle.pick")))
         return await self._services.menu.answer_to(posted, read, patience=None)
 

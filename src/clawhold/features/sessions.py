@@ -37,6 +37,11 @@ class Resume(Feature):
             self.services.log.warning("the host did not list its sessions: %s", error)
             note = phrases.say("resume.not_listed", host=self.services.host.name)
             listed, heading = [], f"{note}\n{heading}"
+        if (
+            self.services.pause.is_on
+            and self.chats.conversation(self.services.me.owner_chat).current
+        ):
+            heading = f"{phrases.say('resume.takes_along')}\n{heading}"
         latest = sessions.merged(listed, folders)[:_SESSIONS_SHOWN]
         lines = [self._line(each, is_in_use=each.id == sessions.in_use.id) for each in latest]
         lines += [phrases.say("resume.new_in", folder=self._name(folder)) for folder in folders]

@@ -1,8 +1,8 @@
-"""The one list or confirmation that a host command has open, and reading its answer."""
+"""The one list or confirmation that clawhold itself has open, and reading its answer."""
 
 import asyncio
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from clawhold.bridge.outbox import Posted
 from clawhold.protocol.messages import Message
@@ -16,43 +16,66 @@ def numbered(heading: str, options: Sequence[str], how_to_answer: str) -> str:
     return "\n".join([heading, *lines, "", how_to_answer])
 
 
-class _Open(NamedTuple):
+@dataclass
+class _List:
     """A list that waits for its answer."""
 
     posted: Posted
     read: Read
     answer: asyncio.Future[int | None]
+    is_needed: bool
+    """A turn cannot start without the answer."""
+    talked_over_by: Posted | None = None
+
+    def is_meant_by(self, message: Message) -> bool:
+        if not self.posted.came_before(message):
+            return False
+        if message.quote:
+            return message.quote.message_id in self.posted.message_ids
+        return not (self.talked_over_by and self.talked_over_by.came_before(message))
 
 
 class Menu:
     """Unlike a turn's question, a list is closed by any message that does not answer it."""
 
     def __init__(self) -> None:
-        self._open: _Open | None = None
+        self._latest: _List | None = None
 
     @property
     def is_open(self) -> bool:
-        return self._open is not None and not self._open.answer.done()
+        return self._open is not None
 
     async def answer_to(self, posted: Posted, read: Read, patience: float | None) -> int | None:
+        """With no `patience`, the answer is needed, and a look at the status leaves it open."""
         self.close()
         answer: asyncio.Future[int | None] = asyncio.get_running_loop().create_future()
-        self._open = _Open(posted, read, answer)
+        self._latest = _List(posted, read, answer, is_needed=patience is None)
         try:
             await asyncio.wait([answer], timeout=patience)
             return answer.result() if answer.done() else None
         finally:
             answer.cancel()
 
-    def take(self, message: Message, text: str) -> bool:
+    async def until_closed(self) -> None:
+        while shown := self._open:
+            await asyncio.wait([shown.answer])
+
+    def take(self, message: Message, text: str, *, only_looks: bool) -> bool:
         """Take the owner's message if it is the answer. `text` is without leading mentions."""
-        if not (self._open and self.is_open):
+        if not (shown := self._open) or (only_looks and shown.is_needed):
             return False
-        posted, read, answer = self._open
-        is_elsewhere = message.quote and message.quote.message_id not in posted.message_ids
-        answer.set_result(read(text) if posted.came_before(message) and not is_elsewhere else None)
-        return answer.result() is not None
+        shown.answer.set_result(shown.read(text) if shown.is_meant_by(message) else None)
+        return shown.answer.result() is not None
+
+    def talk_over(self, posted: Posted) -> None:
+        """The model may have asked something of its own, so only a quote now answers the list."""
+        if shown := self._open:
+            shown.talked_over_by = shown.talked_over_by or posted
 
     def close(self) -> None:
-        if self._open and self.is_open:
-            self._open.answer.set_result(None)
+        if shown := self._open:
+            shown.answer.set_result(None)
+
+    @property
+    def _open(self) -> _List | None:
+        return self._latest if self._latest and not self._latest.answer.done() else None

@@ -66,8 +66,7 @@ class Voice:
         self.send_gathered()
         if isinstance(content, str):
             self._last_text = content = tidied(content)
-        self.has_spoken = True
-        return self.tell(content)
+        return self._speak(content)
 
     def tell(
         self,
@@ -95,14 +94,13 @@ class Voice:
 
     def conclude(self, text: str) -> None:
         """Send a part of the turn's outcome, which no stop takes back."""
-        chat_id = self._job.chat_id
-        self._services.outbox.post(chat_id, self.headed(text), addressing=self._addressing())
+        posted = self._services.outbox.post(
+            self._job.chat_id, self.headed(text), addressing=self._addressing()
+        )
+        self._talk_over_list(posted)
 
     def send_gathered(self) -> Posted | None:
-        if not (text := self._take_gathered()):
-            return None
-        self.has_spoken = True
-        return self.tell(text)
+        return self._speak(text) if (text := self._take_gathered()) else None
 
     def lead_up(self) -> str:
         """Send what was gathered, and return the last narration, to go ahead of a question."""
@@ -118,6 +116,15 @@ class Voice:
             return "" if self._job.role == "guest" else self._take_gathered()
         self._gather(answer)
         return self._take_gathered()
+
+    def _speak(self, content: str | Iterable[Json]) -> Posted:
+        self.has_spoken = True
+        self._talk_over_list(posted := self.tell(content))
+        return posted
+
+    def _talk_over_list(self, posted: Posted) -> None:
+        if self._job.role == "owner":
+            self._services.menu.talk_over(posted)
 
     def _addressing(self) -> Addressing | None:
         """For the message sent now. The first quotes what it answers, if talk has followed."""

@@ -84,12 +84,12 @@ class Scheduling(Feature):
     async def remove_schedule(self, turn: OwnerTurn, id: int) -> str:
         """Remove a schedule when your owner asks for it. They are told."""
         turn.voice.send_gathered()
-        self._tell_owner(await self._remove(id))
+        self._tell_owner(self._remove(id))
         return "It is removed."
 
     async def ongoing(self) -> Sequence[Ongoing]:
         return [
-            Ongoing(self._line(each), functools.partial(self._remove, each.id))
+            Ongoing(self._line(each), functools.partial(self._remove_listed, each))
             for each in self._schedules.soonest(_PAGE + 1)
         ]
 
@@ -109,7 +109,12 @@ class Scheduling(Feature):
             self._dispatcher.count_outcome(job)
             self._dispatcher.dispatch()
 
-    async def _remove(self, id_: int) -> str:
+    async def _remove_listed(self, schedule: Schedule) -> str:
+        if self._schedules.find(schedule.id):
+            return self._remove(schedule.id)
+        return self.services.phrases.say("schedule.gone", name=code_span(schedule.plan.text, 60))
+
+    def _remove(self, id_: int) -> str:
         with self.services.store.transaction():
             self._dispatcher.withdraw(schedule := orders.remove(self._schedules, id_))
         return self.services.phrases.say("schedule.removed", name=code_span(schedule.plan.text, 60))
