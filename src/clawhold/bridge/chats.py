@@ -63,6 +63,11 @@ class Chats:
             self._store.inbox.add(request, State.WAITING)
             self._submit(Job([request], self._services.me))
 
+    def interject(self, text: str) -> None:
+        """Tell the owner something that they may answer. That answer must approve nothing."""
+        chat_id = self._services.me.owner_chat
+        self.conversation(chat_id).talk_over(self._services.outbox.post(chat_id, text))
+
     def requests(self, origin: Origin) -> list[Job]:
         """The local jobs of one origin that wait or run."""
         jobs = self.conversation(self._services.me.owner_chat).jobs

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from clawhold.bridge import gathering
 from clawhold.bridge.job import Job, Phase, Stop, StopRequest, revised
 from clawhold.bridge.obstacles import Obstacles
+from clawhold.bridge.outbox import Posted
 from clawhold.bridge.questions.reply import Reply
 from clawhold.bridge.queued_commands import obey
 from clawhold.bridge.services import Services
@@ -101,6 +102,11 @@ class Conversation:
 
     def take_answer(self, message: Message) -> bool:
         return self._turn is not None and self._turn.questions.take(message)
+
+    def talk_over(self, posted: Posted) -> None:
+        self._services.menu.talk_over(posted)
+        if self._turn:
+            self._turn.questions.talk_over(posted)
 
     def stop(self, *, has_attachment: bool = False) -> asyncio.Future[Stop]:
         """Stop the running turn. The result comes once its processes are gone."""

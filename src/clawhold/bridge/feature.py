@@ -101,9 +101,12 @@ class Feature:
     def guest_instructions(self) -> str:
         return ""
 
-    def shape_guest_reply(self, job: Job, text: str) -> str:
-        """Act on a guest turn's reply or change it, in the transaction that stores it."""
-        return text
+    def follow_guest_marks(self, job: Job, marks: Sequence[str]) -> str:
+        """Act on a guest turn's marks as its reply is stored, and return a line to add to that.
+
+        Where the model wrote `<clawhold:word/>`, the mark is `word/`.
+        """
+        return ""
 
     def context(self) -> Sequence[str]:
         """Lines for each turn's prompt, on what changes from one turn to the next."""

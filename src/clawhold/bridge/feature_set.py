@@ -1,7 +1,7 @@
 """All of a bridge's features, as the core calls on them."""
 
 import logging
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 
 from clawhold.bridge.feature import Feature, HostCommand
 from clawhold.bridge.job import Job
@@ -32,10 +32,8 @@ class FeatureSet:
     def instructions(self, role: Role) -> list[str]:
         return [f.instructions() if role == "owner" else f.guest_instructions() for f in self]
 
-    def shape_guest_reply(self, job: Job, text: str) -> str:
-        for feature in self:
-            text = feature.shape_guest_reply(job, text)
-        return text
+    def follow_guest_marks(self, job: Job, marks: Sequence[str]) -> list[str]:
+        return [feature.follow_guest_marks(job, marks) for feature in self]
 
     def context(self) -> list[str]:
         return [line for feature in self for line in feature.context()]

@@ -7,9 +7,16 @@ from clawhold.lenient import Json
 from clawhold.protocol.frames import text_fragment
 from clawhold.protocol.messages import EVERYONE
 
-_CODE_OR_AT = re.compile(r"(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)|(?<![A-Za-z0-9._%+-])@", re.DOTALL)
-"""Code is passed over, and so is the @ of an e-mail address."""
-_ASCII_WORD = re.compile(r"\w", re.ASCII)
+_LETTERS = r"A-Za-z0-9_\u00c0-\u052f\u1e00-\u1eff"
+"""Of the scripts that put a space after a word: Latin, Greek and Cyrillic."""
+_LETTER = re.compile(f"[{_LETTERS}]")
+_GOES_ON = re.compile(f"/?[{_LETTERS}]")
+"""With the slash, it is a package's name, such as `@sam/utils`."""
+_CODE = r"(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)|^ *~~~.*?(?:^ *~~~|\Z)"
+_AT_OR_PASSED_OVER = re.compile(
+    rf"{_CODE}|https?://[!-~]+|(?<![{_LETTERS}.%+-])@", re.DOTALL | re.MULTILINE
+)
+"""Code and links are passed over, and so is the @ of an e-mail address."""
 
 
 def with_mentions(text: str, names: Mapping[str, str], own_id: str) -> list[Json]:
@@ -25,12 +32,12 @@ def with_mentions(text: str, names: Mapping[str, str], own_id: str) -> list[Json
 
     def ends_word(name: str, start: int) -> bool:
         """Other scripts put no space after a name."""
-        return not (_ASCII_WORD.match(name[-1:]) and _ASCII_WORD.match(text, start + len(name)))
+        return not (_LETTER.match(name[-1:]) and _GOES_ON.match(text, start + len(name)))
 
     fragments: list[Json] = []
     done = 0
-    for found in _CODE_OR_AT.finditer(text):
-        if found[1] or found.start() < done or not (typed := longest_name_at(found.end())):
+    for found in _AT_OR_PASSED_OVER.finditer(text):
+        if found[0] != "@" or found.start() < done or not (typed := longest_name_at(found.end())):
             continue
         user_id, *namesakes = ids_by_name[typed.lower()]
         if not namesakes and user_id != own_id and typed.lower() != EVERYONE:

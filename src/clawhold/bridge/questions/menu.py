@@ -68,7 +68,7 @@ class Menu:
         return shown.answer.result() is not None
 
     def talk_over(self, posted: Posted) -> None:
-        """The model may have asked something of its own, so only a quote now answers the list."""
+        """That message may ask something of its own, so only a quote now answers the list."""
         if shown := self._open:
             shown.talked_over_by = shown.talked_over_by or posted
 

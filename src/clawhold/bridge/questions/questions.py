@@ -46,6 +46,13 @@ class _Question:
     """Of all that was said about it, which an answer may quote."""
     decision: asyncio.Future[Decision]
     has_reminded: bool = False
+    talked_over_by: Posted | None = None
+
+    def is_unclear(self, message: Message, answer: Answer) -> bool:
+        """Whether an answer may as well be meant for what was said since the question."""
+        if message.quote or (isinstance(answer, Yes | No) and answer.is_command):
+            return False
+        return self.talked_over_by is not None and self.talked_over_by.came_before(message)
 
     def may_be_meant_by(self, message: Message) -> bool:
         quote = message.quote
@@ -109,6 +116,9 @@ class Questions(Owner):
             else read_verdict(text, phrases)
         )
         is_later = question.posted.came_before(message)
+        if answer is not None and question.is_unclear(message, answer):
+            self._say(question, phrases.say("approval.unclear"))
+            return _is_only_an_answer(answer, quotes_another=False)
         if answer is not None and is_later and question.may_be_meant_by(message):
             self._follow(answer, question)
             return True
@@ -120,6 +130,10 @@ class Questions(Owner):
             question.has_reminded = True
             self._say(question, f"{phrases.say('approval.still_open')}\n\n{question.hint}")
         return False
+
+    def talk_over(self, posted: Posted) -> None:
+        if question := self._open:
+            question.talked_over_by = question.talked_over_by or posted
 
     def withdraw(self) -> None:
         """Close the open question, which the host no longer waits for, and say so."""

@@ -45,9 +45,7 @@ class Outcomes:
                 self._sessions.extend_transcript(self._chat_id, [*heard, *said])
                 if not self._is_owners:
                     self._sessions.trim_guests_transcripts(services.me.owner_chat)
-            if not self._is_owners:
-                reply = services.features.shape_guest_reply(self._job, reply)
-            if reply:
+            if reply := self._with_marks_followed(reply):
                 self._voice.conclude(reply)
             elif self._job.is_awaited and not (
                 is_silent or self._voice.has_spoken or self._job.in_group
@@ -198,8 +196,14 @@ class Outcomes:
 
     def _send_what_was_said(self) -> None:
         """Text that was held back for a reply that will not come."""
-        if self._job.expects_reply(self._services.me) and (text := self._voice.reply()):
+        if not self._job.expects_reply(self._services.me):
+            return
+        if text := self._with_marks_followed(self._voice.reply()):
             self._voice.conclude(text)
+
+    def _with_marks_followed(self, reply: str) -> str:
+        lines = self._services.features.follow_guest_marks(self._job, self._voice.marks)
+        return "\n\n".join(filter(None, [reply, *lines]))
 
     @contextlib.contextmanager
     def _closing(self, outcome: Outcome, how: str) -> Iterator[None]:

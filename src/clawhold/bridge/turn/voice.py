@@ -1,5 +1,6 @@
 """What the model says on its way, and how it reaches the chat: once, in order, and quietly."""
 
+import re
 from collections import deque
 from collections.abc import Iterable
 
@@ -10,13 +11,17 @@ from clawhold.bridge.services import Services
 from clawhold.hosts.host import Said
 from clawhold.lenient import Json
 from clawhold.protocol.frames import Mode
-from clawhold.protocol.outgoing import is_silence, tidied
+from clawhold.protocol.mentions import with_mentions
+from clawhold.protocol.messages import Message
+from clawhold.protocol.outgoing import LONGEST_MESSAGE, is_silence, tidied
 from clawhold.store.unsent import Ordering
 
 _LONGEST_NARRATION = 160
 """In bytes, for a character of Chinese says about as much as three of English."""
 _NARRATION_KEPT = 100
 _LEAD_UP_LINES = 3
+_MARKS = re.compile(r"`?<clawhold:([^<>\n]{1,200})>`?", re.IGNORECASE)
+_MOST_MARKS = 20
 
 
 def is_narration(said: Said) -> bool:
@@ -34,6 +39,8 @@ class Voice:
         self.sent_ids: set[str] = set()
         self.has_spoken = False
         """Whether the chat got anything of the model's own."""
+        self.marks: deque[str] = deque(maxlen=_MOST_MARKS)
+        """A guest's model has no tools, so it asks for things by marks, anywhere in its text."""
         self._services = services
         self._job = job
         self._narration: deque[str] = deque(maxlen=_NARRATION_KEPT)
@@ -50,7 +57,7 @@ class Voice:
 
     def hear(self, said: Said) -> Posted | None:
         """Take the model's text. Returns the message, if that made one."""
-        if not (text := tidied(said.text)) or self.is_silence(text):
+        if not (text := self._unmarked(tidied(said.text))) or self.is_silence(text):
             return None
         if is_narration(said):
             self._narration.append(text.strip())
@@ -87,7 +94,7 @@ class Voice:
             job_id=job.id,
             fleeting=fleeting,
             mode=mode,
-            addressing=self._addressing(),
+            addressing=self._addressing(content if isinstance(content, str) else ""),
         )
         self.sent_ids.update(posted.message_ids)
         return posted
@@ -95,7 +102,7 @@ class Voice:
     def conclude(self, text: str) -> None:
         """Send a part of the turn's outcome, which no stop takes back."""
         posted = self._services.outbox.post(
-            self._job.chat_id, self.headed(text), addressing=self._addressing()
+            self._job.chat_id, self.headed(text), addressing=self._addressing(text)
         )
         self._talk_over_list(posted)
 
@@ -111,7 +118,7 @@ class Voice:
 
     def reply(self, answer: str = "") -> str:
         """The turn's last words: what was held back, and then its answer, if it has one."""
-        if self.is_silence(answer):
+        if self.is_silence(answer := self._unmarked(answer)):
             # In a shared room, the way to that decision is no more for the others than the token.
             return "" if self._job.role == "guest" else self._take_gathered()
         self._gather(answer)
@@ -126,16 +133,31 @@ class Voice:
         if self._job.role == "owner":
             self._services.menu.talk_over(posted)
 
-    def _addressing(self) -> Addressing | None:
+    def _unmarked(self, text: str) -> str:
+        if self._job.role == "owner" or not (marks := _MARKS.findall(text)):
+            return text
+        self.marks += marks
+        return _MARKS.sub("", text).strip()
+
+    def _addressing(self, text: str) -> Addressing | None:
         """For the message sent now. The first quotes what it answers, if talk has followed."""
         job, me, last_words = self._job, self._services.me, self._services.last_words
         if job.role == "owner":
             return None
-        heard = [message for message in job.messages if message.id not in job.recalled]
-        answered = [message for message in heard if message.addresses(me)] or heard
-        is_far = answered and not self.sent_ids and last_words.has_talk_followed(answered[-1])
+        answered = None if self.sent_ids else self._answered_by(text)
+        is_far = answered and last_words.has_talk_followed(answered)
         last_words.note(job.chat_id, "the agent's own")
-        return Addressing(me.user_id, job.members, answered[-1] if is_far else None)
+        return Addressing(me.user_id, job.members, answered if is_far else None)
+
+    def _answered_by(self, text: str) -> Message | None:
+        """None if several people wrote, and nothing shows which of them this is for."""
+        job, me = self._job, self._services.me
+        heard = [message for message in job.messages if message.id not in job.recalled]
+        fragments = with_mentions(text[:LONGEST_MESSAGE], job.members, me.user_id)
+        named = {fragment.get("user_id") for fragment in fragments}
+        likely = [message for message in heard if message.addresses(me)] or heard
+        likely = [message for message in likely if message.sender_id in named] or likely
+        return likely[-1] if len({message.sender_id for message in likely}) == 1 else None
 
     def _gather(self, text: str) -> None:
         """Narration is kept only where the text that follows it says less."""

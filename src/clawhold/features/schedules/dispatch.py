@@ -93,7 +93,7 @@ class Dispatcher:
             late = " " + phrases.say("schedule.late", when=services.when(schedule.due))
         if plan.is_reminder:
             heading = phrases.say("schedule.reminder") + late
-            services.outbox.post(self._owner_chat, f"{heading}\n\n{tidied(plan.text)}")
+            self._chats.interject(f"{heading}\n\n{tidied(plan.text)}")
         else:
             heading = phrases.say("schedule.turn", name=code_span(plan.text, 60)) + late
             text = f"{plan.text}\n\n{late.strip()}".strip()
