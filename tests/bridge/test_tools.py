@@ -21,14 +21,14 @@ async def host(rig):
 
 
 @contextlib.asynccontextmanager
-async def mounted(played):
+async def mounted(played, **options):
     """Yields a function that calls a tool and returns its text, marked if it is an error."""
     server = StdioServerParameters(command=played.turn.tools[0], args=played.turn.tools[1:])
     async with stdio_client(server) as streams, ClientSession(*streams) as session:
         await session.initialize()
 
         async def call(tool, **arguments):
-            result = await session.call_tool(tool, arguments)
+            result = await session.call_tool(tool, arguments, **options)
             return ("error: " if result.is_error else "") + result.content[0].text
 
         yield call
@@ -239,3 +239,29 @@ async def test_a_model_is_not_asked_of_another_host(rig, host):
     await rig.restart(Puppet(name="Other", mounts_tools=True, takes_model=True))
     assert (await rig.exchange("hi")).turn.model is None
     assert '"progress": "off"' in await change(rig)
+
+
+async def test_a_call_that_the_host_gives_up_can_no_longer_be_approved(rig, hub, host):
+    played = await rig.begin("work")
+    starting = asyncio.create_task(played.call("start_task", command="touch made"))
+    assert "touch made" in (await hub.reply()).text
+    await played.turn.answer_mcp({"method": "notifications/cancelled", "params": {"requestId": 1}})
+    assert "withdrawn" in (await hub.reply()).text
+    assert starting.cancelled()
+    assert await played.call("list_tasks") == "There are none."
+
+
+async def test_a_call_that_waits_for_the_owner_shows_signs_of_life(rig, hub, host, monkeypatch):
+    monkeypatch.setattr("clawhold.tools.server._PROGRESS_EVERY", 0.01)
+    played, has_waited = await rig.begin("work"), asyncio.Event()
+
+    async def on_progress(progress, total, message):
+        if progress == 3:
+            has_waited.set()
+
+    async with mounted(played, progress_callback=on_progress) as call:
+        starting = asyncio.create_task(call("start_task", command="true"))
+        await asyncio.wait_for(has_waited.wait(), 20)
+        await hub.reply()
+        hub.say("no")
+        assert "not allow" in await starting

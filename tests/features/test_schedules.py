@@ -33,15 +33,10 @@ def sleep_for(monkeypatch, hub):
     return offsets.append
 
 
-async def call(played, tool, **arguments):
-    message = {"id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
-    return (await played.turn.answer_mcp(message))["result"]["content"][0]["text"]
-
-
 async def plan(rig, text, **when):
     """Have the model plan something. Returns the bridge's confirmation."""
     played = await rig.begin("plan it")
-    await call(played, "schedule", text=text, **when)
+    await played.call("schedule", text=text, **when)
     confirmation = await rig.hub.reply()
     played.answer()
     await rig.hub.reply()
@@ -72,21 +67,23 @@ async def test_a_reminder_is_confirmed_outlasts_new_and_needs_no_model(rig, hub,
 
 async def test_picking_one_that_has_come_due_since_the_list_says_so(rig, hub, host, sleep_for):
     await plan(rig, "Call Sam", at=in_ten_minutes(), reminder=True)
-    await hub.ask("/tasks")
+    hub.say("/tasks")
+    listed = await hub.reply()
     sleep_for(600)
     await hub.reply()
-    assert (await hub.ask("1")).startswith("`Call Sam` is no longer planned")
+    hub.say("1", quote=listed)
+    assert (await hub.reply()).text.startswith("`Call Sam` is no longer planned")
 
 
 @pytest.mark.parametrize("permissions", ["ask", "edits", "read-only"])
 async def test_except_under_full_the_owner_is_asked_first(rig, hub, host, permissions):
     await rig.restart(permissions=permissions)
     played = await rig.begin("plan it")
-    planning = asyncio.create_task(call(played, "schedule", text="Deploy", cron="@daily"))
+    planning = asyncio.create_task(played.call("schedule", text="Deploy", cron="@daily"))
     assert "Deploy\n\na turn, next tomorrow at 00:00" in (await hub.reply()).text
     hub.say("no")
     assert "did not allow" in await planning
-    assert await call(played, "list_schedules") == "There are none."
+    assert await played.call("list_schedules") == "There are none."
 
 
 async def test_what_was_missed_runs_once_says_so_and_is_not_repeated(rig, hub, host, sleep_for):
@@ -150,8 +147,8 @@ async def test_many_that_come_due_together_all_run_and_leave_room(rig, hub, host
     played = await rig.begin("plan them")
     for number in range(25):
         for reminder in (False, True):
-            await call(played, "schedule", text=str(number), at=in_ten_minutes(), reminder=reminder)
-    assert "next page" in await call(played, "list_schedules")
+            await played.call("schedule", text=str(number), at=in_ten_minutes(), reminder=reminder)
+    assert "next page" in await played.call("list_schedules")
     sleep_for(620)
     await hub.until(lambda: sum("Reminder" in sent.text for sent in hub.sent) == 25)
     assert (await rig.agent.status())["conversations"][0]["waiting"] == 10

@@ -52,5 +52,8 @@ async def delivery_of(posted: Posted) -> str:
     if not posted.acceptance.done():
         return "It is queued, and will be sent when the chat answers. Do not send it again."
     if posted.acceptance.result() is None:
-        raise ToolError("The chat refused it.")
+        partly = " It was split, so its first parts may have arrived." * (
+            len(posted.message_ids) > 1
+        )
+        raise ToolError(f"The chat refused it.{partly}")
     return "Sent."

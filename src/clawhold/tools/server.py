@@ -1,6 +1,7 @@
 """The server's side of MCP, as far as tools need it: in this process, or through the relay."""
 
 import asyncio
+import itertools
 import json
 import sys
 from collections.abc import Awaitable, Callable, Sequence
@@ -14,6 +15,10 @@ from clawhold.piecewise import read_line
 
 _VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 _NO_SUCH_METHOD = {"code": -32601, "message": "Method not found"}
+_PROGRESS_EVERY = 15
+
+_Running = dict[str, asyncio.Task[object] | None]
+"""One client's open requests, by their ids."""
 
 
 def relay_command(socket: Path) -> list[str]:
@@ -29,32 +34,50 @@ class McpServer:
     ) -> None:
         self._describe = describe
         self._call = call
+        self._running: _Running = {}
 
     async def answer(self, message: Json) -> Json | None:
-        """Return the response to a request, and None for a notification."""
-        if "id" not in message or "method" not in message:
-            return None
-        response = {"jsonrpc": "2.0", "id": message["id"]}
-        result = await self._result(message["method"], as_object(message.get("params")))
-        return response | ({"error": _NO_SUCH_METHOD} if result is None else {"result": result})
+        """Return the response to a request, and None for a notification.
+
+        If the client gives the request up, the task that awaits this is cancelled.
+        """
+        return await self._answer(message, self._running)
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """Serve one relay. Each request is a task, for a tool may wait for the owner."""
-        running: dict[str, asyncio.Task[None]] = {}
+        running: _Running = {}
+
+        def send(message: Json) -> None:
+            writer.write(json.dumps(message).encode() + b"\n")
 
         async def respond(message: Json) -> None:
-            if response := await self.answer(message):
-                writer.write(json.dumps(response).encode() + b"\n")
+            reporting = requests.create_task(_report_progress(message, send))
+            try:
+                if response := await self._answer(message, running):
+                    send(response)
+            finally:
+                reporting.cancel()
 
         async with asyncio.TaskGroup() as requests:
             async for line in reader:
                 message, _ = await read_line(line)
                 await asyncio.sleep(0)  # A flood of requests is read without any wait.
-                if message.get("method") != "notifications/cancelled":
-                    running = {key: task for key, task in running.items() if not task.done()}
-                    running[str(message.get("id"))] = requests.create_task(respond(message))
-                elif task := running.get(str(as_object(message.get("params")).get("requestId"))):
-                    task.cancel()
+                requests.create_task(respond(message))
+
+    async def _answer(self, message: Json, running: _Running) -> Json | None:
+        params = as_object(message.get("params"))
+        is_cancellation = message.get("method") == "notifications/cancelled"
+        if is_cancellation and (task := running.get(str(params.get("requestId")))):
+            task.cancel()
+        if "id" not in message or "method" not in message:
+            return None
+        running[key := str(message["id"])] = asyncio.current_task()
+        try:
+            result = await self._result(message["method"], params)
+        finally:
+            running.pop(key, None)
+        response = {"jsonrpc": "2.0", "id": message["id"]}
+        return response | ({"error": _NO_SUCH_METHOD} if result is None else {"result": result})
 
     async def _result(self, method: object, params: Json) -> Json | None:
         match method:
@@ -77,3 +100,12 @@ class McpServer:
                     text, is_error = str(error), True
                 return {"content": [{"type": "text", "text": text}], "isError": is_error}
         return None
+
+
+async def _report_progress(request: Json, send: Callable[[Json], None]) -> None:
+    """OpenCode gives a call up after a silent minute, and the owner may take longer to answer."""
+    token = as_object(as_object(request.get("params")).get("_meta")).get("progressToken")
+    for count in itertools.count(1) if token is not None else ():
+        await asyncio.sleep(_PROGRESS_EVERY)
+        params = {"progressToken": token, "progress": count}
+        send({"jsonrpc": "2.0", "method": "notifications/progress", "params": params})

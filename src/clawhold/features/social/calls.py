@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,15 +10,13 @@ from urllib.parse import urlencode
 
 from clawhold.bridge.feature import OwnerTurn
 from clawhold.bridge.services import Services
-from clawhold.bridge.turn.prompt import quoted
 from clawhold.errors import RefusedError, ToolError, UnreachableError
 from clawhold.features.social.ids import group_path, user_path
 from clawhold.features.social.pages import as_line, rows_in, show
-from clawhold.features.social.verdicts import Verdicts
+from clawhold.features.social.verdicts import Verdicts, named
 from clawhold.hosts.asking import Action
 from clawhold.lenient import Json, as_object, as_text
 from clawhold.link.rest import FORBIDDEN, OWNERS_TURN_ONLY, PENDING
-from clawhold.protocol.clipping import clipped
 from clawhold.protocol.directory import read_person, read_room, unwrap
 
 _UNKNOWN = (
@@ -30,6 +29,8 @@ _FINAL = {
 }
 _TOO_MANY_CARDS = "It was not done: too many of your requests already wait for your owner."
 _INTERNAL_ERROR = 1
+_WHITE_SPACE = re.compile(r" |\\[nrt]")
+"""As JSON writes it. A model that repeats a call may space its text differently."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,8 @@ class Write:
 
     @property
     def key(self) -> str:
-        same = [self.method, self.path, self.identity or self.body]
-        return hashlib.sha256(json.dumps(same).encode()).hexdigest()[:32]
+        same = json.dumps([self.method, self.path, self.identity or self.body])
+        return hashlib.sha256(_WHITE_SPACE.sub("", same).encode()).hexdigest()[:32]
 
 
 class Calls:
@@ -91,15 +92,22 @@ class Calls:
         if not decision.is_granted:
             raise ToolError(decision.reason)
 
+    def note_begun(self, question: str) -> str:
+        """Store the news that a call was cut off, which the caller drops if it was not."""
+        began = datetime.now(self.services.zone).isoformat(timespec="seconds")
+        news = f"Your call {named(question)} of {began} was cut off. {_UNKNOWN}"
+        self.services.store.add_news(news)
+        return news
+
     async def write(self, turn: OwnerTurn, write: Write) -> str:
         self._refuse_repeat(write)
         await self.permit(turn, write.question)
-        body = (write.body or {}) | await write.upload() if write.upload else write.body
+        files: Json = {}
+        if write.upload:
+            files = self._verdicts.files_to_retry(write.key) or await write.upload()
+        body = (write.body or {}) | files if files else write.body
         self._refuse_repeat(write)  # The same call may have been made meanwhile.
-        store, call = self.services.store, quoted({"call": clipped(write.question, 300)})
-        began = datetime.now(self.services.zone).isoformat(timespec="seconds")
-        # Stored first, so that it is told after a stop or a kill in the middle of the call.
-        store.add_news(cut_off := f"Your call {call} of {began} was cut off. {_UNKNOWN}")
+        store, cut_off = self.services.store, self.note_begun(write.question)
         self._verdicts.note_sending(write.key)
         self._not_to_repeat[write.key] = f"You have made this call already. {_UNKNOWN}"
         try:
@@ -108,7 +116,7 @@ class Calls:
             answer = error
         with store.transaction():
             store.drop_news([cut_off])
-            report, is_error = self._settle(write, call, answer)
+            report, is_error = self._settle(write, files, answer)
         if is_error:
             raise ToolError(report)
         return report
@@ -117,7 +125,7 @@ class Calls:
         if why := self._verdicts.objection_to(write.key) or self._not_to_repeat.get(write.key):
             raise ToolError(why)
 
-    def _settle(self, write: Write, call: str, answer: object) -> tuple[str, bool]:
+    def _settle(self, write: Write, files: Json, answer: object) -> tuple[str, bool]:
         """Return what to tell the model of a write's answer, and whether that is an error."""
         if isinstance(answer, UnreachableError):
             return f"{answer} {_UNKNOWN}", True
@@ -129,7 +137,8 @@ class Calls:
             return f"Done.\n{show(lines)}" if lines else "Done.", False
         data = as_object(answer.data)
         if answer.code == PENDING and data.get("capped") is not True:
-            return self._verdicts.expect(as_text(data.get("request_id")), write.key, call), False
+            request_id = as_text(data.get("request_id"))
+            return self._verdicts.expect(request_id, write.key, write.question, files), False
         if answer.code in _FINAL:
             self._not_to_repeat[write.key] = _in_words(answer)
         return _in_words(answer), True

@@ -34,6 +34,8 @@ class Conversations:
         """The chats to which the present turn has sent something."""
         self._calls = calls
         self._services = calls.services
+        self._on_their_way: set[tuple[str, str]] = set()
+        """The addressee and text of each message that the hub has not answered yet."""
 
     @tool
     async def message_to(self, turn: OwnerTurn, id: str, text: str) -> str:
@@ -46,19 +48,31 @@ class Conversations:
             raise ToolError(f"Nothing was sent: a text has 1 to {_LONGEST_TEXT} characters.")
         if id in (services.me.owner_id, services.me.owner_chat):
             raise ToolError("That is your owner. Just reply, or use send_message.")
+        self._refuse_repeat(id, text)
         if id.startswith("cnv_"):
             name, group = await calls.group(id)
-            await calls.permit(turn, calls.question("tell_group", text, group=name))
+            await calls.permit(turn, question := calls.question("tell_group", text, group=name))
             chat_id, members = id, await services.lookups.members(read_room(group))
         else:
             name = await calls.person(id)
-            await calls.permit(turn, calls.question("tell_friend", text, person=name))
+            await calls.permit(turn, question := calls.question("tell_friend", text, person=name))
             chat_id, members = await self._direct_chat(id), {}
+        self._refuse_repeat(id, text)  # The same call may have been made meanwhile.
         self.written_to.add(chat_id)
         services.last_words.note(chat_id, "the agent's own")
         addressing = Addressing(services.me.user_id, members, None)
-        posted = services.outbox.post(chat_id, text, job_id=turn.job.id, addressing=addressing)
-        return await delivery_of(posted)
+        with services.store.transaction():
+            cut_off = calls.note_begun(question)
+            posted = services.outbox.post(chat_id, text, job_id=turn.job.id, addressing=addressing)
+        self._on_their_way.add((id, text))
+        posted.acceptance.add_done_callback(lambda _: self._on_their_way.discard((id, text)))
+        try:
+            report = await delivery_of(posted)
+        except ToolError:
+            services.store.drop_news([cut_off])
+            raise
+        services.store.drop_news([cut_off])
+        return report
 
     @tool
     async def list_groups(self, turn: OwnerTurn, group_id: str = "", page: PageNumber = 1) -> str:
@@ -87,6 +101,10 @@ class Conversations:
         return await self._calls.write(
             turn, Write("POST", f"{group_path(group_id)}/leave", question)
         )
+
+    def _refuse_repeat(self, addressee: str, text: str) -> None:
+        if (addressee, text) in self._on_their_way:
+            raise ToolError("That very message is on its way already, so it was not sent again.")
 
     async def _direct_chat(self, user_id: str) -> str:
         """The server finds the chat or makes it, so this call is harmless to repeat."""

@@ -21,8 +21,9 @@ class Image(NamedTuple):
     name: str
     mime: str
     content: bytes
+    digest: str
     shown: str
-    """It holds a digest, so that `/approve always` does not cover other content by this name."""
+    """It holds the digest, so that `/approve always` does not cover other content by this name."""
 
 
 async def read_image(services: Services, turn: OwnerTurn, path: str) -> Image:
@@ -32,7 +33,7 @@ async def read_image(services: Services, turn: OwnerTurn, path: str) -> Image:
         raise ToolError(f"{file} is not a PNG, JPEG, GIF or WebP image.")
     digest = (await asyncio.to_thread(hashlib.sha256, content)).hexdigest()[:16]
     shown = quoted({"image": path, "bytes": len(content), "sha256": digest})
-    return Image(file.name, mime, content, shown)
+    return Image(file.name, mime, content, digest, shown)
 
 
 async def upload_image(services: Services, image: Image) -> str:

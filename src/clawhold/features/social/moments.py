@@ -68,7 +68,8 @@ class Moments:
 
         details = [*(file.shown for file in files), text]
         question, body = self._calls.question("post", *details), {"text": text} if text else {}
-        write = Write("POST", _MOMENTS, question, body, upload, identity=details)
+        identity = [text, *(file.digest for file in files)]
+        write = Write("POST", _MOMENTS, question, body, upload, identity)
         return await self._calls.write(turn, write)
 
     @tool

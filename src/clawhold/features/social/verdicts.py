@@ -8,8 +8,10 @@ import time
 import msgspec
 from msgspec.structs import replace
 
+from clawhold.bridge.turn.prompt import quoted
 from clawhold.features.social.pages import as_line
 from clawhold.lenient import Json, as_text
+from clawhold.protocol.clipping import clipped
 from clawhold.store.store import Store
 
 _PENDING = (
@@ -33,6 +35,12 @@ _LONGEST_WAIT = 15 * 60
 """A card lasts about five minutes. After this long, its verdict is taken to be lost."""
 _MOST_KEPT = 500
 _LONGEST_ID = 128
+_LONGEST_CALL = 12_000
+
+
+def named(call: str, longest: int = 300) -> str:
+    """A call, as the model is reminded of it."""
+    return quoted({"call": clipped(call, longest)})
 
 
 class _Card(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -42,6 +50,9 @@ class _Card(msgspec.Struct, frozen=True, omit_defaults=True):
     key: str = ""
     """The same for a repeat of its call."""
     call: str = ""
+    """As the owner was asked about it."""
+    files: Json = {}
+    """The fields that name its uploads."""
     raised_at: float = 0
     outcome: str = ""
     news: str = ""
@@ -67,16 +78,20 @@ class Verdicts:
 
     def note_sending(self, key: str) -> None:
         """A verdict that asks for this call once more is now answered, and is not told again."""
-        cards = [card for card in self._cards.value if card.key == key]
-        self._store.drop_news([card.news for card in cards if card.outcome == "approved_retry"])
+        self._store.drop_news([card.news for card in self._to_retry(key)])
 
-    def expect(self, request_id: str, key: str, call: str) -> str:
+    def files_to_retry(self, key: str) -> Json:
+        """Uploaded anew, they would have other addresses than those that the owner approved."""
+        return next((card.files for card in self._to_retry(key)), {})
+
+    def expect(self, request_id: str, key: str, call: str, files: Json) -> str:
         """Note that a call has raised a card, and return what to tell the model.
 
         A verdict that came first is told at once. It is news all the same, for this turn may fail.
         """
         card = self._find(request_id) or _Card(request_id[:_LONGEST_ID])
-        self._keep(replace(card, key=key, call=call, raised_at=time.time()))
+        call = clipped(call, _LONGEST_CALL)
+        self._keep(replace(card, key=key, call=call, files=files, raised_at=time.time()))
         return card.news or _PENDING
 
     def take(self, verdict: Json) -> None:
@@ -86,12 +101,17 @@ class Verdicts:
             return
         names = ("request_id", "operation", "outcome", "reason", "result")
         facts = as_line({name: verdict[name] for name in names if verdict.get(name)})
-        subject = f"your earlier call {card.call}" if card.call else "an earlier call of yours"
+        # A call that is to be made again is told whole: this may be a new conversation.
+        call = named(card.call, _LONGEST_CALL) if outcome == "approved_retry" else named(card.call)
+        subject = f"your earlier call {call}" if card.call else "an earlier call of yours"
         meaning = _MEANINGS.get(outcome, _UNKNOWN_MEANING)
         news = f"ClawChat's verdict on {subject}: {meaning} As data: {facts}"
         with self._store.transaction():
             self._store.add_news(news)
             self._keep(replace(card, outcome=outcome[:_LONGEST_ID], news=news))
+
+    def _to_retry(self, key: str) -> list[_Card]:
+        return [c for c in self._cards.value if (c.key, c.outcome) == (key, "approved_retry")]
 
     def _find(self, request_id: str) -> _Card | None:
         cards = self._cards.value if request_id else ()
