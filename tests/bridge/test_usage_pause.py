@@ -101,3 +101,12 @@ async def test_resume_warns_that_what_waits_will_follow(rig, hub, host):
     assert "will run in the conversation that you choose" in await hub.ask("/resume")
     await hub.ask("/stop")
     assert (await hub.ask("/resume")).startswith("Which conversation")
+
+
+async def test_a_new_behind_the_cut_request_is_answered_once_that_is_stopped(rig, hub, host):
+    await hit_limit(rig, HOUR)
+    hub.say("/new")
+    (await host.next()).emit(HostError("limit", Cause.USAGE_LIMIT, until=time.time() + HOUR))
+    await hub.reply()
+    assert (await hub.ask("/stop")).startswith("Stopped.")
+    assert "new conversation" in (await hub.reply()).text

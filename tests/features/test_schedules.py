@@ -8,9 +8,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from clawhold import HostError
+from clawhold import Cause, HostError
 from clawhold.errors import ToolError
 from clawhold.features.schedules.timetable import next_time, read_request
+from clawhold.hosts.host import TakenUp
 from tests.kit.puppet import Puppet
 
 MADRID = ZoneInfo("Europe/Madrid")
@@ -199,3 +200,62 @@ def test_daylight_saving_neither_skips_nor_doubles_a_time(day, expected):
 def test_a_wrong_time_is_refused_with_its_fix(at, cron, words):
     with pytest.raises(ToolError, match=words):
         read_request("x", at, cron, is_reminder=False, now=time.time(), zone=MADRID)
+
+
+@pytest.mark.parametrize("cron", ["* * * * * *", "0 9 * * * *", "0 9 * *", "@reboot"])
+def test_only_five_fields_make_a_rule(cron):
+    with pytest.raises(ToolError, match="It has five fields"):
+        read_request("Tea", "", cron, is_reminder=True, now=time.time(), zone=MADRID)
+
+
+async def hit_limit(played, hub, seconds):
+    played.emit(HostError("limit", Cause.USAGE_LIMIT, until=seconds and time.time() + seconds))
+    await hub.reply()
+
+
+async def test_a_stop_names_the_run_that_it_drops_unstarted(rig, hub, host, sleep_for):
+    await plan(rig, "Deploy", at=in_ten_minutes())
+    await hit_limit(await rig.begin("migrate"), hub, DAY)
+    sleep_for(620)
+    await two_heartbeats(hub)
+    assert (await hub.ask("/stop")).startswith("Stopped.")
+    assert await hub.ask("/stop") == "⏰ For the schedule `Deploy`.\n\nStopped."
+
+
+async def test_runs_behind_a_pause_are_listed_and_say_that_they_waited(rig, hub, host, sleep_for):
+    for text in ("Deploy", "Publish"):
+        await plan(rig, text, at=in_ten_minutes())
+    await hit_limit(await rig.begin("migrate"), hub, 3600)
+    sleep_for(620)
+    await two_heartbeats(hub)
+    assert "2. `Publish`: due, and waiting" in await hub.ask("/tasks")
+    assert await hub.ask("2") == "I removed the schedule `Publish`."
+    sleep_for(3600)
+    for _ in range(2):
+        (await host.next()).answer()
+        reply = await hub.reply()
+    assert reply.text.startswith("⏰ For the schedule `Deploy`. It started late, after 1 h")
+    await rig.assert_quiet()
+
+
+async def test_a_pause_with_no_end_does_not_outlast_its_queue(rig, hub, host, sleep_for):
+    await plan(rig, "Back up", cron="0 3 * * *")
+    await hit_limit(await rig.begin("migrate"), hub, None)
+    await hub.ask("/stop")
+    sleep_for(DAY)
+    assert (await host.next()).text.startswith("Back up")
+
+
+async def test_a_message_that_steered_a_cut_run_outlasts_its_schedule(rig, hub, host, sleep_for):
+    host.steers = True
+    await rig.restart(follow_ups="steer")
+    await plan(rig, "Poll", cron="0 0 * * *")
+    sleep_for(DAY)
+    played = await host.next()
+    hub.say("also rotate the key")
+    played.emit(TakenUp((await played.turn.follow_ups.get()).id))
+    await hit_limit(played, hub, 3600)
+    await hub.ask("/tasks")
+    assert "removed" in await hub.ask("1")
+    sleep_for(3620)
+    assert (await host.next()).prompt.endswith("from your owner\nalso rotate the key")

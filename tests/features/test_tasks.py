@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import shutil
 
 import psutil
@@ -9,6 +10,7 @@ import pytest
 
 from clawhold import Cause, HostError, Said
 from clawhold.features.tasks.output import MOST_BYTES
+from clawhold.hosts.host import Planning
 from tests.kit.processes import eventually, shell_host
 from tests.kit.puppet import Puppet
 
@@ -157,6 +159,7 @@ async def test_a_quote_answers_a_list_that_was_talked_over(rig, hub, host, sleep
 
 async def test_tasks_can_be_ended_while_a_message_waits_for_its_folder(rig, hub, host, sleepers):
     await start_and_answer(rig, sleepers.sleep, name="server", notify=False)
+    await eventually(sleepers.alive)
     shutil.rmtree(rig.workdir)
     assert "Create it again" in await hub.ask("hello")
     assert "waiting for your answer" in await hub.ask("/status")
@@ -176,3 +179,26 @@ async def test_a_stop_during_a_pause_does_not_count_the_turn_that_it_drops(rig, 
     assert "usage limit" in (await hub.reply()).text
     assert await hub.ask("/stop") == "Stopped."
     assert not rig.rows("SELECT * FROM inbox")
+
+
+async def test_in_plan_mode_the_owner_is_asked_even_under_full(rig, hub, host):
+    played = await rig.begin("plan first")
+    played.emit(Planning(is_on=True))
+    played.emit(Said("Planning.", "answer"))
+    await hub.reply()
+    starting = asyncio.create_task(start(played, "touch made"))
+    assert "touch made" in (await hub.reply()).text
+    hub.say("no")
+    assert "did not allow" in await starting
+
+
+async def test_its_end_gives_no_turn_in_another_project(rig, hub, host, tmp_path):
+    (site := tmp_path / "site").mkdir()
+    await rig.restart(projects={"website": site})
+    await start_and_answer(rig, f"until [ -e {site}/go ]; do sleep .05; done; exit 1", name="build")
+    [choice] = re.findall(r"(\d+)\..*new one in `website`", await hub.ask("/resume"))
+    await hub.ask(choice)
+    (site / "go").touch()
+    assert "`exit code 1`. You are in another project" in (await hub.reply()).text
+    assert json.dumps(str(rig.workdir)) in (await rig.exchange("what was that?")).prompt
+    assert host.texts == ["start it", "what was that?"]

@@ -142,3 +142,29 @@ async def test_no_snapshot_is_taken_with_host_commands_off(project, rig):
     await project.turn("echo 2 > a")
     assert (await rig.exchange("/undo")).text == "/undo"
     assert not project.store.exists()
+
+
+async def test_diff_looks_past_a_tasks_turn_that_changed_nothing(project, rig, hub):
+    rig.host.mounts_tools = True
+    await rig.restart(permissions="full")
+    played = await rig.begin("fix and test")
+    project.sh("echo fixed > a")
+    await played.call("start_task", command="true")
+    played.answer()
+    await hub.reply()
+    (await rig.host.next()).answer("NO_REPLY")
+    await rig.assert_quiet()
+    diff = await hub.ask("/diff")
+    assert "An earlier one" in diff
+    assert "+fixed" in diff
+
+
+async def test_an_undo_is_told_in_its_own_project(project, rig, hub, tmp_path):
+    (site := tmp_path / "site").mkdir()
+    await project.turn("echo 2 > a")
+    await project.approved()
+    await rig.restart(workdir=site)
+    await rig.exchange("elsewhere")
+    await rig.restart(workdir=project.folder)
+    assert (await rig.exchange("go on")).prompt.count("used /undo") == 1
+    assert "/undo" not in (await rig.exchange("and on")).prompt

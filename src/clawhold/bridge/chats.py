@@ -31,7 +31,7 @@ class Chats:
     def conversation(self, chat_id: str) -> Conversation:
         if chat_id in self.busy:
             return self.busy[chat_id]
-        return Conversation(self._services, chat_id, lambda: self.busy.pop(chat_id))
+        return Conversation(self._services, chat_id, self._retire)
 
     def waiting(self, chat_id: str) -> int:
         batcher = self._batchers.get(chat_id)
@@ -74,8 +74,8 @@ class Chats:
         return [job for job in jobs if job.origin is origin]
 
     def drop_request(self, job: Job) -> None:
-        """Take back a local job, unless it has begun."""
-        if job.phase is Phase.QUEUED:
+        """Take back a local job, unless it has begun, or the owner has added a message to it."""
+        if job.phase is Phase.QUEUED and not job.messages:
             self._store.inbox.remove(job.items)
             self.conversation(job.chat_id).withdraw(lambda other: other is job)
 
@@ -142,6 +142,10 @@ class Chats:
             conversation.shut_down()
         if tasks := [chat.task for chat in self.busy.values() if chat.task]:
             await asyncio.wait(tasks)
+
+    def _retire(self, idle: Conversation) -> None:
+        if self.busy.get(idle.chat_id) is idle:
+            del self.busy[idle.chat_id]
 
     def _advance(self) -> None:
         if conversation := self.busy.get(self._services.me.owner_chat):

@@ -25,10 +25,12 @@ from clawhold.store.inbox import State
 class Conversation:
     """The jobs of one chat. Only the first has a task, and the next starts when that has ended."""
 
-    def __init__(self, services: Services, chat_id: str, on_idle: Callable[[], object]) -> None:
+    def __init__(
+        self, services: Services, chat_id: str, on_idle: Callable[["Conversation"], object]
+    ) -> None:
         self.task: asyncio.Task[None] | None = None
         self._services = services
-        self._chat_id = chat_id
+        self.chat_id = chat_id
         self._on_idle = on_idle
         self._queue: deque[Job] = deque()
         """A job stays in here until it has its outcome."""
@@ -74,9 +76,9 @@ class Conversation:
             if job.command in (None, Command.NEW):
                 return job.command is None
         host, sessions = self._services.host, self._services.store.sessions
-        if sessions.at(self._chat_id, self._services.place(self._chat_id)).id:
+        if sessions.at(self.chat_id, self._services.place(self.chat_id)).id:
             return True
-        return not host.remembers and bool(sessions.transcript(self._chat_id))
+        return not host.remembers and bool(sessions.transcript(self.chat_id))
 
     def enqueue(self, job: Job) -> None:
         """Take a job that the store already holds."""
@@ -98,7 +100,7 @@ class Conversation:
             self._first, self.task = job, services.tasks.spawn(self._do(job))
             self.task.add_done_callback(self._on_task_done)
         elif not self._queue:
-            self._on_idle()
+            self._on_idle(self)
 
     def take_answer(self, message: Message) -> bool:
         return self._turn is not None and self._turn.questions.take(message)
@@ -168,7 +170,7 @@ class Conversation:
 
     @property
     def _is_paused(self) -> bool:
-        return self._chat_id == self._services.me.owner_chat and self._services.pause.is_on
+        return self.chat_id == self._services.me.owner_chat and self._services.pause.is_on
 
     def _next(self) -> Job | None:
         """While a usage limit holds the turns, the commands that need no model pass them."""
@@ -221,7 +223,16 @@ class Conversation:
         self._queue.remove(job)
         if was_current and self.current:
             self.current.since = time.monotonic()
-        return sum(len(other.items) for other in self._queue)
+        if self._is_paused:
+            self._reconsider_pause()
+        return sum(len(other.items) for other in self._queue if other is not self._command)
+
+    def _reconsider_pause(self) -> None:
+        """No task's end moves a paused queue on, and no timer ends a pause with no known end."""
+        services = self._services
+        if not (self.current or services.pause.until):
+            services.pause.lift()
+        services.store.after_commit(self.advance)
 
     def _offer_follow_ups(self) -> None:
         if self._turn:

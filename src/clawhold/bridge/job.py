@@ -86,6 +86,8 @@ class Job:
         self.role: Role = "owner" if first.chat_id == me.owner_chat else "guest"
         self.in_group = isinstance(first, Message) and first.in_group
         self.request = first if isinstance(first, LocalRequest) else None
+        self.heading = self.request.heading if self.request else ""
+        """What its replies begin with, if they answer no message in the chat."""
         self.messages = [item for item in items if isinstance(item, Message)]
         self.recalled: set[str] = set()
         """The messages in its chat that were recalled while it was first in the queue."""

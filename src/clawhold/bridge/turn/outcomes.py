@@ -69,8 +69,11 @@ class Outcomes:
             Outcome.STOPPED, f"left {survivors} processes" if survivors else "stopped"
         ):
             self._sessions.add_note(self._chat_id, Note.STOPPED)
+            stopped = services.phrases.stopped(waiting, survivors)
+            if self._job.stops and not (self._job.is_awaited or self._job.has_reached_host):
+                stopped = self._voice.headed(stopped)  # The owner may not know that it was due.
             if self._is_owners:
-                for reply in self._replies_to_stops(services.phrases.stopped(waiting, survivors)):
+                for reply in self._replies_to_stops(stopped):
                     services.outbox.post(self._chat_id, reply, Ordering.AT_ONCE)
         for stop in self._job.stops:
             if not stop.result.done():

@@ -131,10 +131,8 @@ def compose_follow_up(job: Job, material: Material, now: float) -> str:
 
 def own_words(job: Job, material: Material) -> str:
     """What a job's senders wrote or said, and nothing else."""
-    if job.request:
-        return job.request.text
-    texts = (text for m in job.messages for text in (m.text, material.spoken(m)))
-    return "\n".join(filter(None, texts))
+    request = job.request.text if job.request else ""
+    return "\n".join(filter(None, [request, _words_in_chat(job, material)]))
 
 
 def quoted(fields: Mapping[str, object]) -> str:
@@ -152,15 +150,24 @@ def _new_messages(job: Job, material: Material, now: float) -> dict[str, Iterabl
         return {FROM_GUESTS: _guests_lines(job, material, now)}
     described = [_age(message, now) | _describe(message, material) for message in job.messages]
     if job.request:
-        described = [_age(job.request, now)]
+        described.insert(0, _age(job.request, now))
     extras = [
         {k: v for k, v in fields.items() if k in ("sent", "quoting", "attachments")}
         for fields in described
     ]
-    return {
-        "## With the new message": map(quoted, filter(None, extras)),
-        _HEADINGS.get(job.origin, FROM_OWNER): [own_words(job, material) or "(no text)"],
+    sections: dict[str, Iterable[str]] = {
+        "## With the new message": map(quoted, filter(None, extras))
     }
+    if job.request and not job.is_awaited:
+        # It has messages if the owner steered an earlier try, which a usage limit cut short.
+        steering = [_words_in_chat(job, material)]
+        return sections | {_HEADINGS[job.origin]: [job.request.text], FROM_OWNER: steering}
+    return sections | {FROM_OWNER: [own_words(job, material) or "(no text)"]}
+
+
+def _words_in_chat(job: Job, material: Material) -> str:
+    texts = (text for m in job.messages for text in (m.text, material.spoken(m)))
+    return "\n".join(filter(None, texts))
 
 
 def _guests_lines(job: Job, material: Material, now: float) -> list[str]:

@@ -10,6 +10,7 @@ import enum
 import secrets
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from clawhold.bridge.feature import OwnerTurn
@@ -29,6 +30,7 @@ from clawhold.bridge.turn.session import HostSession
 from clawhold.bridge.turn.steering import Steering
 from clawhold.bridge.turn.voice import Voice
 from clawhold.errors import StoreError
+from clawhold.hosts.asking import Action, Decision
 from clawhold.hosts.host import (
     Answer,
     Compacted,
@@ -43,6 +45,7 @@ from clawhold.hosts.host import (
     TakenUp,
     Turn,
 )
+from clawhold.hosts.planning import permit_while_planning
 from clawhold.hosts.policy import Policy
 from clawhold.piecewise import Pauses
 from clawhold.store.inbox import State
@@ -145,12 +148,20 @@ class TurnRunner:
         )
         if services.host.mounts_tools:
             toolbox = services.toolbox
-            toolbox.lend(OwnerTurn(self.job, turn.workdir, self._voice, turn.permit))
+            toolbox.lend(
+                OwnerTurn(self.job, turn.workdir, self._voice, partial(self._permit, turn))
+            )
             turn = replace(turn, tools=toolbox.command, answer_mcp=toolbox.answer_mcp)
         try:
             await self._run(turn, folder)
         finally:
             hide_notes_from_git(services.options.workdir)
+
+    async def _permit(self, turn: Turn, action: Action) -> Decision:
+        """For clawhold's own tools, which the host's plan mode knows nothing of."""
+        if self._session.saved.is_planning:
+            return await permit_while_planning(turn, action)
+        return await turn.permit(action)
 
     async def _as_guest(self) -> None:
         services = self._services

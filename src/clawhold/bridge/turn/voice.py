@@ -49,8 +49,7 @@ class Voice:
 
     def headed(self, text: str) -> str:
         """A text that answers no message in the chat must say what it is about."""
-        request = self._job.request
-        return f"{request.heading}\n\n{text}" if request and request.heading else text
+        return f"{self._job.heading}\n\n{text}" if self._job.heading else text
 
     def is_silence(self, text: str) -> bool:
         return is_silence(text, in_owner_chat=self._job.role == "owner")

@@ -5,7 +5,7 @@ import time
 from msgspec.structs import replace
 
 from clawhold.bridge.chats import Chats
-from clawhold.bridge.job import Job, Outcome
+from clawhold.bridge.job import Job, Outcome, Phase
 from clawhold.bridge.services import Services
 from clawhold.bridge.tasks import Alarm
 from clawhold.features.schedules.timetable import next_time
@@ -57,8 +57,23 @@ class Dispatcher:
             if job.request and job.request.source == str(schedule.id):
                 self._chats.drop_request(job)
 
+    def last_runs_waiting(self) -> list[Job]:
+        """The queued runs whose schedule is gone, as a single one is once it has come due."""
+        return [
+            job
+            for job in self._chats.requests(Origin.SCHEDULE)
+            if job.phase is Phase.QUEUED and not job.messages and not self._schedule_of(job)
+        ]
+
+    def note_wait(self, job: Job) -> None:
+        """A run that was queued in time can still be late, as behind a usage limit."""
+        assert job.request
+        phrases = self._services.phrases
+        if (waited := self._services.link.hub_time() - job.request.sent_at / 1000) > _LATE_AFTER:
+            job.heading += " " + phrases.say("schedule.waited", time=phrases.duration(waited))
+
     def count_outcome(self, job: Job) -> None:
-        schedule = job.request and self._schedules.find(int(job.request.source))
+        schedule = self._schedule_of(job)
         if not schedule or job.outcome not in (Outcome.ANSWERED, Outcome.FAILED):
             return
         services = self._services
@@ -76,6 +91,9 @@ class Dispatcher:
     @property
     def _owner_chat(self) -> str:
         return self._services.me.owner_chat
+
+    def _schedule_of(self, job: Job) -> Schedule | None:
+        return self._schedules.find(int(job.request.source)) if job.request else None
 
     def _move_on(self, schedule: Schedule, now: float) -> None:
         """Counting from now, all the times that were missed make one run."""

@@ -15,6 +15,7 @@ from clawhold.features.schedules import orders
 from clawhold.features.schedules.dispatch import Dispatcher
 from clawhold.features.schedules.timetable import read_request
 from clawhold.hosts.asking import Action
+from clawhold.hosts.host import Turn
 from clawhold.lenient import Json
 from clawhold.protocol.clipping import clipped
 from clawhold.protocol.outgoing import code_span
@@ -88,7 +89,12 @@ class Scheduling(Feature):
         return "It is removed."
 
     async def ongoing(self) -> Sequence[Ongoing]:
-        return [
+        say = self.services.phrases.say
+        due = [
+            Ongoing(say("schedule.waits", name=_name_of(job)), functools.partial(self._drop, job))
+            for job in self._dispatcher.last_runs_waiting()
+        ]
+        return due + [
             Ongoing(self._line(each), functools.partial(self._remove_listed, each))
             for each in self._schedules.soonest(_PAGE + 1)
         ]
@@ -104,10 +110,20 @@ class Scheduling(Feature):
                 self._dispatcher.withdraw(schedules[0])
         return {"schedules": [orders.describe(each, zone) for each in schedules]}
 
+    async def before_turn(self, job: Job, turn: Turn) -> Turn:
+        if job.origin is Origin.SCHEDULE:
+            self._dispatcher.note_wait(job)
+        return turn
+
     async def after_turn(self, job: Job) -> None:
         if job.origin is Origin.SCHEDULE:
             self._dispatcher.count_outcome(job)
             self._dispatcher.dispatch()
+
+    async def _drop(self, job: Job) -> str:
+        key = "removed" if job in self._dispatcher.last_runs_waiting() else "gone"
+        self.chats.drop_request(job)
+        return self.services.phrases.say(f"schedule.{key}", name=_name_of(job))
 
     async def _remove_listed(self, schedule: Schedule) -> str:
         if self._schedules.find(schedule.id):
@@ -137,3 +153,7 @@ class Scheduling(Feature):
             return phrases.say("schedule.is_paused", kind=kind)
         key = "schedule.repeating" if plan.cron else "schedule.once"
         return phrases.say(key, kind=kind, when=self.services.when(due), cron=code_span(plan.cron))
+
+
+def _name_of(run: Job) -> str:
+    return code_span(run.request.text if run.request else "", 60)

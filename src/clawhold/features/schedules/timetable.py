@@ -10,6 +10,10 @@ LONGEST_TEXT = 3000
 _JUST_PAST = 60
 """A model that was asked for "in one minute" may take most of that to call the tool."""
 _FARTHEST = 20 * 365 * 86400
+_FIVE_FIELDS = (
+    "It has five fields: minute, hour, day of month, month and day of week, as in"
+    ' "0 9 * * MON-FRI".'
+)
 _CRON_NAMES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -29,6 +33,9 @@ def read_request(
     if bool(at) == bool(cron):
         raise ToolError("Give either a time (at) or a cron expression (cron), and not both.")
     plan = Plan(text, _CRON_NAMES.get(cron.lower(), cron), is_reminder)
+    # With a sixth field, for seconds, a schedule could flood the chat.
+    if cron and len(plan.cron.split()) != 5:
+        raise ToolError(f"{cron[:100]!r} is no cron expression. {_FIVE_FIELDS}")
     due = _read_time(at, now, zone) if at else next_time(plan.cron, now, zone)
     if due is None:
         raise ToolError(f"The cron expression {cron!r} matches no day. Check its day and month.")
@@ -43,10 +50,7 @@ def next_time(cron: str, after: float, zone: tzinfo) -> float | None:
         times = (each.timestamp() for each in CronSim(cron, datetime.fromtimestamp(after, zone)))
         return next((each for each in times if each > after), None)
     except CronSimError as error:
-        raise ToolError(
-            f"{cron[:100]!r} is no cron expression ({error}). It has five fields: minute, hour, day"
-            ' of month, month and day of week, as in "0 9 * * MON-FRI".'
-        ) from None
+        raise ToolError(f"{cron[:100]!r} is no cron expression ({error}). {_FIVE_FIELDS}") from None
 
 
 def _read_time(at: str, now: float, zone: tzinfo) -> float:

@@ -4,9 +4,11 @@ import asyncio
 import functools
 import time
 from collections.abc import Awaitable, Sequence
+from pathlib import Path
 
 from clawhold.bridge.chats import Chats
 from clawhold.bridge.feature import Feature, Ongoing, OwnerTurn, tool
+from clawhold.bridge.folders import show_folder
 from clawhold.bridge.job import Job
 from clawhold.bridge.services import Services
 from clawhold.bridge.turn.prompt import quoted
@@ -71,7 +73,7 @@ class BackgroundTasks(Feature):
         if not decision.is_granted:
             raise ToolError(decision.reason)
         self._check_room()  # Other calls may have started tasks while the owner was asked.
-        task = self._records.add(_as_name(name) or _as_name(command), turn.job)
+        task = self._records.add(_as_name(name) or _as_name(command), turn.job, turn.workdir)
         env = host.env if isinstance(host, ProgramHost) else environment()
         run = Run(command, turn.workdir, env, self._records.output(task))
         self._runs[task.id] = run, self.services.tasks.spawn(self._see_through(task, run, notify))
@@ -155,7 +157,12 @@ class BackgroundTasks(Feature):
 
     def _request_turn(self, task: Task) -> None:
         name = code_span(task.name, 60)
-        if self._records.take_turn(task):
+        if task.folder != well_formed(str(self.services.settings.workdir)):
+            # A turn would act on its output in the wrong project.
+            self._tell_next_turn(task)
+            folder, ending = show_folder(Path(task.folder)), code_span(task.ending, 100)
+            self._tell_owner("tasks.elsewhere", name=name, folder=folder, ending=ending)
+        elif self._records.take_turn(task):
             heading = self.services.phrases.say("tasks.turn", name=name)
             source = str(Source(task.chain, task.job))
             self.chats.request(Origin.TASK, self._report(task), heading=heading, source=source)
@@ -205,7 +212,12 @@ def _as_name(text: str) -> str:
 
 
 def _describe(task: Task) -> Json:
-    return {"id": task.id, "name": task.name, "state": task.ending or "running"}
+    return {
+        "id": task.id,
+        "name": task.name,
+        "folder": task.folder,
+        "state": task.ending or "running",
+    }
 
 
 def _for_desk(each: Task | Leftover) -> Json:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from clawhold.bridge.job import Job
 from clawhold.features.tasks.output import Output
+from clawhold.lenient import well_formed
 from clawhold.store.inbox import Origin
 from clawhold.store.store import Store
 
@@ -31,6 +32,7 @@ class Task(msgspec.Struct, frozen=True):
     """The message or schedule that it goes back to, through any turns at other tasks' ends."""
     ending: str = ""
     """Empty while it runs."""
+    folder: str = ""
 
 
 class Source(NamedTuple):
@@ -68,10 +70,11 @@ class Records:
     def output(self, task: Task) -> Output:
         return Output(self._folder, task.id)
 
-    def add(self, name: str, job: Job) -> Task:
+    def add(self, name: str, job: Job, workdir: Path) -> Task:
         self._folder.mkdir(mode=0o700, exist_ok=True)
         chain = source.chain if (source := Source.of(job)) else job.id
-        task = Task(self.all[-1].id + 1 if self.all else 1, name, time.time(), job.id, chain)
+        id_ = self.all[-1].id + 1 if self.all else 1
+        task = Task(id_, name, time.time(), job.id, chain, folder=well_formed(str(workdir)))
         old = [each for each in self.all if each.ending][:-_ENDED_KEPT]
         for each in [*old, task]:
             self.output(each).remove()

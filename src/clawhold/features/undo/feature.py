@@ -28,6 +28,7 @@ T = TypeVar("T")
 
 _LONGEST_INLINE = 2000
 _MOST_LINES_INLINE = 60
+_UNTOLD_KEPT = 20
 
 
 class Undo(Feature):
@@ -38,6 +39,8 @@ class Undo(Feature):
         self._snapshots = Snapshots(services)
         self._history = self._snapshots.history
         self._offers_redo = services.store.fact("offers_redo", bool, False)
+        self._untold = services.store.fact("untold_undos", list[tuple[bytes, str]], [])
+        """Each folder and its news, which a turn in another project may use up."""
         self._job: Job | None = None
 
     def start(self) -> None:
@@ -54,11 +57,20 @@ class Undo(Feature):
     async def before_turn(self, job: Job, turn: Turn) -> Turn:
         if self.services.has_host_commands:
             self._job = job
+            self._bring_up_news(os.fsencode(turn.workdir.resolve()))
             await self._snapshots.begin(turn.workdir)
         return turn
 
     async def after_turn(self, job: Job) -> None:
         await self._snapshots.end()
+
+    def _bring_up_news(self, folder: bytes) -> None:
+        if lines := [line for where, line in self._untold.value if where == folder]:
+            with (store := self.services.store).transaction():
+                store.drop_news(lines)
+                for line in lines:
+                    store.add_news(line)
+                self._untold.set([each for each in self._untold.value if each[0] != folder])
 
     async def _diff(self, reply: Reply) -> None:
         say = reply.phrases.say
@@ -72,8 +84,10 @@ class Undo(Feature):
             nothing = "diff.nothing_yet" if is_running else "diff.nothing"
             reply.say(self._heading(nothing, record))
             return
+        is_last = record.number == self._snapshots.last_turn.value.number
+        heading = "diff.so_far" if is_running else "diff.heading" if is_last else "diff.earlier"
         parts = [
-            self._heading("diff.so_far" if is_running else "diff.heading", record),
+            self._heading(heading, record),
             await self._use(
                 lambda _: wording.describe_changes(record.changes, patch, reply.phrases)
             ),
@@ -95,6 +109,10 @@ class Undo(Feature):
         record = None if last.failure else self._history.record(last.number)
         if record and record.is_open:
             self._history.compare(record, deadline)
+        elif record and not record.changes and self._job and not self._job.is_awaited:
+            # The owner may not even know of that turn, and means their own.
+            earlier = self._history.to_undo()
+            record = earlier if earlier and earlier.changes else record
         changes = record.changes if record else []
         return record, make_patch(self._history.objects.folder, changes, deadline)
 
@@ -160,7 +178,8 @@ class Undo(Feature):
 
         # Both come first, since they are also needed if the bridge is killed halfway.
         self._offers_redo.set(True)
-        self.services.store.add_news(_news(record, plan, is_undo=is_undo))
+        self.services.store.add_news(news := _news(record, plan, is_undo=is_undo))
+        self._untold.set([*self._untold.value[-_UNTOLD_KEPT:], (record.folder, news)])
         return await self._use(carry_out)
 
     def _close(self, record: Record, *, is_undo: bool) -> None:
