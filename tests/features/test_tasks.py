@@ -159,7 +159,7 @@ async def test_a_quote_answers_a_list_that_was_talked_over(rig, hub, host, sleep
 
 async def test_tasks_can_be_ended_while_a_message_waits_for_its_folder(rig, hub, host, sleepers):
     await start_and_answer(rig, sleepers.sleep, name="server", notify=False)
-    await eventually(sleepers.alive)
+    await sleepers.until(1)
     shutil.rmtree(rig.workdir)
     assert "Create it again" in await hub.ask("hello")
     assert "waiting for your answer" in await hub.ask("/status")
