@@ -18,6 +18,7 @@ _LEFT_SESSIONS_KEPT = 50
 _TRANSCRIPT_ENTRIES = 40
 _ALL_GUESTS_ENTRIES = 4000
 _ALL_GUESTS_CHARACTERS = 2_000_000
+_SPARE_SHARE = 0.05
 
 
 class Note(enum.StrEnum):
@@ -87,6 +88,7 @@ class Sessions:
 
     def __init__(self, db: Database) -> None:
         self._db = db
+        self._spare = 0.0
 
     def get(self, chat_id: str) -> Session:
         rows = self._db.run("SELECT session FROM sessions WHERE chat_id = ?", chat_id)
@@ -177,12 +179,20 @@ class Sessions:
         sql = "DELETE FROM transcript WHERE chat_id = ? AND message_id = ?"
         self._db.run(sql, chat_id, message_id)
 
-    def trim_guests_transcripts(self, owner_chat: str) -> None:
-        """Drop the oldest entries that are more than all guests together may hold."""
+    def trim_guests_transcripts(self, owner_chat: str, added: Iterable[TranscriptEntry]) -> None:
+        """Drop the oldest entries that are more than all guests together may hold.
+
+        That reads them all, so it makes some room to spare, and is next done when that is used up.
+        """
+        for entry in added:
+            self._spare -= max(1 / _ALL_GUESTS_ENTRIES, len(entry.line) / _ALL_GUESTS_CHARACTERS)
+        if self._spare >= 0:
+            return
+        self._spare, kept = _SPARE_SHARE, 1 - _SPARE_SHARE
         self._db.run(
             "DELETE FROM transcript WHERE seq IN (SELECT seq FROM ("
             " SELECT seq, count(*) OVER newer AS entries, sum(length(entry)) OVER newer AS size"
             " FROM transcript WHERE chat_id != ? WINDOW newer AS (ORDER BY seq DESC)"
             ") WHERE entries > ? OR size > ?)",
-            *(owner_chat, _ALL_GUESTS_ENTRIES, _ALL_GUESTS_CHARACTERS),
+            *(owner_chat, kept * _ALL_GUESTS_ENTRIES, kept * _ALL_GUESTS_CHARACTERS),
         )

@@ -42,9 +42,9 @@ class Outcomes:
             if not services.host.remembers:
                 said = [] if is_silent else [transcript_entry({"from": "you", "text": answer})]
                 heard = [e for e in prompt.entries if e.message_id not in self._job.recalled]
-                self._sessions.extend_transcript(self._chat_id, [*heard, *said])
+                self._sessions.extend_transcript(self._chat_id, added := [*heard, *said])
                 if not self._is_owners:
-                    self._sessions.trim_guests_transcripts(services.me.owner_chat)
+                    self._sessions.trim_guests_transcripts(services.me.owner_chat, added)
             if reply := self._with_marks_followed(reply):
                 self._voice.conclude(reply)
             elif self._job.is_awaited and not (
