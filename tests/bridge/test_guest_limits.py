@@ -120,6 +120,9 @@ async def test_guests_transcripts_share_a_limit_that_spares_the_owners(rig, hub,
     assert rig.rows("SELECT sum(length(entry)) FROM transcript")[0][0] < 2_001_000
     assert "newest" in (await rig.exchange("hi", chat=friend)).prompt
     assert "mine" in (await rig.exchange("hi")).prompt
+    for number in range(40):  # More than the room that was made.
+        await rig.exchange("x" * 4000, chat=hub.add_friend(f"Friend {number}"))
+        assert rig.rows("SELECT sum(length(entry)) FROM transcript")[0][0] < 2_001_000
 
 
 async def test_a_guests_forgotten_id_does_not_run_again(rig, hub):
