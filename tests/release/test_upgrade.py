@@ -62,8 +62,10 @@ async def test_the_released_bridge_goes_on_after_an_upgrade(
     bridge = await clawhold.run(*HOST)
     await hub.reply()
 
-    shutil.rmtree(installed)
-    shutil.copytree(CURRENT, installed)
+    # Renamed into place, since a keeper that is just starting would write its caches into a copy.
+    shutil.copytree(CURRENT, new := installed.with_name("new"))
+    installed.rename(installed.with_name("old"))
+    new.rename(installed)
     assert "runs old code" in (await clawhold("doctor", *HOST)).out  # This also migrates the store.
     await goes_on(hub, sleepers)
 
