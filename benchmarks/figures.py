@@ -1,5 +1,6 @@
 """Timing a reply, and setting a figure against its goal."""
 
+import gc
 import time
 from typing import NamedTuple
 
@@ -24,6 +25,12 @@ def at_most(what, value, limit, unit):
 def ratio(what, seconds, yardstick, limit):
     measured = f"{seconds * 1000:.2f} ms / {yardstick * 1000:.2f} ms = {seconds / yardstick:.2f}×"
     return Figure(what, measured, f"≤ {limit}×", seconds <= limit * yardstick)
+
+
+def set_own_heap_aside():
+    """Else collecting what the benchmark itself holds would add up to 170 ms to a sample."""
+    gc.collect()
+    gc.freeze()
 
 
 async def reply_time(hub, chat, text, expected):

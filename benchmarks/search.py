@@ -8,7 +8,7 @@ import unicodedata
 from hypothesis import HealthCheck, given, settings, target
 from hypothesis import strategies as st
 
-from benchmarks.figures import MIB, Figure
+from benchmarks.figures import MIB, Figure, set_own_heap_aside
 from clawhold.bridge.questions.answers import read_choice
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.commands.recognition import recognise
@@ -94,6 +94,7 @@ def slowest(subject, alphabet):
     @settings(max_examples=EXAMPLES, deadline=None, suppress_health_check=list(HealthCheck))
     @given(st.lists(st.sampled_from(alphabet), min_size=1, max_size=12).map("".join))
     def search(unit):
+        set_own_heap_aside()
         found.append((target(subject(unit)), unit))
 
     search()

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import stress_inputs as inputs
-from benchmarks.figures import MIB, Figure
+from benchmarks.figures import MIB, Figure, set_own_heap_aside
 from tests.kit.shell import Shell
 
 GOAL = 0.1
@@ -118,6 +118,7 @@ class Bridge:
     async def row(self, title, give, cases):
         worst, its_case = Probe(0, 0), None
         for case in cases:
+            set_own_heap_aside()
             probe = await self.slowest_probe(give(case))
             if probe > worst:
                 worst, its_case = probe, case
