@@ -75,7 +75,7 @@ class Chats:
 
     def drop_request(self, job: Job) -> None:
         """Take back a local job, unless it has begun, or the owner has added a message to it."""
-        if job.phase is Phase.QUEUED and not job.messages:
+        if job.may_be_dropped:
             self._store.inbox.remove(job.items)
             self.conversation(job.chat_id).withdraw(lambda other: other is job)
 

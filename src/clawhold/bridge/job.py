@@ -127,6 +127,11 @@ class Job:
         return self.phase in (Phase.STARTING, Phase.RUNNING)
 
     @property
+    def may_be_dropped(self) -> bool:
+        """Whether it is local work that waits, and holds no message of the owner's."""
+        return self.phase is Phase.QUEUED and not self.messages
+
+    @property
     def has_reached_host(self) -> bool:
         return Phase.RUNNING in self.entered
 

@@ -52,8 +52,7 @@ async def delivery_of(posted: Posted) -> str:
     if not posted.acceptance.done():
         return "It is queued, and will be sent when the chat answers. Do not send it again."
     if posted.acceptance.result() is None:
-        partly = " It was split, so its first parts may have arrived." * (
-            len(posted.message_ids) > 1
-        )
+        was_split = len(posted.message_ids) > 1
+        partly = " It was split, so its first parts may have arrived." if was_split else ""
         raise ToolError(f"The chat refused it.{partly}")
     return "Sent."

@@ -105,7 +105,9 @@ class McpServer:
 async def _report_progress(request: Json, send: Callable[[Json], None]) -> None:
     """OpenCode gives a call up after a silent minute, and the owner may take longer to answer."""
     token = as_object(as_object(request.get("params")).get("_meta")).get("progressToken")
-    for count in itertools.count(1) if token is not None else ():
+    if token is None:
+        return
+    for count in itertools.count(1):
         await asyncio.sleep(_PROGRESS_EVERY)
         params = {"progressToken": token, "progress": count}
         send({"jsonrpc": "2.0", "method": "notifications/progress", "params": params})

@@ -152,11 +152,13 @@ class Voice:
         """None if several people wrote, and nothing shows which of them this is for."""
         job, me = self._job, self._services.me
         heard = [message for message in job.messages if message.id not in job.recalled]
-        fragments = with_mentions(text[:LONGEST_MESSAGE], job.members, me.user_id)
-        named = {fragment.get("user_id") for fragment in fragments}
         likely = [message for message in heard if message.addresses(me)] or heard
-        likely = [message for message in likely if message.sender_id in named] or likely
-        return likely[-1] if len({message.sender_id for message in likely}) == 1 else None
+        latest = {message.sender_id: message for message in likely}
+        senders = set(latest)
+        if len(senders) > 1:
+            fragments = with_mentions(text[:LONGEST_MESSAGE], job.members, me.user_id)
+            senders &= {fragment.get("user_id") for fragment in fragments}
+        return latest[senders.pop()] if len(senders) == 1 else None
 
     def _gather(self, text: str) -> None:
         """Narration is kept only where the text that follows it says less."""

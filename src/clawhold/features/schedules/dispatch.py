@@ -5,7 +5,7 @@ import time
 from msgspec.structs import replace
 
 from clawhold.bridge.chats import Chats
-from clawhold.bridge.job import Job, Outcome, Phase
+from clawhold.bridge.job import Job, Outcome
 from clawhold.bridge.services import Services
 from clawhold.bridge.tasks import Alarm
 from clawhold.features.schedules.timetable import next_time
@@ -62,7 +62,7 @@ class Dispatcher:
         return [
             job
             for job in self._chats.requests(Origin.SCHEDULE)
-            if job.phase is Phase.QUEUED and not job.messages and not self._schedule_of(job)
+            if job.may_be_dropped and not self._schedule_of(job)
         ]
 
     def note_wait(self, job: Job) -> None:

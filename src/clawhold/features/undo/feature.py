@@ -57,7 +57,8 @@ class Undo(Feature):
     async def before_turn(self, job: Job, turn: Turn) -> Turn:
         if self.services.has_host_commands:
             self._job = job
-            self._bring_up_news(os.fsencode(turn.workdir.resolve()))
+            if self._untold.value:
+                self._bring_up_news(os.fsencode(turn.workdir.resolve()))
             await self._snapshots.begin(turn.workdir)
         return turn
 
