@@ -124,9 +124,7 @@ def normalised(text: str) -> str:
     """Without what a keyboard adds by itself: case, wide forms, curly quotes, unseen marks."""
     text = unicodedata.normalize("NFKC", text[:_LONGEST_READ]).casefold().translate(_PLAIN_MARKS)
     unseen = [c for c in set(text) if unicodedata.category(c) in ("Cf", "Me") or c == "\ufe0f"]
-    for mark in unseen:
-        text = text.replace(mark, "")
-    return " ".join(text.split()).strip("` ")
+    return " ".join(text.translate(dict.fromkeys(map(ord, unseen))).split()).strip("` ")
 
 
 def _without_final_marks(typed: str) -> str:
