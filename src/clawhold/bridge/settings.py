@@ -157,7 +157,9 @@ class ChatSettings:
             in_force = "edits_granted"
         elif not self._host.mounts_tools:
             return lines  # Whether a plain command honours the mode is not known.
-        which = phrases.say(f"permissions.{in_force}")
+        if in_force not in ("full", "read-only") and self._host.asks_first != "yes":
+            in_force = "unproven" if self._host.asks_first == "unproven" else "unasked"
+        which = phrases.say(f"permissions.{in_force}", host=self._host.name)
         return [phrases.say("status.permissions", which=which), *lines]
 
     @property

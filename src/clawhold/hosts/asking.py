@@ -10,13 +10,16 @@ from typing import Literal, Protocol
 class Action:
     """Something that a host wants permission for."""
 
-    kind: Literal["run", "change", "use", "read", "plan", "trust", "schedule"]
-    """`plan` is a plan to go ahead with; `trust` lets the hooks and servers of `folder` run."""
+    kind: Literal["run", "change", "use", "read", "plan", "trust", "schedule", "unasked"]
+    """`plan` is a plan to go ahead with; `trust` lets the hooks and servers of `folder` run;
+    `unasked` lets an agent go on writing and running things without asking, as it just did."""
     detail: str
     """Exactly what would happen: a command, a diff, a path, or a plan in Markdown."""
     _: KW_ONLY
     folder: Path | None = None
     """Where a command would really run."""
+    is_folder_known: bool = True
+    """False if the host does not say where. Then no yes reaches beyond this once."""
     paths: Sequence[Path] = ()
     """Every file that it would read or change, if that is known."""
     sandbox: Literal["none", "read-only", "workdir", "outside"] = "none"

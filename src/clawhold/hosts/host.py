@@ -316,6 +316,8 @@ class Host(Protocol):
     """True if `run` passes `Turn.follow_ups` on to the model."""
     is_coding_agent: bool = False
     """True to have the host's commands, such as `/undo`, and to wait out a usage limit."""
+    asks_first: Literal["yes", "unproven", "no"] = "yes"
+    """Whether it asks before it writes or runs anything, which `/status` must not overstate."""
     gathers_attachments: bool = False
     """True to have bare attachments wait a moment for the message that goes with them."""
 

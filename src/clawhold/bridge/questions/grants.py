@@ -23,23 +23,23 @@ class Grants:
     def standing(self, action: Action) -> Decision | None:
         """The answer that the owner has already given, if any."""
         session, digest = self._store.sessions.get(self._chat_id), self._digest(action)
-        if action.kind == "plan":
+        if action.kind in ("plan", "unasked"):
             return None
         if action.kind == "trust":
             if str(action.folder) in self._store.trusted_folders.value:
                 return GRANTED
             return REFUSED if str(action.folder) in session.distrusted_folders else None
-        if self.allows_all or digest in session.approved:
+        if self.allows_all or (action.is_folder_known and digest in session.approved):
             return GRANTED
         return GRANTED if session.allows_edits and self._edits_would_allow(action) else None
 
     def scopes_for(self, action: Action) -> list[Scope]:
         """The wider answers that are worth offering."""
-        if action.kind == "trust" or (action.kind == "plan" and self._policy.permissions == "full"):
-            return []
         is_plan = action.kind == "plan"
+        if action.kind in ("trust", "unasked") or (is_plan and self._policy.permissions == "full"):
+            return []
         offered = {
-            Scope.ALWAYS: not is_plan,
+            Scope.ALWAYS: not is_plan and action.is_folder_known,
             Scope.EDITS: self.can_allow_edits if is_plan else self._edits_would_allow(action),
             Scope.ALL: not is_plan or self._policy.permissions != "read-only",
         }
@@ -61,7 +61,7 @@ class Grants:
         if action.kind == "trust":
             trusted = self._store.trusted_folders
             trusted.set(trusted.value | {str(action.folder)})
-        elif scope is Scope.ALWAYS:
+        elif scope is Scope.ALWAYS and action.is_folder_known:
             approved = sessions.get(self._chat_id).approved | {self._digest(action)}
             sessions.update(self._chat_id, approved=approved)
         return True

@@ -61,7 +61,9 @@ def show_action(action: Action, phrases: Phrasebook, *, may_use_file: bool = Tru
         lines += ["", _closed(whole), ""]
     else:
         lines.append(code_block(whole, "diff" if action.kind == "change" else ""))
-    if action.folder:
+    if not action.is_folder_known:
+        lines.append(phrases.say("approval.folder_unknown"))
+    elif action.folder:
         lines.append(phrases.say("approval.folder", folder=_exact_path(action.folder)))
     if action.sandbox == "outside":
         lines.append(phrases.say("approval.outside"))
