@@ -1,95 +1,30 @@
 """The ACP host against an agent that plays back what real ones send."""
 
 import asyncio
-import json
-import sys
-from pathlib import Path
 
 import pytest
 
-from clawhold.hosts.acp import AcpHost
 from clawhold.hosts.asking import Action, Decision, Owner
 from clawhold.hosts.host import (
     Answer,
     HostError,
     Said,
     SessionLostError,
-    SessionOpened,
     ToolEnded,
     ToolStarted,
-    Turn,
-    Working,
 )
-
-PROGRAM = Path(__file__).parents[1] / "kit" / "replaying_acp_agent.py"
-
-
-def update(kind, /, session="s", **fields):
-    params = {"sessionId": session, "update": {"sessionUpdate": kind, **fields}}
-    return {"method": "session/update", "params": params}
-
-
-def chunk(text, **fields):
-    return update("agent_message_chunk", content={"type": "text", "text": text}, **fields)
-
-
-def call(call_id, **fields):
-    return update("tool_call", toolCallId=call_id, title="write", **fields)
-
-
-def returned(call_id, status="completed"):
-    return update("tool_call_update", toolCallId=call_id, status=status)
-
-
-def end(reason="end_turn"):
-    return {"result": {"stopReason": reason}}
-
-
-def hello(version=1, **capabilities):
-    return [{"result": {"protocolVersion": version, "agentCapabilities": capabilities}}]
-
-
-def refusal(message, code=-32603):
-    return [{"error": {"code": code, "message": message}}]
-
-
-def listing(*sessions):
-    return [{"result": {"sessions": [{"sessionId": each, "cwd": "/"} for each in sessions]}}]
-
-
-ASK = {
-    "id": "q",
-    "method": "session/request_permission",
-    "params": {
-        "sessionId": "s",
-        "toolCall": {"toolCallId": "1"},
-        "options": [{"optionId": "yes", "name": "Yes", "kind": "allow_once"}],
-    },
-}
-
-
-class Replay:
-    """A host whose agent follows a script, and the events of its turns but for signs of life."""
-
-    def __init__(self, folder):
-        self.file = folder / "script.json"
-        self.host = AcpHost([sys.executable, "-IS", str(PROGRAM), str(self.file)])
-        self.events = []
-        self.script = {
-            "initialize": hello(loadSession=True),
-            "session/new": [{"result": {"sessionId": "s"}}],
-        }
-
-    @property
-    def calls(self):
-        return self.file.with_suffix(".calls").read_text().split()
-
-    async def turn(self, *steps, **fields):
-        self.file.write_text(json.dumps({**self.script, "session/prompt": steps}))
-        async for event in self.host.run(Turn(text="go", prompt="go", **fields)):
-            if not isinstance(event, Working | SessionOpened):
-                self.events.append(event)
-        return self.events
+from tests.kit.acp_replay import (
+    ASK,
+    Replay,
+    call,
+    chunk,
+    end,
+    hello,
+    listing,
+    refusal,
+    returned,
+    update,
+)
 
 
 @pytest.fixture

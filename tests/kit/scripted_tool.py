@@ -44,7 +44,8 @@ def say(session, text):
 
 
 def ask_permission(session, command):
-    call = {"toolCallId": "1", "kind": "execute", "rawInput": {"command": command}}
+    given = {"command": command, "cwd": str(Path.cwd())}
+    call = {"toolCallId": "1", "kind": "execute", "rawInput": given}
     kinds = ("allow_always", "allow_once", "reject_once")
     options = [{"optionId": kind, "name": kind, "kind": kind} for kind in kinds]
     params = {"sessionId": session, "toolCall": call, "options": options}

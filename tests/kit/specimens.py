@@ -72,7 +72,6 @@ def _opencode_env(port):
         "model": "scripted/m",
         "autoupdate": False,
         "share": "disabled",
-        "permission": {"bash": "ask", "edit": "ask"},
         "enabled_providers": ["scripted"],
         "provider": {"scripted": provider},
     }

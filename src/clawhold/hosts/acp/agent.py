@@ -10,10 +10,13 @@ from typing import Any, cast
 import acp
 from acp import schema
 
+from clawhold.hosts.acp.launch import Scratch
 from clawhold.hosts.acp.offer import Offer
 from clawhold.hosts.acp.prompt import RunningPrompt
 from clawhold.hosts.acp.sessions import list_sessions
 from clawhold.hosts.acp.transport import ProcessTransport
+from clawhold.hosts.acp.unasked import Consent
+from clawhold.hosts.acp.watch import Watch
 from clawhold.hosts.host import (
     TOOL_SERVER,
     Answer,
@@ -25,6 +28,7 @@ from clawhold.hosts.host import (
     Turn,
 )
 from clawhold.hosts.listing import Listed
+from clawhold.hosts.policy import Permissions
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import cause_of
 
@@ -41,13 +45,17 @@ _NO_SUCH_SESSION = re.compile(
 class AcpAgent:
     """One agent process with one session in it. Its two public callbacks are the ACP client."""
 
-    def __init__(self, process: Process, starts_within: float) -> None:
+    def __init__(self, process: Process, scratch: Scratch, starts_within: float) -> None:
         self.process = process
+        self._scratch = scratch
+        self._abilities = schema.AgentCapabilities()
         self.offer = Offer()
+        self.has_addon = False
+        """Whether the add-on that makes it ask was in force as its session opened."""
         self._starts_within = starts_within
         self._transport = ProcessTransport(process)
         self._connection = acp.connect_to_agent(cast(acp.Client, self), self._transport)
-        self._opened_for: tuple[str, Path] | None = None
+        self._opened_for: tuple[str, Path, Permissions] | None = None
         self._sees_images = False
         self._is_retired = False
         self._is_planning = False
@@ -58,11 +66,12 @@ class AcpAgent:
 
     def can_go_on_with(self, turn: Turn) -> bool:
         is_alive = self.process.is_running and not self._is_retired
-        return is_alive and self._opened_for == (turn.session, turn.workdir)
+        return is_alive and self._opened_for == (turn.session, turn.workdir, turn.permissions)
 
     async def open(self, turn: Turn) -> str:
         if not self._opened_for:
-            self._opened_for = await self._open(turn), turn.workdir
+            self._opened_for = await self._open(turn), turn.workdir, turn.permissions
+            self.has_addon = self._scratch.addon_loaded.exists()
         session, offer = self._opened_for[0], self.offer
         if turn.model and offer.model_option and turn.model != offer.model:
             await self._connection.set_config_option(
@@ -72,12 +81,13 @@ class AcpAgent:
         return session
 
     async def sessions(self, folders: Sequence[Path | None]) -> list[Listed]:
-        offers = (await self._greet()).session_capabilities
+        offers = self._abilities.session_capabilities
         if not offers or offers.list is None:
             return []
         return [s for folder in folders for s in await list_sessions(self._connection, folder)]
 
-    async def _greet(self) -> schema.AgentCapabilities:
+    async def greet(self) -> str:
+        """This comes first. Returns the name that the agent gives itself, if any."""
         try:
             async with asyncio.timeout(self._starts_within):
                 hello = await self._connection.initialize(protocol_version=acp.PROTOCOL_VERSION)
@@ -92,10 +102,11 @@ class AcpAgent:
                 f"It speaks version {hello.protocol_version} of ACP, and clawhold speaks version"
                 f" {acp.PROTOCOL_VERSION}. Update {older}."
             )
-        return hello.agent_capabilities or schema.AgentCapabilities()
+        self._abilities = hello.agent_capabilities or self._abilities
+        return hello.agent_info.name if hello.agent_info else ""
 
     async def _open(self, turn: Turn) -> str:
-        able = await self._greet()
+        able = self._abilities
         self._sees_images = bool(able.prompt_capabilities and able.prompt_capabilities.image)
         servers: list[Any] = []
         if turn.tools:
@@ -142,7 +153,7 @@ class AcpAgent:
                     return True
         return False
 
-    async def prompt(self, turn: Turn) -> AsyncGenerator[Event, None]:
+    async def prompt(self, turn: Turn, consent: Consent) -> AsyncGenerator[Event, None]:
         """The owner's words in a refusal get a further prompt, as part of the same turn."""
         assert self._opened_for
         session = self._opened_for[0]
@@ -159,7 +170,8 @@ class AcpAgent:
                 text, self._untold = "\n\n".join([*self._untold, text]).rstrip(), []
             words = schema.TextContentBlock(type="text", text=command or _defused(text))
             blocks: list[Any] = [*images, words]
-            running = self._prompt = RunningPrompt(turn, session)
+            watch = Watch(turn, self.process, consent, has_addon=self.has_addon)
+            running = self._prompt = RunningPrompt(turn, session, watch)
             request = self._connection.prompt(session_id=session, prompt=blocks)
             try:
                 async with contextlib.aclosing(running.events(request)) as events:
@@ -219,6 +231,7 @@ class AcpAgent:
         try:
             await self.process.__aexit__()
         finally:
+            self._scratch.remove()
             await self._connection.close()
 
     async def retire(self) -> None:

@@ -4,13 +4,18 @@ import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
+from typing import Literal
 
 import acp
 import msgspec
 
 from clawhold.errors import SetupError
 from clawhold.hosts.acp.agent import AUTH_REQUIRED, AcpAgent, words_of
+from clawhold.hosts.acp.known import recognise
+from clawhold.hosts.acp.launch import Launch, plan_launch
 from clawhold.hosts.acp.offer import Offer, Remembered
+from clawhold.hosts.acp.unasked import Consent
+from clawhold.hosts.acp.watch import seek_consent
 from clawhold.hosts.host import (
     Answer,
     Event,
@@ -21,7 +26,7 @@ from clawhold.hosts.host import (
     Turn,
 )
 from clawhold.hosts.listing import Listed, ListsSessions
-from clawhold.hosts.process.process import Process
+from clawhold.hosts.policy import Permissions
 from clawhold.hosts.program import ProgramHost, cause_of
 
 
@@ -39,8 +44,19 @@ class AcpHost(ProgramHost, ListsSessions):
         self._starts_within = starts_within
         self._offered = Remembered(list(argv))
         self._offer_file: Path | None = None
+        self._agent_name = recognise(argv) or None
+        """None until the agent has said who it is, where its command line does not."""
+        self._permissions: Permissions = "ask"
+        self._consent = Consent(argv)
+        self._has_addon = False
         self._kept: dict[str, tuple[AcpAgent, asyncio.Task[None]]] = {}
         """Each conversation's idle agent, with the task that will drop it."""
+
+    @property
+    def asks_first(self) -> Literal["yes", "unproven", "no"]:  # type: ignore[override]
+        if self._consent.is_given:
+            return "no"
+        return "yes" if self._has_addon and not self._consent.refused else "unproven"
 
     async def prepare(self, setup: Setup) -> Sequence[str]:
         if setup.guests:
@@ -51,9 +67,12 @@ class AcpHost(ProgramHost, ListsSessions):
         await super().prepare(setup)
         self._offer_file = setup.state / "acp-offer.json"
         self._take_offer(Remembered.read(self._offer_file, self._offered.argv))
-        if setup.permissions == "full":
+        self._consent = Consent(self._offered.argv, setup.state / "acp-unasked.json")
+        self._permissions = setup.permissions
+        launch = self._plan(setup.workdir, setup.permissions)
+        if setup.permissions == "full" or (self._agent_name and launch.variables):
             return ()
-        return [f"--permissions only covers what {self.name} is itself configured to ask about."]
+        return [f"{self.name} decides what it asks about. It is halted if it works unasked."]
 
     async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
         agent = await self._take(turn.conversation)
@@ -64,27 +83,60 @@ class AcpHost(ProgramHost, ListsSessions):
             if agent:
                 agent.process.begin_turn()
             else:
-                self.follow_program()
-                process = await Process(self.argv, cwd=turn.workdir, env=self.env).__aenter__()
-                agent = AcpAgent(process, self._starts_within)
+                agent = await self._start(turn.workdir, turn.permissions)
             unless_kept.push_async_callback(agent.kill)
             try:
-                yield SessionOpened(await agent.open(turn), agent.offer.model)
-                async with contextlib.aclosing(agent.prompt(turn)) as events:
+                session = await agent.open(turn)
+                self._has_addon = agent.has_addon
+                yield SessionOpened(session, agent.offer.model)
+                if self._consent.refused and not agent.has_addon:
+                    # It would do the same again, and a halt cannot take back what is done.
+                    await seek_consent(turn, self._consent, self._consent.refused)
+                async with contextlib.aclosing(agent.prompt(turn, self._consent)) as events:
                     async for event in events:
                         if isinstance(event, Answer):
                             self._remember(agent.offer)
                         yield event
             except acp.RequestError as error:
                 self._remember(agent.offer)
-                detail = words_of(error)
-                is_logged_out = error.code == AUTH_REQUIRED
-                raise HostError(detail, cause_of("401" if is_logged_out else detail)) from error
+                raise _as_failure(error) from error
             except ConnectionError:
                 raise await agent.failure() from None
             unless_kept.pop_all()
         agent.process.spare_leftovers()
         self._kept[turn.conversation] = agent, asyncio.create_task(self._drop_when_idle(agent))
+
+    async def _start(self, workdir: Path, permissions: Permissions) -> AcpAgent:
+        """A greeted agent. Read-only, one that must first say who it is starts twice."""
+        was_unknown = self._agent_name is None
+        try:
+            launch = self._plan(workdir, permissions)
+        except SetupError as error:  # Another project than the one that `prepare` checked.
+            raise HostError(str(error)) from error
+        agent, name = await self._launch(launch, workdir)
+        if was_unknown:
+            self._agent_name = recognise([name]) or name.casefold()
+        if was_unknown and launch.writable is not None:
+            await agent.kill()  # It could write the state of every known agent.
+            return await self._start(workdir, permissions)
+        return agent
+
+    def _plan(self, workdir: Path, permissions: Permissions) -> Launch:
+        return plan_launch(self._agent_name, self.argv, self.env, workdir, permissions)
+
+    async def _launch(self, launch: Launch, workdir: Path) -> tuple[AcpAgent, str]:
+        self.follow_program()
+        agent = AcpAgent(*await launch.start(self.argv, workdir, self.env), self._starts_within)
+        async with contextlib.AsyncExitStack() as unless_greeted:
+            unless_greeted.push_async_callback(agent.kill)
+            try:
+                name = await agent.greet()
+            except acp.RequestError as error:
+                raise _as_failure(error) from error
+            except ConnectionError:
+                raise await agent.failure() from None
+            unless_greeted.pop_all()
+        return agent, name
 
     async def models(self) -> Sequence[Model]:
         return self._offered.models
@@ -109,9 +161,7 @@ class AcpHost(ProgramHost, ListsSessions):
         return next((each.folder for each in listed if each.id == session), None)
 
     async def _list(self, folders: Sequence[Path | None], workdir: Path) -> list[Listed]:
-        self.follow_program()
-        process = await Process(self.argv, cwd=workdir, env=self.env).__aenter__()
-        agent = AcpAgent(process, self._starts_within)
+        agent = await self._start(workdir, self._permissions)
         try:
             return await agent.sessions(folders)
         except acp.RequestError as error:
@@ -145,3 +195,8 @@ class AcpHost(ProgramHost, ListsSessions):
     async def _drop_when_idle(self, agent: AcpAgent) -> None:
         await asyncio.sleep(self._idle_for)
         await agent.retire()
+
+
+def _as_failure(error: acp.RequestError) -> HostError:
+    detail = words_of(error)
+    return HostError(detail, cause_of("401" if error.code == AUTH_REQUIRED else detail))

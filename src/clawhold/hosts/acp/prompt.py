@@ -1,13 +1,15 @@
 """One ACP prompt as it runs: the agent's updates become events, and its requests questions."""
 
 import asyncio
+import contextlib
 from collections.abc import AsyncGenerator, Coroutine
 from typing import Any
 
 from acp import schema
 
-from clawhold.hosts.acp.actions import describe
+from clawhold.hosts.acp.actions import describe, lacks_folder, merged, unwrapped
 from clawhold.hosts.acp.offer import usage_of
+from clawhold.hosts.acp.watch import Watch
 from clawhold.hosts.asking import REFUSED, Decision
 from clawhold.hosts.host import (
     Answer,
@@ -23,6 +25,7 @@ from clawhold.hosts.planning import permit_while_planning
 from clawhold.lenient import Json, as_text
 
 _ENDED = ("completed", "failed")
+_NAMES_FOLDER_WITHIN = 1
 _UNFINISHED = {
     "max_tokens": "It stopped at its token limit before it was done. Ask it to continue.",
     "max_turn_requests": "It stopped at its step limit before it was done. Ask it to continue.",
@@ -34,16 +37,18 @@ _UNFINISHED = {
 class RunningPrompt:
     """What is known of one turn so far: its unsent text, its tool calls and its open questions."""
 
-    def __init__(self, turn: Turn, session: str) -> None:
+    def __init__(self, turn: Turn, session: str, watch: Watch) -> None:
         self.refusals: list[tuple[str, Decision]] = []
         """Those that have more to say than "no", each with the title of its tool call."""
         self._turn = turn
         self._session = session
+        self._watch = watch
         self._events: asyncio.Queue[Event | None] = asyncio.Queue()
         self._text: list[str] = []
         """Held until what follows shows whether it is commentary or the answer."""
         self._message_id: str | None = None
         self._calls: dict[str, Json] = {}
+        self._calls_changed = asyncio.Event()
         self._open_calls: set[str] = set()
         self._questions: dict[asyncio.Task[bool], str] = {}
         """Each open question, with the id of the tool call that it is about."""
@@ -62,10 +67,13 @@ class RunningPrompt:
         response.add_done_callback(lambda _: self._events.put_nowait(None))
         try:
             while event := await self._events.get():
+                await self._watch.settle()
                 yield event
                 self._events.task_done()
+            await self._watch.settle()
         finally:
             self._is_over = True
+            self._watch.close()
             tasks = [response, *self._questions]
             for task in tasks:
                 task.cancel()
@@ -80,6 +88,8 @@ class RunningPrompt:
 
     def hear(self, session: str, update: Any) -> None:
         """Take an update. One from another session, a sub-agent's, is only a sign of life."""
+        if isinstance(update, schema.ToolCallStart | schema.ToolCallProgress):
+            self._watch.hear(self._merge(update.model_dump()), self._wake)
         match update if session == self._session else None:
             case schema.AgentMessageChunk(content=content, message_id=message_id):
                 if self._text and message_id and self._message_id not in (None, message_id):
@@ -94,14 +104,19 @@ class RunningPrompt:
             case _:
                 self._events.put_nowait(Working())
 
+    def _wake(self) -> None:
+        self._events.put_nowait(Working())
+
     async def permits(self, request: schema.ToolCallUpdate, *, is_planning: bool) -> bool:
         """Runs in a task of its own, which is cancelled if the agent withdraws its request."""
         if self._is_over:
             return False
-        question = asyncio.create_task(self._decide(dict(self._merge(request)), is_planning))
-        self._questions[question] = request.tool_call_id
+        call = self._merge(unwrapped(request.model_dump()))
+        question = asyncio.create_task(self._decide(call, is_planning))
+        self._questions[question] = call["tool_call_id"]
         try:
-            return await question
+            with self._watch.asking_about(call):
+                return await question
         finally:
             del self._questions[question]
 
@@ -109,7 +124,7 @@ class RunningPrompt:
         turn = self._turn
         self._say_commentary()
         async with self._in_order:
-            action = await asyncio.to_thread(describe, call, turn.workdir)
+            action = await asyncio.to_thread(describe, await self._with_folder(call), turn.workdir)
         await self._events.join()  # What the agent said before it asked goes out first.
         decision = await (
             permit_while_planning(turn, action) if is_planning else turn.permit(action)
@@ -118,10 +133,20 @@ class RunningPrompt:
             self.refusals.append((as_text(call.get("title")), decision))
         return decision.is_granted
 
+    async def _with_folder(self, call: Json) -> Json:
+        """OpenCode's request may overtake the update that names a command's folder."""
+        call_id = call["tool_call_id"]
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_NAMES_FOLDER_WITHIN):
+                while lacks_folder(call := merged(self._calls.get(call_id, {}), call)):
+                    self._calls_changed.clear()
+                    await self._calls_changed.wait()
+        return call
+
     def _hear_of_call(self, update: schema.ToolCallStart | schema.ToolCallProgress) -> None:
         call_id = update.tool_call_id
         is_new = isinstance(update, schema.ToolCallStart) and call_id not in self._open_calls
-        activity = as_text(self._merge(update).get("title"))
+        activity = as_text(self._calls[call_id].get("title"))
         if is_new:
             self._say_commentary()
             self._open_calls.add(call_id)
@@ -136,11 +161,11 @@ class RunningPrompt:
             self._open_calls.remove(call_id)
             self._events.put_nowait(ToolEnded(call_id))
 
-    def _merge(self, update: Any) -> Json:
-        """Merge an update into what is known of its tool call: each only says what changed."""
-        call = self._calls.setdefault(update.tool_call_id, {})
-        call |= {key: value for key, value in update.model_dump().items() if value}
-        return call
+    def _merge(self, update: Json) -> Json:
+        call_id = update["tool_call_id"]
+        self._calls[call_id] = merged(self._calls.get(call_id, {}), update)
+        self._calls_changed.set()
+        return self._calls[call_id]
 
     def _say_commentary(self) -> None:
         if text := self._take_text():

@@ -8,6 +8,7 @@ import logging
 import os
 import re
 import secrets
+import signal
 import socket
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextvars import ContextVar
@@ -77,6 +78,8 @@ class Process:
         self._exited = asyncio.Event()
         self._ended: asyncio.Future[int] = self._loop.create_future()
         self._is_ending = False
+        self._suspended: asyncio.Future[Callable[[], None]] | None = None
+        """Gives the function that lets the suspended processes go on."""
         self._has_keeper = True
         """False once the keeper is lost, or is free for another program."""
 
@@ -117,6 +120,28 @@ class Process:
         """Before each further turn of a program that stays."""
         if self._has_keeper:
             self._tell_keeper({"begin": True})
+
+    def suspend(self) -> None:
+        """Stop the program and all that it started, until `resume` or its end."""
+        if self._has_keeper and not (self._suspended or self._is_ending):
+            from clawhold.hosts.process.strays import suspend_strays
+
+            pid, parent = self._news.get("pid", 0), self._keeper.living_pid()
+            if pid and self.is_running:  # At once: finding the others takes a moment.
+                with contextlib.suppress(OSError):
+                    os.killpg(pid, signal.SIGSTOP)
+            self._suspended = self._loop.run_in_executor(
+                None, suspend_strays, pid, self._marker, parent
+            )
+
+    async def until_suspended(self) -> None:
+        if self._suspended:
+            await asyncio.shield(self._suspended)
+
+    def resume(self) -> None:
+        if suspended := self._suspended:
+            self._suspended = None
+            suspended.add_done_callback(lambda _: suspended.result()())
 
     def send(self, message: Json) -> None:
         """Write a JSON line. This never waits, so a program that does not read stalls nothing.
@@ -210,7 +235,8 @@ class Process:
             self._is_ending = True
             self._timer.cancel()
             if not self._ended.done():
-                self._tell_keeper({"end": how, "grace": self.grace})
+                grace = 0 if self._suspended else self.grace
+                self._tell_keeper({"end": how, "grace": grace})
                 self._watch_keeper(Allowance(keeper.GRACE + keeper.PATIENCE + 1))
         cancelled = None
         while not self._ended.done():
@@ -219,6 +245,7 @@ class Process:
             except asyncio.CancelledError as error:
                 cancelled = error
         self._timer.cancel()
+        self.resume()  # What an earlier turn left running on purpose is still there.
         self._pipes.close()
         if survivors := self._ended.result():
             raise SurvivorsError(survivors)

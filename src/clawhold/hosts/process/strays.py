@@ -1,4 +1,4 @@
-"""Ending a turn's processes without a subreaper: on macOS, or when the keeper was killed.
+"""Finding a turn's processes from outside: to suspend them, or to end them without a subreaper.
 
 This finds the host's session, its descendants, and whatever carries the turn's marker. A process
 that left all three is out of reach, unless `descendants.py` has noted it.
@@ -31,6 +31,24 @@ def kill_all(find: Callable[[], set[psutil.Process]]) -> int:
                 stray.kill()
         time.sleep(0.005)
     return len(strays)
+
+
+def suspend_strays(host: int, marker: str, parent: int | None) -> Callable[[], None]:
+    """Suspend until no more are found. Returns the function that lets them go on."""
+    suspended: set[psutil.Process] = set()
+    patience = Allowance(PATIENCE)
+    while (found := find_strays(host, marker, parent) - suspended) and patience.left():
+        suspended |= found
+        for stray in found:
+            with contextlib.suppress(psutil.Error):
+                stray.suspend()
+
+    def resume() -> None:
+        for stray in suspended:
+            with contextlib.suppress(psutil.Error):
+                stray.resume()
+
+    return resume
 
 
 def find_strays(host: int, marker: str, parent: int | None) -> set[psutil.Process]:
