@@ -29,7 +29,8 @@ class Bridge:
         self = cls()
         await shell.pair("--agent", name)
         self.hub, self.agent, self.chat = hub, hub.agent, hub.agent.chat
-        options = "--agent", name, "--friends", "--groups", "--host", "command"
+        options = "--agent", name, "--friends", "--groups", "--unconfined-guests"
+        options += "--host", "command"
         self.process = psutil.Process((await shell.run(*options, "--", *tool)).pid)
         await hub.reply(self.chat)
         return self

@@ -35,7 +35,9 @@ async def test_a_guest_turn_has_an_empty_folder_no_tools_and_no_notes(rig, hub, 
 
 
 async def test_the_command_host_is_told_the_role_and_start_up_warns(rig, hub, caplog):
-    await rig.start(CommandHost(["sh", "-c", "echo $CLAWHOLD_ROLE"]), friends=True)
+    await rig.start(
+        CommandHost(["sh", "-c", "echo $CLAWHOLD_ROLE"]), friends=True, unconfined_guests=True
+    )
     assert "is not confined" in caplog.text
     assert await hub.ask("hi", chat=hub.add_friend("Sam")) == "guest"
     assert await hub.ask("hi") == "owner"
@@ -117,7 +119,7 @@ async def test_a_guests_interrupted_turn_gets_its_one_notice(rig, hub, friend):
 
 async def test_the_command_host_finds_its_script_in_a_guest_turn_too(rig, hub):
     (rig.workdir / "bot.sh").write_text("echo found")
-    await rig.start(CommandHost(["sh", "bot.sh"]), friends=True)
+    await rig.start(CommandHost(["sh", "bot.sh"]), friends=True, unconfined_guests=True)
     assert await hub.ask("hi", chat=hub.add_friend("Sam")) == "found"
 
 

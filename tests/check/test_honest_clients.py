@@ -33,7 +33,7 @@ BASICS = SERIES[0]
 BRIDGE = """
 export CLAWHOLD_HOME="$CLAWHOLD_CHECK_STATE"
 "$0" pair "$CLAWCHAT_CONNECT_CODE"
-exec "$0" run --friends --groups --workdir "$CLAWHOLD_CHECK_STATE" \
+exec "$0" run --friends --groups --unconfined-guests --workdir "$CLAWHOLD_CHECK_STATE" \
     --host %s
 """
 

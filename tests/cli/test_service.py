@@ -9,7 +9,7 @@ import pytest
 from clawhold.daemon.service import Launch, Launchd
 
 ODD = '50% "of" $HOME'
-INSTALL = ("service", "install", "--friends", "--host", "command")
+INSTALL = ("service", "install", "--friends", "--unconfined-guests", "--host", "command")
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="systemd")
 
 
@@ -73,7 +73,10 @@ async def test_install_status_logs_and_uninstall(clawhold, tools, tmp_path):
     assert "service install" in (await clawhold("service", "status")).err
     await clawhold.pair()
     result = await clawhold(*INSTALL, "--", "tool")
-    assert (result.code, "runs with --host command --friends --" in result.out) == (0, True)
+    assert (
+        result.code,
+        "runs with --host command --friends --unconfined-guests --" in result.out,
+    ) == (0, True)
     assert "--friends" in file.read_text()
     assert (await clawhold("service", "status")).code == 0
     assert f"--unit={file.name}" in (await clawhold("service", "logs")).out

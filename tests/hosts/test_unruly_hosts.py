@@ -87,7 +87,7 @@ async def test_what_a_finished_turn_left_stays_and_may_go_on_printing(rig, hub, 
 
 
 async def test_a_stop_ends_nothing_of_another_conversation(rig, hub, sleepers):
-    await rig.start(CommandHost(sleepers.sleep.split()), friends=True)
+    await rig.start(CommandHost(sleepers.sleep.split()), friends=True, unconfined_guests=True)
     hub.say("mine")
     hub.say("theirs", chat=hub.add_friend("Sam"))
     await sleepers.until(2)
@@ -106,7 +106,7 @@ async def test_only_guests_yield_the_processor_also_among_sessions(rig, hub, sle
             for host in sleepers.alive()
         }
 
-    await rig.start(CommandHost(sleepers.sleep.split()), friends=True)
+    await rig.start(CommandHost(sleepers.sleep.split()), friends=True, unconfined_guests=True)
     hub.say("mine")
     hub.say("theirs", chat=hub.add_friend("Sam"))
     await sleepers.until(2)

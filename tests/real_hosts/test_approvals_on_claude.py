@@ -1,6 +1,5 @@
 """What Claude Code asks in the chat, and what an answer then allows."""
 
-import json
 import re
 import shutil
 from pathlib import Path
@@ -8,16 +7,11 @@ from pathlib import Path
 import pytest
 
 from clawhold.bridge.turn.own_files import notes_folder
+from tests.kit.files import put
 from tests.kit.scripted_model import Bash, Call, Delegate, Step
 from tests.kit.specimens import on
 
 pytestmark = on("claude")
-
-
-def put(file, content):
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(content if isinstance(content, str) else json.dumps(content))
-    return file
 
 
 def write(file, content="new\n"):
@@ -30,20 +24,6 @@ def read(file):
 
 def edit(file, old, new):
     return Call("Edit", {"file_path": str(file), "old_string": old, "new_string": new})
-
-
-@pytest.fixture
-def say(hub):
-    async def say(text):
-        hub.say(text)
-        return (await hub.reply(timeout=60)).text
-
-    return say
-
-
-@pytest.fixture
-def script(specimen):
-    return lambda *calls: specimen.model.script(*map(Step, calls), Step("Done."))
 
 
 @pytest.fixture

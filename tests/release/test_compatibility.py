@@ -95,6 +95,8 @@ async def test_a_released_config_service_file_and_store_work_together(clawhold, 
         json_before = [(await clawhold(order, "--json")).json for order in ("status", "report")]
         bridge.terminate()
         assert await bridge.wait() == 0
+    # The changelog's one upgrade step for this config.
+    (clawhold.home / "config.toml").write_text(f"unconfined-guests = true{CONFIG}")
 
     settings = [line.partition("=")[::2] for line in unit.splitlines()]
     variables = (shlex.split(value)[0] for key, value in settings if key == "Environment")

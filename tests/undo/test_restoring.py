@@ -156,6 +156,20 @@ async def test_the_owners_repository_is_neither_written_to_nor_run(project, tmp_
     assert project.sh("ls ~") == "spy\n"
 
 
+async def test_a_partial_clone_fetches_nothing_for_a_snapshot(project):
+    """With its `.gitignore` left out of a sparse checkout, git looks for that in the objects."""
+    project.sh("""echo x > .gitignore; git add .gitignore; git commit -qm ignore
+        blob=$(git rev-parse HEAD:.gitignore)
+        git update-index --skip-worktree .gitignore
+        rm -f .gitignore .git/objects/$(echo $blob | sed 's|..|&/|')
+        git config core.repositoryformatversion 1; git config extensions.partialClone origin
+        git config remote.origin.promisor true; git config protocol.ext.allow always
+        git config remote.origin.url "ext::touch $HOME/ran" """)
+    await project.turn("echo changed > a")
+    assert project.sh("ls ~") == ""
+    assert "+changed" in await project.hub.ask("/diff")
+
+
 async def test_clawholds_own_state_inside_the_workdir_is_left_out(project, rig):
     project.sh("git init -q ..")
     await rig.restart(workdir=project.folder.parent)

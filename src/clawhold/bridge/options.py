@@ -21,6 +21,8 @@ class Options:
     question_timeout: float = 3600
     friends: bool = False
     groups: bool = False
+    unconfined_guests: bool = False
+    """Says that a command, which cannot be locked down, is made for strangers' messages."""
     social: bool = False
     """Gives the owner's turns tools for the agent's profile, friends, groups and moments."""
     reliable_delivery: bool = False

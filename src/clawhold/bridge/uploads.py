@@ -1,6 +1,7 @@
 """Files of this computer on their way into a chat."""
 
 import asyncio
+import re
 from pathlib import Path
 
 from clawhold.bridge.services import Services
@@ -8,6 +9,16 @@ from clawhold.errors import RefusedError, ToolError, UnreachableError
 from clawhold.hosts.policy import real_path
 from clawhold.lenient import Json
 from clawhold.link.media import LARGEST_FILE, upload
+from clawhold.protocol.images import image_type
+from clawhold.protocol.masking import holds_secret
+
+_CREDENTIALS = re.compile(
+    r"\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|gpg|ovpn|env|tfvars|tfstate)(\.|$)"
+    r"|^id_(rsa|dsa|ecdsa|ed25519)(?!.*\.pub$)|kubeconfig|htpasswd|service.?account"
+    r"|(^|[._-])(secrets?|credentials?|passwords?|tokens?)(\.(json|ya?ml|toml|txt|csv|ini|xml))?$",
+    re.IGNORECASE,
+)
+_SEARCHED = 2**20
 
 
 def inside_workdir(workdir: Path, path: str) -> Path:
@@ -31,13 +42,29 @@ async def read_to_send(
         raise ToolError(
             f"{file} is empty or larger than {largest // 2**20} MiB, so the chat cannot take it."
         )
-    return await asyncio.to_thread(path.read_bytes)
+    try:
+        return await asyncio.to_thread(path.read_bytes)
+    except OSError as error:
+        raise ToolError(f"{file} could not be uploaded: {error}") from error
+
+
+def may_be_secret(file: Path, content: bytes, workdir: Path) -> bool:
+    """Whether a file of the workdir is hidden or looks like credentials. Call this in a thread."""
+    if image_type(content):
+        return False  # Test runners keep their screenshots in hidden folders.
+    names = real_path(file).relative_to(workdir.resolve()).parts
+    if any(name.startswith(".") or _CREDENTIALS.search(name) for name in (*names, file.name)):
+        return True
+    return holds_secret(content[:_SEARCHED].decode(errors="replace"))
 
 
 async def upload_file(services: Services, file: Path, *, exempt: Path | None = None) -> Json:
     """Upload what `read_to_send` allows, and return its fragment."""
+    return await upload_content(services, file, await read_to_send(services, file, exempt=exempt))
+
+
+async def upload_content(services: Services, file: Path, content: bytes) -> Json:
     try:
-        content = await read_to_send(services, file, exempt=exempt)
         return await upload(services.account, file.name, content)
     except (OSError, RefusedError, UnreachableError) as error:
         raise ToolError(f"{file} could not be uploaded: {error}") from error

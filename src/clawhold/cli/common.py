@@ -47,6 +47,11 @@ _RUN_OPTIONS = {
     ),
     "friends": click.option("--friends/--no-friends", default=None, help="Answer friends."),
     "groups": click.option("--groups/--no-groups", default=None, help="Answer in groups."),
+    "unconfined_guests": click.option(
+        "--unconfined-guests/--no-unconfined-guests",
+        default=None,
+        help="The command is made for strangers, who reach it with all of your rights.",
+    ),
     "social": click.option(
         "--social/--no-social",
         default=None,

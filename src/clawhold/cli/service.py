@@ -34,6 +34,7 @@ def install(name: str, everyone: bool, only_print: bool, flags: Flags) -> None:
     from clawhold.daemon import service
     from clawhold.daemon.agent import agent_names, checked
     from clawhold.daemon.config import load_config
+    from clawhold.daemon.safety import refuse_unsafe
     from clawhold.hosts.program import locate
 
     hosts, pinned = [], dict(flags)
@@ -41,6 +42,7 @@ def install(name: str, everyone: bool, only_print: bool, flags: Flags) -> None:
         config = load_config(Agent(each).home, flags)
         workdir = checked(config).workdir
         hosts.append(host := config.make_host())
+        refuse_unsafe(host, config)
         program = locate(host.argv[0], workdir)
         # What a config file says stays out of the service's file, so that editing it works.
         is_configured = config.command or (config.host and "host" not in flags)

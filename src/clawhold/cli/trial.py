@@ -5,6 +5,7 @@ import contextlib
 import logging
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from clawhold import Agent, CommandHost, Host, Hub
@@ -20,7 +21,10 @@ _LOOK_AGAIN = 0.1
 
 async def try_out(name: str, flags: Flags) -> None:
     config = Config(**flags)
-    host = config.make_host() if config.host or config.command else _demo(config)
+    if config.host or config.command:
+        host: Host = config.make_host()
+    else:
+        host, config = _demo(config), replace(config, unconfined_guests=True)
     others = config.other_hosts() if config.host else []
     with tempfile.TemporaryDirectory(prefix="clawhold-try-") as scratch:
         async with Hub() as hub:

@@ -20,6 +20,7 @@ from clawhold.bridge.settings import LANGUAGE_TAG
 from clawhold.bridge.tasks import succeeds
 from clawhold.daemon.control import Control
 from clawhold.daemon.home import DEFAULT_AGENT, Home
+from clawhold.daemon.safety import refuse_unsafe
 from clawhold.daemon.status import describe
 from clawhold.errors import (
     NotRunningError,
@@ -144,6 +145,7 @@ class Agent:
         """
         host = as_host(host)
         options = checked(options or Options(), may_be_gone=self._folders_used())
+        refuse_unsafe(host, options)
         if not self.home.database.exists():
             raise self._not_paired()
         async with contextlib.AsyncExitStack() as stack:

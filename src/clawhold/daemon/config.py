@@ -22,6 +22,7 @@ from clawhold.hosts.program import ProgramHost
 from clawhold.lenient import as_object
 
 _CODING_AGENTS = {"claude": ClaudeHost, "codex": CodexHost}
+_ABOUT_THE_HOST = ("command", "unstoppable", "unconfined_guests")
 _PLATFORMS = {"claude": "claudecode", "codex": "codex"}
 
 
@@ -76,8 +77,7 @@ def load_config(home: Home, flags: Mapping[str, Any]) -> Config:
     values: dict[str, Any] = {}
     for layer in (*map(read_file, home.configs), flags):
         if "host" in layer and values.get("host", layer["host"]) != layer["host"]:
-            # These two describe the host that is being overridden.
-            values = {k: v for k, v in values.items() if k not in ("command", "unstoppable")}
+            values = {k: v for k, v in values.items() if k not in _ABOUT_THE_HOST}
         values |= layer
     return Config(**values)
 

@@ -23,6 +23,7 @@ from clawhold.daemon.agent import Agent, checked
 from clawhold.daemon.config import Config, load_config
 from clawhold.daemon.drill import ORDINARY, survivors_of_a_stop
 from clawhold.daemon.installed import code_digest
+from clawhold.daemon.safety import refuse_unsafe
 from clawhold.daemon.service import Manager, manager
 from clawhold.daemon.supervision import read_variables, service_name
 from clawhold.errors import (
@@ -97,7 +98,7 @@ class Doctor:
         persona, notes = own_files(self._config.workdir)
         for file in (persona, *notes):
             try:
-                read_start(file)
+                read_start(file, self._config.workdir)
             except UnreadableError as error:
                 yield Finding("problem", f"{file} {error}")
         if self._config.has_guests and is_persona_private(self._config.workdir):
@@ -192,7 +193,7 @@ class Doctor:
     async def _check_host(self) -> AsyncIterator[Finding]:
         if not (config := self._config):
             return
-        host = config.make_host()
+        refuse_unsafe(host := config.make_host(), config)
         try:
             with tempfile.TemporaryDirectory() as scratch:
                 setup = Setup(config.workdir, Path(scratch), config.has_guests, config.permissions)

@@ -31,9 +31,8 @@ def _is_plain_file(path: Path) -> bool:
 _KINDS: dict[str, Callable[[Path], bool]] = {
     "lock": _is_plain_file,
     **dict.fromkeys(_JOURNALS, _is_plain_file),
-    **dict.fromkeys(["claude-guest-settings.json", "claude-guest-settings.new"], _is_plain_file),
     **dict.fromkeys(["control.sock", "tools.sock"], Path.is_socket),
-    **dict.fromkeys(["attachments", "codex-guests"], Path.is_dir),
+    **dict.fromkeys(["attachments", "claude-guests", "codex-guests", "codex-shells"], Path.is_dir),
 }
 """What clawhold makes anew in an agent's folder when it is missing, and what each must be."""
 

@@ -1,11 +1,14 @@
 """The tools with which the agent speaks in the owner chat before its reply."""
 
 import asyncio
+import hashlib
 
 from clawhold.bridge.feature import Feature, OwnerTurn, tool
 from clawhold.bridge.outbox import Posted
-from clawhold.bridge.uploads import inside_workdir, upload_file
+from clawhold.bridge.uploads import inside_workdir, may_be_secret, read_to_send, upload_content
 from clawhold.errors import ToolError
+from clawhold.hosts.asking import Action
+from clawhold.hosts.showing import short_path
 from clawhold.protocol import frames
 from clawhold.protocol.outgoing import is_silence
 
@@ -20,7 +23,15 @@ class Messaging(Feature):
     async def send_file(self, turn: OwnerTurn, path: str) -> str:
         """Send a file or image from inside the working folder to your owner's chat."""
         file = inside_workdir(turn.workdir, path)
-        return await delivery_of(turn.voice.send([await upload_file(self.services, file)]))
+        # Read first, so that a yes is for these very bytes.
+        content = await read_to_send(self.services, file)
+        if await asyncio.to_thread(may_be_secret, file, content, turn.workdir):
+            digest = (await asyncio.to_thread(hashlib.sha256, content)).hexdigest()[:16]
+            detail = f"{short_path(file, turn.workdir)}\n{len(content):,} bytes, #{digest}"
+            if not (decision := await turn.permit(Action("send", detail))).is_granted:
+                raise ToolError(decision.reason)
+        fragment = await upload_content(self.services, file, content)
+        return await delivery_of(turn.voice.send([fragment]))
 
     @tool
     async def send_message(self, turn: OwnerTurn, text: str) -> str:

@@ -11,8 +11,7 @@ from clawhold.bridge.feature import Feature
 from clawhold.bridge.job import Job
 from clawhold.bridge.services import Services
 from clawhold.hosts.host import Event, SessionOpened, ToolEnded, ToolStarted, Turn, Usage
-from clawhold.lenient import well_formed
-from clawhold.protocol.outgoing import code_span
+from clawhold.protocol.outgoing import activity_span, code_span
 
 _ACTIVITY_SHOWN = 60
 
@@ -73,7 +72,7 @@ class UsageReport(Feature):
     def _activity(self) -> Iterator[str]:
         job = self.chats.conversation(self.services.me.owner_chat).current
         if job and job.is_active and self._running_tools:
-            latest = code_span(well_formed([*self._running_tools.values()][-1]), _ACTIVITY_SHOWN)
+            latest = activity_span([*self._running_tools.values()][-1], _ACTIVITY_SHOWN)
             yield self.services.phrases.say("status.doing", activity=latest)
 
     def _model(self) -> Iterator[str]:

@@ -10,9 +10,16 @@ from typing import Literal, Protocol
 class Action:
     """Something that a host wants permission for."""
 
-    kind: Literal["run", "change", "use", "read", "plan", "trust", "schedule", "unasked"]
-    """`plan` is a plan to go ahead with; `trust` lets the hooks and servers of `folder` run;
-    `unasked` lets an agent go on writing and running things without asking, as it just did."""
+    kind: Literal[
+        "run", "change", "use", "read", "send", "plan", "trust", "keep", "schedule", "unasked"
+    ]
+    """Most say what would be done. The others:
+
+    plan     go ahead with this plan
+    trust    let the hooks and servers of `folder` run
+    keep     keep files that were written unseen, and can make something run later
+    unasked  let the agent go on writing and running things without asking, as it just did
+    """
     detail: str
     """Exactly what would happen: a command, a diff, a path, or a plan in Markdown."""
     _: KW_ONLY
@@ -22,6 +29,8 @@ class Action:
     """False if the host does not say where. Then no yes reaches beyond this once."""
     paths: Sequence[Path] = ()
     """Every file that it would read or change, if that is known."""
+    links: Sequence[str] = ()
+    """The links out of the project that it can follow, each with where it leads."""
     sandbox: Literal["none", "read-only", "workdir", "outside"] = "none"
     """What the host's sandbox lets it write. `outside` means that it leaves that sandbox."""
     must_ask: bool = False

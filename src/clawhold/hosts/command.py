@@ -25,15 +25,9 @@ class CommandHost(ProgramHost):
     async def prepare(self, setup: Setup) -> Sequence[str]:
         await super().prepare(setup)
         self._workdir = setup.workdir
-        warnings = []
-        if setup.guests:
-            warnings.append(
-                f"{self.name} is not confined: guests' messages reach it with all of your rights."
-                " It can tell their turns by CLAWHOLD_ROLE=guest."
-            )
         if setup.permissions == "read-only":
-            warnings.append(f"{self.name} is only told of read-only, in CLAWHOLD_PERMISSIONS.")
-        return warnings
+            return [f"{self.name} is only told of read-only, in CLAWHOLD_PERMISSIONS."]
+        return ()
 
     async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
         self.follow_program()

@@ -9,7 +9,7 @@ _NOT_YET = Decision(False, "You are in plan mode. Change nothing until the owner
 
 
 async def permit_while_planning(turn: Turn, action: Action) -> Decision:
-    if action.kind in ("read", "plan"):
+    if action.kind in ("read", "send", "plan"):
         return await turn.permit(action)
     if action.kind == "change":
         return _NOT_YET

@@ -1,5 +1,6 @@
 """Which actions go unasked, which are refused, and which are for the owner. One for all hosts."""
 
+import itertools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,22 +8,14 @@ from pathlib import Path
 from typing import Literal
 
 from clawhold.hosts.asking import GRANTED, Action, Decision
+from clawhold.hosts.later_files import find_later_files, may_run_later
 
 Permissions = Literal["ask", "read-only", "full", "edits"]
 
 _READ_ONLY = Decision(False, "The owner runs you read-only, so this is not allowed.")
 
-_HARMLESS_HIDDEN = {".gitignore", ".gitkeep", ".dockerignore", ".editorconfig", ".env.example"}
-"""Tools keep their settings and hooks in hidden files, so all others of those count as such."""
-_VISIBLE_SETTINGS = {
-    *("opencode.json", "opencode.jsonc", "lefthook.yml", "lefthook.yaml", "lefthook.toml"),
-    *("launchagents", "clawchat"),
-}
-_GIT_HOOK_PREFIXES = (
-    *("pre-", "post-", "prepare-commit-msg", "commit-msg", "applypatch-msg", "push-to-checkout"),
-    *("reference-transaction", "fsmonitor-watchman", "sendemail-validate"),
-)
-"""`core.hooksPath` can name any folder, so a hook is known by its name."""
+_MOST_CLOSED = 200
+"""Each is a mount that every command of a sandbox pays for."""
 
 
 @dataclass(frozen=True)
@@ -36,14 +29,14 @@ class Policy:
 
     def rule(self, action: Action) -> Decision | None:
         """The decision, or None if it is the owner's to make."""
-        if action.kind == "plan":
+        if action.kind in ("plan", "keep"):
             return None
         if self.permissions == "full":
             return GRANTED
         if action.sandbox == "read-only" and not action.must_ask:
             return GRANTED
         if self.permissions == "read-only":
-            return None if action.kind in ("read", "schedule") else _READ_ONLY
+            return None if action.kind in ("read", "send", "schedule") else _READ_ONLY
         if action.must_ask or action.sandbox == "outside":
             return None
         if self._touches_only_notes(action):
@@ -53,14 +46,10 @@ class Policy:
     def closed_paths(self) -> list[Path]:
         """What a sandbox must keep from being written under `edits`, of the files there are now.
 
-        It takes a list of paths, so only the workdir's top two levels are searched.
+        This goes through the workdir, so call it in a thread.
         """
-        closed = [*self.private_folders, *self._linked_settings()]
-        for pattern in ("*", "[!.]*/*"):
-            found = self.workdir.glob(pattern)
-            closed += (path for path in found if _may_run_later(path.relative_to(self.workdir)))
-        # Test runners and linters fail or complain where they cannot write their caches.
-        return [path for path in closed if not path.match(".*_cache")]
+        nearest = itertools.islice(find_later_files(self.workdir), _MOST_CLOSED)
+        return [*self.private_folders, *self._linked_settings(), *nearest]
 
     def _touches_only_notes(self, action: Action) -> bool:
         if not (self.notes_folder and action.paths and action.kind in ("read", "change")):
@@ -88,7 +77,7 @@ class Policy:
             return True
         if _is_shared(real) or self._is_within(real, self._linked_settings()):
             return False
-        return not _may_run_later(real.relative_to(root))
+        return not may_run_later(real.relative_to(root))
 
     def _linked_settings(self) -> list[Path]:
         """The links among the settings. What they lead to is a setting too, whatever its name."""
@@ -104,14 +93,6 @@ class Policy:
 
 def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))  # `Path.resolve` raises on a loop of links.
-
-
-def _may_run_later(path: Path) -> bool:
-    """Whether a file of the workdir can make something run later, or change what is allowed."""
-    names = {name.casefold() for name in path.parts}
-    if names & _VISIBLE_SETTINGS or any(name[0] == "." for name in names - _HARMLESS_HIDDEN):
-        return True
-    return not path.suffix and path.name.casefold().startswith(_GIT_HOOK_PREFIXES)
 
 
 def _is_shared(real: Path) -> bool:

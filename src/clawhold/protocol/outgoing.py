@@ -3,6 +3,7 @@
 import re
 
 from clawhold.lenient import well_formed
+from clawhold.protocol.masking import masked
 
 LONGEST_MESSAGE = 4000
 """In UTF-16 units, which is how the apps count."""
@@ -61,7 +62,7 @@ def code_block(text: str, language: str = "") -> str:
 
 def error_block(error: BaseException) -> str:
     """The end of an error's own words, where the cause usually stands. Empty if it has none."""
-    words = well_formed(str(error).strip()[-_ERROR_SHOWN:])
+    words = masked(well_formed(str(error).strip()[-2 * _ERROR_SHOWN :]))[-_ERROR_SHOWN:]
     return code_block(words) if words else ""
 
 
@@ -70,3 +71,8 @@ def code_span(text: str, length: int = 100) -> str:
     line = " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * length]).split())
     line = line if len(line) <= length else line[: length - 1] + "…"
     return "`" + _TAPPABLE_SPAN.sub(_WIDE_SLASH, line.replace("`", "'")) + "`"
+
+
+def activity_span(command: str, length: int) -> str:
+    """The start of what a host is doing, which may have a key on its command line."""
+    return code_span(masked(command[: length + _ERROR_SHOWN], is_command=True), length)

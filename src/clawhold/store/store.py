@@ -46,8 +46,8 @@ class Store:
         no_groups: dict[str, GroupSettings] = {}
         self.groups = Fact(db, "groups", Decoder(dict[str, GroupSettings]).decode, no_groups)
         no_folders: frozenset[str] = frozenset()
-        self.trusted_folders = Fact(db, "trusted", Decoder(frozenset[str]).decode, no_folders)
-        """Those whose hooks and MCP servers the owner has allowed from the chat."""
+        self.trusted = Fact(db, "trusted", Decoder(frozenset[str]).decode, no_folders)
+        """A digest of each folder and its hooks and servers, as the owner saw and allowed them."""
         self.folders = Fact(db, "folders", Decoder(frozenset[str]).decode, no_folders)
         """The workdir and the projects, as the bridge was last started with them."""
         self.pause = self.fact("pause", Pause, Pause())
@@ -67,6 +67,9 @@ class Store:
     def fact(self, name: str, kind: type[T], default: T) -> Fact[T]:
         """A value of a feature's own, which needs no migration. Ask for each name only once."""
         return Fact(self._db, name, Decoder(kind).decode, default)
+
+    def optional_fact(self, name: str, kind: type[T]) -> Fact[T | None]:
+        return Fact(self._db, name, Decoder(kind | None).decode, None)
 
     def add_news(self, line: str) -> None:
         self.news.set((*self.news.value[-_MOST_NEWS + 1 :], line))

@@ -8,6 +8,9 @@ from clawhold.bridge.services import Services
 from clawhold.hosts.asking import GRANTED, REFUSED, Action, Decision
 from clawhold.hosts.policy import Policy
 
+_ONCE = ("trust", "keep", "unasked")
+"""These are asked about once, so no wider answer is offered."""
+
 
 class Grants:
     """One turn's view of the standing answers. Only an answer of the owner's adds to them."""
@@ -23,10 +26,10 @@ class Grants:
     def standing(self, action: Action) -> Decision | None:
         """The answer that the owner has already given, if any."""
         session, digest = self._store.sessions.get(self._chat_id), self._digest(action)
-        if action.kind in ("plan", "unasked"):
+        if action.kind in ("plan", "keep", "unasked"):
             return None
         if action.kind == "trust":
-            if str(action.folder) in self._store.trusted_folders.value:
+            if digest in self._store.trusted.value:
                 return GRANTED
             return REFUSED if str(action.folder) in session.distrusted_folders else None
         if self.allows_all or (action.is_folder_known and digest in session.approved):
@@ -36,7 +39,7 @@ class Grants:
     def scopes_for(self, action: Action) -> list[Scope]:
         """The wider answers that are worth offering."""
         is_plan = action.kind == "plan"
-        if action.kind in ("trust", "unasked") or (is_plan and self._policy.permissions == "full"):
+        if action.kind in _ONCE or (is_plan and self._policy.permissions == "full"):
             return []
         offered = {
             Scope.ALWAYS: not is_plan and action.is_folder_known,
@@ -59,8 +62,7 @@ class Grants:
                 return self._edits_would_allow(action)
         self.allows_all |= scope is Scope.ALL
         if action.kind == "trust":
-            trusted = self._store.trusted_folders
-            trusted.set(trusted.value | {str(action.folder)})
+            self._store.trusted.set(self._store.trusted.value | {self._digest(action)})
         elif scope is Scope.ALWAYS and action.is_folder_known:
             approved = sessions.get(self._chat_id).approved | {self._digest(action)}
             sessions.update(self._chat_id, approved=approved)

@@ -5,6 +5,7 @@ import re
 import time
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from clawhold.bridge.folders import from_home
 from clawhold.bridge.questions.answers import Scope, first_number
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.hosts.asking import Action, Choice
+from clawhold.protocol.masking import MASK, masked
 from clawhold.protocol.outgoing import (
     LONGEST_TEXT,
     code_block,
@@ -21,14 +23,15 @@ from clawhold.protocol.outgoing import (
     units,
 )
 
-_LONGEST_INLINE = {"change": 3000, "plan": 12_000}
+_LONGEST_INLINE = {"change": 3000, "keep": 3000, "plan": 12_000}
+_DIFFS = ("change", "keep")
 _LONGEST_OTHER = 12_000
 _BEGINNING_SHOWN = 1000
 _FILES_SHOWN = 10
 _MOST_OPTIONS = 100
 _LONGEST_CHOICE = 40_000
 _SPELLED_AT_ONCE = 256
-_FILE_NAMES = {"change": "change.diff", "plan": "plan.md"}
+_FILE_NAMES = {"change": "change.diff", "keep": "files.diff", "plan": "plan.md"}
 _LONG_BLANKS = re.compile(r"[ \t]{60,}|\n(?:[ \t]{0,59}\n){5,}+")
 """These would push what follows them out of sight."""
 _BLANK_BY_NAME = re.compile(r"\b(BLANK|FILLER|SPACE|NULL|OBJECT REPLACEMENT)\b")
@@ -50,7 +53,8 @@ def show_action(action: Action, phrases: Phrasebook, *, may_use_file: bool = Tru
     if len(action.detail) > LONGEST_TEXT:
         raise TooLongToShowError
     is_plan = action.kind == "plan"
-    whole = tidied(action.detail) if is_plan else spelled_out(action.detail)
+    detail = masked(action.detail, is_command=action.kind == "run")
+    whole = tidied(detail) if is_plan else spelled_out(detail)
     is_long = may_use_file and units(whole) > _LONGEST_INLINE.get(action.kind, _LONGEST_OTHER)
     lines = [phrases.say(f"approval.{action.kind}")]
     if action.description:
@@ -60,17 +64,32 @@ def show_action(action: Action, phrases: Phrasebook, *, may_use_file: bool = Tru
     elif is_plan:
         lines += ["", _closed(whole), ""]
     else:
-        lines.append(code_block(whole, "diff" if action.kind == "change" else ""))
+        lines.append(code_block(whole, "diff" if action.kind in _DIFFS else ""))
     if not action.is_folder_known:
         lines.append(phrases.say("approval.folder_unknown"))
     elif action.folder:
         lines.append(phrases.say("approval.folder", folder=_exact_path(action.folder)))
     if action.sandbox == "outside":
         lines.append(phrases.say("approval.outside"))
-    if not is_plan and whole != action.detail:
+    if action.links:
+        links = code_block(spelled_out("\n".join(action.links)))
+        lines += [phrases.say("approval.links"), links]
+    if detail != action.detail:
+        lines.append(phrases.say("approval.masked", mask=MASK))
+    if not is_plan and whole != detail:
         lines.append(phrases.say("approval.spelled_out"))
     file = (_FILE_NAMES.get(action.kind, "action.txt"), whole) if is_long else ()
     return Shown("\n".join(lines), *file)
+
+
+def show_in_brief(action: Action, phrases: Phrasebook) -> str:
+    """For a question that can come with no file. One that is too long has only its summary."""
+    action = replace(action, detail=action.detail[: LONGEST_TEXT // 10])
+    if units(whole := show_action(action, phrases, may_use_file=False).text) <= _LONGEST_OTHER:
+        return whole
+    return (
+        f"{phrases.say(f'approval.{action.kind}')}\n{_summary(action, spelled_out(action.detail))}"
+    )
 
 
 def show_choice(choice: Choice) -> Shown:
@@ -146,7 +165,7 @@ def _closed(markdown: str) -> str:
 def _summary(action: Action, whole: str) -> str:
     if action.kind == "plan":
         return f"\n{_closed(whole[:_BEGINNING_SHOWN])}\n\n…\n"
-    if action.kind != "change":
+    if action.kind not in _DIFFS:
         return code_block(f"{whole[:_BEGINNING_SHOWN]}\n…")
     # In a change, each line that is no part of a hunk names a file.
     names = re.findall(r"^[^-+ @\\\n].{0,200}", whole, re.MULTILINE)

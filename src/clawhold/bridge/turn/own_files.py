@@ -3,13 +3,14 @@
 import contextlib
 import json
 import logging
-import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from clawhold.bridge.turn.prompt import quoted
 from clawhold.errors import ClawholdError
 from clawhold.hosts.host import Role
+from clawhold.hosts.policy import real_path
 from clawhold.lenient import well_formed
 from clawhold.protocol.clipping import clipped
 
@@ -42,18 +43,21 @@ def notes_folder(workdir: Path) -> Path:
 
 def hide_notes_from_git(workdir: Path) -> None:
     """Make the folder, if there is one, ignore itself. A `.gitignore` of the owner's stays."""
-    with contextlib.suppress(OSError), (notes_folder(workdir) / ".gitignore").open("x") as file:
-        file.write("*\n")
+    if (folder := notes_folder(workdir)).is_dir() and not _leads_away(folder, workdir):
+        with contextlib.suppress(OSError), (folder / ".gitignore").open("x") as file:
+            file.write("*\n")
 
 
 def read_own_files(workdir: Path, role: Role, log: logging.Logger) -> OwnFiles:
     """This waits for the disk, so call it in a thread."""
     if role == "owner":
-        return OwnFiles(_text_or_problem(_persona(workdir), log), _read_notes(workdir, log))
+        return OwnFiles(
+            _text_or_problem(_persona(workdir), workdir, log), _read_notes(workdir, log)
+        )
     if is_persona_private(workdir):
         log.warning("guests get no persona: %s is a link to a private file", _persona(workdir))
         return OwnFiles()
-    return OwnFiles(_text_or_problem(_persona(workdir), log))
+    return OwnFiles(_text_or_problem(_persona(workdir), workdir, log))
 
 
 def is_persona_private(workdir: Path) -> bool:
@@ -61,7 +65,7 @@ def is_persona_private(workdir: Path) -> bool:
 
     A cloned repository can bring such a link along, and guests can have the persona read out.
     """
-    real, root = Path(os.path.realpath(_persona(workdir))), Path(os.path.realpath(workdir))
+    real = real_path(_persona(workdir))
     try:
         if not real.is_file():
             return False
@@ -71,15 +75,36 @@ def is_persona_private(workdir: Path) -> bool:
     return (
         has_other_names
         or real.suffix != ".md"
-        or not real.is_relative_to(root)
-        or real.is_relative_to(os.path.realpath(notes_folder(workdir)))
-        or any(part.startswith(".") for part in real.relative_to(root).parts)
+        or real.is_relative_to(real_path(notes_folder(workdir)))
+        or _leads_away(real, workdir)
     )
 
 
-def read_start(file: Path) -> str:
+def _leads_away(path: Path, workdir: Path) -> bool:
+    """A cloned repository can bring a link to a key, or to a hidden file such as `.env`."""
+    real, root = real_path(path), real_path(workdir)
+    return not real.is_relative_to(root) or any(n[0] == "." for n in real.relative_to(root).parts)
+
+
+def note_stamps(workdir: Path) -> dict[str, tuple[float, int]]:
+    """When each note was last changed, and its size, by its name."""
+    stamps: dict[str, tuple[float, int]] = {}
+    if _leads_away(folder := notes_folder(workdir), workdir):
+        return stamps
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.endswith(".md") and not entry.name.startswith("."):
+                stamps[entry.name] = 0, 0
+                with contextlib.suppress(OSError):
+                    stamps[entry.name] = entry.stat().st_mtime, entry.stat().st_size
+    return stamps
+
+
+def read_start(file: Path, workdir: Path) -> str:
     """As much of a file as a turn can use. One that is not there is empty."""
     try:
+        if file.exists() and _leads_away(file, workdir):
+            raise UnreadableError("is a link out of the project or to a hidden file. Use a copy.")
         if file.exists() and not file.is_file():
             raise UnreadableError("is not an ordinary file. Move it away.")
         with open(file, encoding="utf-8-sig", opener=_open_without_waiting) as text:
@@ -105,26 +130,19 @@ def _note_names(workdir: Path) -> list[str]:
 
     Names, not paths: thousands of those keep the garbage collector, and so the loop, busy.
     """
-    changed_at: dict[str, float] = {}
-    with contextlib.suppress(OSError), os.scandir(notes_folder(workdir)) as entries:
-        for entry in entries:
-            if entry.name.endswith(".md"):
-                changed_at[entry.name] = 0
-                with contextlib.suppress(OSError):
-                    is_first = entry.name == "owner.md"
-                    changed_at[entry.name] = math.inf if is_first else entry.stat().st_mtime
-    return sorted(changed_at, key=changed_at.__getitem__, reverse=True)
+    stamps = note_stamps(workdir)
+    return sorted(stamps, key=lambda name: (name == "owner.md", stamps[name]), reverse=True)
 
 
 def _read_notes(workdir: Path, log: logging.Logger) -> tuple[str, ...]:
     notes, room = _note_names(workdir), _ALL_NOTES
     texts: dict[str, str] = {}
     for note in notes[:_MOST_NOTES]:
-        if len(text := _text_or_problem(notes_folder(workdir) / note, log)) <= room:
+        if len(text := _text_or_problem(notes_folder(workdir) / note, workdir, log)) <= room:
             texts[note] = text
             room -= len(text)
     # By name, so that merely saving a note again does not change the instructions.
-    shown = [texts[note] for note in sorted(texts)]
+    shown = [quoted({"note": well_formed(note), "text": texts[note]}) for note in sorted(texts)]
     if left_out := [note for note in notes if note not in texts]:
         names = well_formed(json.dumps(left_out[:_MOST_NAMED], ensure_ascii=False))
         shown.append(
@@ -134,10 +152,9 @@ def _read_notes(workdir: Path, log: logging.Logger) -> tuple[str, ...]:
     return tuple(shown)
 
 
-def _text_or_problem(file: Path, log: logging.Logger) -> str:
+def _text_or_problem(file: Path, workdir: Path, log: logging.Logger) -> str:
     try:
-        return read_start(file)
+        return read_start(file, workdir)
     except UnreadableError as error:
         log.warning("%s %s", file, error)
-        name = well_formed(file.name)
-        return f"(The file {name} could not be read. It must be saved as UTF-8 text.)"
+        return f"(This file could not be read: it {error})"

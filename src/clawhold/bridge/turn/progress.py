@@ -8,7 +8,7 @@ from clawhold.bridge.tasks import Countdown
 from clawhold.bridge.turn.voice import Voice, is_narration
 from clawhold.hosts.host import Event, Retrying, Said, ToolEnded, ToolStarted, Working
 from clawhold.protocol import frames
-from clawhold.protocol.outgoing import code_span, tidied
+from clawhold.protocol.outgoing import activity_span, tidied
 
 _GROWTH = {"off": 2, "brief": 2, "full": 1.25}
 _ACTIVITY_SHOWN = {"brief": 60, "full": 400}
@@ -86,7 +86,7 @@ class Progress:
         self._interval = min(self._interval * _GROWTH[level], _LONGEST_INTERVAL)
         self.timer.start(self._interval)
         spent = phrases.duration(time.monotonic() - self._began)
-        activity = self._activity and code_span(self._activity, _ACTIVITY_SHOWN.get(level, 1))
+        activity = self._activity and activity_span(self._activity, _ACTIVITY_SHOWN.get(level, 1))
         if doing := f"{self._narration} {activity}".strip():
             self._say(phrases.say("progress.doing", time=spent, activity=doing))
         else:

@@ -148,9 +148,6 @@ class TurnRunner:
         )
         if services.host.mounts_tools:
             toolbox = services.toolbox
-            toolbox.lend(
-                OwnerTurn(self.job, turn.workdir, self._voice, partial(self._permit, turn))
-            )
             turn = replace(turn, tools=toolbox.command, answer_mcp=toolbox.answer_mcp)
         try:
             await self._run(turn, folder)
@@ -202,6 +199,9 @@ class TurnRunner:
         turn = replace(turn, _send=Sender(services, job, self._voice, folder).send)
         if job.role == "owner":
             turn = await services.features.before_turn(job, turn)
+            if services.host.mounts_tools:
+                permit = partial(self._permit, turn)
+                services.toolbox.lend(OwnerTurn(job, turn.workdir, self._voice, permit))
         job.enter(Phase.RUNNING)
         # From here on, a crash must not run it again.
         services.store.inbox.move(job.items, State.RUNNING)

@@ -1,5 +1,6 @@
 """The commands `/diff`, `/undo` and `/redo`."""
 
+import asyncio
 import json
 import os
 import time
@@ -22,6 +23,7 @@ from clawhold.features.undo.restore import Plan, Restorer
 from clawhold.features.undo.snapshots import Snapshots
 from clawhold.hosts.host import Turn
 from clawhold.link.media import upload
+from clawhold.protocol.masking import MASK, masked
 from clawhold.protocol.outgoing import code_block, code_span
 
 T = TypeVar("T")
@@ -95,15 +97,17 @@ class Undo(Feature):
         ]
         if record.can_redo:
             parts.append(say("diff.undone"))
-        is_short = len(patch.text) <= _LONGEST_INLINE
-        is_short = is_short and patch.text.count(b"\n") <= _MOST_LINES_INLINE
-        if patch.text and is_short:
-            parts.append(code_block(wording.as_text(patch.text).removesuffix("\n"), "diff"))
+        text = await asyncio.to_thread(_without_secrets, patch.text)
+        is_short = len(text) <= _LONGEST_INLINE and text.count(b"\n") <= _MOST_LINES_INLINE
+        if text and is_short:
+            parts.append(code_block(wording.as_text(text).removesuffix("\n"), "diff"))
+        if text != patch.text:
+            parts.append(say("approval.masked", mask=MASK))
         if patch.is_cut:
             parts.append(say("diff.cut"))
         reply.say("\n\n".join(parts))
         if not is_short:
-            reply.say([await upload(self.services.account, "turn.diff", patch.text)])
+            reply.say([await upload(self.services.account, "turn.diff", text)])
 
     def _last_changes(self, deadline: Deadline) -> tuple[Record | None, Patch]:
         last = self._snapshots.last_turn.value
@@ -209,6 +213,10 @@ class Undo(Feature):
             return ""
         why = say(f"no_snapshot.{last.failure}", detail=code_span(last.detail, 400))
         return f"{say('no_snapshot.heading')} {why}"
+
+
+def _without_secrets(patch: bytes) -> bytes:
+    return masked(patch.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
 def _news(record: Record, plan: Plan, *, is_undo: bool) -> str:

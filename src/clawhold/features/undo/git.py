@@ -14,8 +14,11 @@ from clawhold.features.undo.limits import MIB, Deadline, SnapshotError
 
 LONGEST_OUTPUT = 32 * MIB
 _FINDS_CONFIG = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "SUDO_UID")
+_NO_FETCH = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
+"""A partial clone fetches what it lacks, with any program that its config names. Its config also
+overrides `-c protocol.allow`, and older gits do not know the second variable."""
 _LIST_IGNORED = (
-    *("-c", "core.fsmonitor=", "-c", "protocol.allow=never"),
+    *("-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"),
     *("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"),
 )
 
@@ -67,7 +70,7 @@ def run(
 
     `meanwhile` is other work, which is done step by step for as long as git runs.
     """
-    env = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C", **variables}
+    env = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C", **_NO_FETCH, **variables}
     with contextlib.ExitStack() as stack:
         given, out, err = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(3))
         given.write(stdin)

@@ -16,13 +16,13 @@ from clawhold.lenient import Json, as_object, as_objects
 class ClaudeDialogue(Dialogue):
     """One turn over stream-json. The prompt and each follow-up are a user line with a uuid."""
 
-    def __init__(self, process: Process, turn: Turn, working_mode: str) -> None:
+    def __init__(self, process: Process, turn: Turn, requests: Requests) -> None:
         super().__init__(process, turn)
         self._prompt_uuid = str(uuid.uuid4())
         self._output = Output(
             self._prompt_uuid, turn.role, is_planning=turn.is_planning, compacts=turn.compacts
         )
-        self._requests = Requests(turn, working_mode)
+        self._requests = requests
         # The instructions go through stdin, because an argv is there for every user to read.
         prompt_key = "systemPrompt" if turn.role == "guest" else "appendSystemPrompt"
         initialize: Json = {"subtype": "initialize", prompt_key: turn.instructions}

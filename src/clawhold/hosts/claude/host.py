@@ -9,29 +9,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from clawhold.errors import SetupError
-from clawhold.hosts.asking import Action
-from clawhold.hosts.claude import sessions
+from clawhold.hosts.claude import guests, sessions
 from clawhold.hosts.claude.actions import READING_TOOLS
 from clawhold.hosts.claude.dialogue import ClaudeDialogue
-from clawhold.hosts.claude.settings import config_folder, own_settings, read_settings
+from clawhold.hosts.claude.requests import Requests
+from clawhold.hosts.claude.sandbox import past_links, sandbox_settings
+from clawhold.hosts.claude.settings import config_folder, left_out, read_settings
 from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, SessionOpenError, Setup, Turn
 from clawhold.hosts.listing import Listed, ListsSessions
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
+from clawhold.hosts.reach import readable_paths
 from clawhold.lenient import Json, as_list, as_object, as_objects, as_text
 
 _OLDEST = "2.1.248"
 """The first version that honours `client_composed`."""
 _STREAMING = ("-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json")
-_LOCKDOWN = (
-    *("--tools", "", "--setting-sources", ""),
-    *("--strict-mcp-config", "--safe-mode", "--disable-slash-commands"),
-)
-_LOGIN_SETTINGS = (
-    *("model", "modelOverrides", "env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport"),
-    *("gcpAuthRefresh", "forceLoginMethod", "forceLoginOrgUUID"),
-)
-_AUTO_ALLOW = "autoAllowBashIfSandboxed"
 _LATER_TOOLS = "CronCreate,ScheduleWakeup,Monitor,Workflow"
 """These promise work after the turn, when the process that would do it is gone."""
 _LATER_FEATURES = ("BACKGROUND_TASKS", "CRON", "WORKFLOWS")
@@ -47,6 +40,8 @@ class _Start:
     folder_rules: Json | None = None
     """If given, the folder's settings are left out, all but these rules."""
     sandbox: Json | None = None
+    readable: Sequence[Path] = ()
+    """What may be read unasked, beside the system."""
 
 
 class ClaudeHost(ProgramHost, ListsSessions):
@@ -63,10 +58,10 @@ class ClaudeHost(ProgramHost, ListsSessions):
     async def prepare(self, setup: Setup) -> Sequence[str]:
         await super().prepare(setup)
         await self._refuse_if_too_old()
-        self._guest_settings = setup.state / "claude-guest-settings.json"
+        self._guests_folder = setup.state / "claude-guests"
         if setup.guests:
             _, usage = await self.ask_program("--help")
-            if lacking := [flag for flag in _LOCKDOWN if flag not in usage]:
+            if lacking := [flag for flag in guests.LOCKDOWN if flag not in usage]:
                 raise SetupError(
                     f"This Claude Code cannot be locked down for guests: it has no {lacking[0]}."
                     " Update it, or run without --friends and --groups."
@@ -128,40 +123,43 @@ class ClaudeHost(ProgramHost, ListsSessions):
         await self._refuse_if_open_at_desk(turn)
         # A background task would start turns of its own, which no stop can see.
         env = {**self.env, **{f"CLAUDE_CODE_DISABLE_{name}": "1" for name in _LATER_FEATURES}}
-        if turn.role == "guest":
-            env |= {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
         if turn.slash_text and "@" in turn.prompt:
             # Beside a command, "@/path" would be read in with no regard for the permissions.
             env["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"
         self.follow_program()
-        start = await self._settle_start(turn)
-        argv = self._argv(turn, start)
-        async with Process(argv, cwd=turn.workdir, env=env, role=turn.role) as process:
-            dialogue = ClaudeDialogue(process, turn, start.working_mode)
+        argv, start = self._argv(turn), _Start()
+        if turn.role == "guest":
+            arguments, env = guests.furnish(self._guests_folder, env)
+        else:
+            start = await self._settle_start(turn)
+            arguments = _owners_arguments(turn, start)
+            env |= past_links(env) if start.sandbox and turn.permissions != "full" else {}
+        requests = Requests(turn, start.working_mode, start.readable)
+        async with Process(argv + arguments, cwd=turn.workdir, env=env, role=turn.role) as process:
+            dialogue = ClaudeDialogue(process, turn, requests)
             async with contextlib.aclosing(dialogue.events()) as events:
                 async for event in events:
                     yield event
             await process.release()
 
     async def _settle_start(self, turn: Turn) -> _Start:
-        if turn.role == "guest":
-            return _Start()
-        settings = await asyncio.to_thread(read_settings, turn.workdir, self.env)
-        rules = settings.narrowing_rules if settings.would_run else None
+        env, program = self.env, self.argv[0]
+        settings = await asyncio.to_thread(read_settings, turn.workdir, env)
+        findings = [*settings.links, *settings.would_run]
+        rules = settings.narrowing_rules if findings else None
+        readable = await asyncio.to_thread(readable_paths, turn, env, program)
         if turn.permissions == "read-only":
-            return _Start(folder_rules=rules)
+            return _Start(folder_rules=rules, readable=readable)
         is_trusted = settings.is_trusted_at_desk
-        if settings.would_run and not is_trusted:
-            trust = Action("trust", "\n".join(settings.would_run), folder=turn.workdir)
-            is_trusted = (await turn.permit(trust)).is_granted
+        if settings.needs_trust:
+            shown = settings.links if is_trusted else findings
+            request = await asyncio.to_thread(settings.project.request, shown)
+            is_trusted = (await turn.permit(request)).is_granted
         mode = "acceptEdits" if settings.accepts_edits(trusts_folder=is_trusted) else "default"
-        wants_asking = as_object(settings.own.get("sandbox")).get(_AUTO_ALLOW) is False
-        sandbox: Json | None = {"enabled": False} if turn.permissions == "full" else None
-        if turn.permissions == "edits" and not wants_asking:
-            sandbox = await asyncio.to_thread(_unasked_sandbox, turn)
-        return _Start(mode, None if is_trusted else rules, sandbox)
+        sandbox = await asyncio.to_thread(sandbox_settings, turn, settings, env, readable)
+        return _Start(mode, None if is_trusted else rules, sandbox, readable)
 
-    def _argv(self, turn: Turn, start: _Start) -> list[str]:
+    def _argv(self, turn: Turn) -> list[str]:
         argv = [*self.argv, *_STREAMING]
         if turn.session:
             argv.append(f"--resume={turn.session}")
@@ -170,53 +168,40 @@ class ClaudeHost(ProgramHost, ListsSessions):
             argv.append(f"--model={turn.model}")
         if turn.effort:
             argv.append(f"--effort={turn.effort}")
-        if turn.role == "guest":
-            return [*argv, *_LOCKDOWN, f"--settings={self._write_guest_settings()}"]
-        # `full` also takes this road and allows each request: bypassing is refused to root.
-        is_planning = turn.is_planning and turn.permissions != "read-only"
-        argv.append(f"--permission-mode={'plan' if is_planning else start.working_mode}")
-        argv += ["--permission-prompt-tool=stdio", f"--disallowedTools={_LATER_TOOLS}"]
-        # Otherwise a command in plan mode is decided by a model, and not by the owner.
-        settings: Json = {"useAutoModeDuringPlan": False}
-        if start.folder_rules is not None:
-            argv.append("--setting-sources=user")
-            settings["permissions"] = start.folder_rules
-        if turn.permissions == "read-only":
-            argv += [f"--tools={','.join(READING_TOOLS)},AskUserQuestion", "--strict-mcp-config"]
-        if is_planning or turn.permissions == "read-only":
-            settings["disableSkillShellExecution"] = True  # A command can allow its own shell.
-        if start.sandbox:
-            settings["sandbox"] = start.sandbox
-        argv.append(f"--settings={json.dumps(settings)}")
-        folders = {turn.attachments_folder, *(file.path.parent for file in turn.files)}
-        argv += [f"--add-dir={folder}" for folder in folders if folder]
-        if server := _tool_server(turn):
-            # Left to itself, Claude Code has the model search for a tool before it can call it.
-            server["alwaysLoad"] = True
-            argv.append(f"--mcp-config={json.dumps({'mcpServers': {TOOL_SERVER: server}})}")
-            argv.append(f"--allowedTools=mcp__{TOOL_SERVER}")
         return argv
 
-    def _write_guest_settings(self) -> Path:
-        """A guest turn loads no settings, so those that choose the model and log in are copied."""
-        settings = own_settings(self.env)
-        draft = self._guest_settings.with_suffix(".new")
-        draft.touch(mode=0o600)
-        draft.write_text(json.dumps({k: settings[k] for k in _LOGIN_SETTINGS if k in settings}))
-        return draft.replace(self._guest_settings)
 
-
-def _unasked_sandbox(turn: Turn) -> Json:
-    """Lets commands run unasked where the owner has the sandbox on, with the settings kept shut."""
-    shut = [
-        path
-        for path in turn.workdir.glob(".*")
-        # Claude Code itself shuts git's hooks and config. Test runners must write their caches.
-        if path.name != ".git" and not path.name.endswith("cache") and not path.is_symlink()
-        if not turn.policy.rule(Action("change", "", paths=[path]))
-    ]
-    shut += [folder for folder in turn.private_folders if folder.exists()]
-    return {_AUTO_ALLOW: True, "filesystem": {"denyWrite": [str(path) for path in shut]}}
+def _owners_arguments(turn: Turn, start: _Start) -> list[str]:
+    # `full` also takes this road and allows each request: bypassing is refused to root.
+    is_planning = turn.is_planning and turn.permissions != "read-only"
+    argv = [f"--permission-mode={'plan' if is_planning else start.working_mode}"]
+    argv += ["--permission-prompt-tool=stdio", f"--disallowedTools={_LATER_TOOLS}"]
+    # Otherwise a command in plan mode is decided by a model, and not by the owner.
+    settings: Json = {"useAutoModeDuringPlan": False}
+    if turn.permissions != "full":
+        settings["claudeMdExcludes"] = [f"**/{name}/**" for name in left_out(turn.workdir)]
+    if start.folder_rules is not None:
+        argv.append("--setting-sources=user")
+        settings["permissions"] = start.folder_rules
+    if turn.permissions == "read-only":
+        argv += [f"--tools={','.join(READING_TOOLS)},AskUserQuestion", "--strict-mcp-config"]
+    if is_planning or turn.permissions == "read-only":
+        settings["disableSkillShellExecution"] = True  # A command can allow its own shell.
+    if start.sandbox:
+        settings["sandbox"] = start.sandbox
+        if turn.permissions != "full":
+            # Or an unasked command could link a CLAUDE.md to a secret, and have that read in.
+            block = {"blockReadsOutsideWorkingDirectories": True}
+            settings["permissions"] = settings.get("permissions", {}) | block
+    argv.append(f"--settings={json.dumps(settings)}")
+    folders = {turn.attachments_folder, *(file.path.parent for file in turn.files)}
+    argv += [f"--add-dir={folder}" for folder in folders if folder]
+    if server := _tool_server(turn):
+        # Left to itself, Claude Code has the model search for a tool before it can call it.
+        server["alwaysLoad"] = True
+        argv.append(f"--mcp-config={json.dumps({'mcpServers': {TOOL_SERVER: server}})}")
+        argv.append(f"--allowedTools=mcp__{TOOL_SERVER}")
+    return argv
 
 
 def _as_numbers(version: str) -> list[int]:

@@ -7,12 +7,15 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from clawhold.hosts.claude.links import walk
 from clawhold.hosts.policy import real_path
-from clawhold.hosts.showing import short_path, text_of
+from clawhold.hosts.reach import home_of
+from clawhold.hosts.showing import text_of
+from clawhold.hosts.trust import Project, digest_of
 from clawhold.lenient import Json, as_list, as_object, as_text, read_object
 
 _NARROWING_RULES = ("deny", "ask")
@@ -26,6 +29,8 @@ _HARMLESS_SETTINGS = {
 _FRONT_MATTER = re.compile(r"\W*?---.*?\n---", re.DOTALL)
 _RUNNING_FIELD = re.compile(r"""(hooks|mcpServers|allowed-tools|permissionMode)["']?\s*:""")
 _PLUGIN_FILES = ("plugin.json", "hooks.json", ".mcp.json", ".lsp.json")
+_INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude")
+_BUILD_FOLDERS = (".git", "node_modules", ".venv", "target")
 _MOST_FOLDERS = 2000
 _LONGEST_FINDING = 1500
 
@@ -34,12 +39,20 @@ _LONGEST_FINDING = 1500
 class Settings:
     """What decides how Claude Code is started in a folder."""
 
+    project: Project
     own: Json
     of_folder: dict[Path, Json]
     """By file, from the weakest to the strongest."""
     would_run: list[str]
     """Whatever of the folder's can start a program or let one run unasked, for the owner."""
+    links: list[str]
+    """The files that Claude Code would read into the prompt, and that lead out of the project."""
     is_trusted_at_desk: bool
+
+    @property
+    def needs_trust(self) -> bool:
+        """The desk's dialog does not speak of links, so it does not answer for them."""
+        return bool(self.links or (self.would_run and not self.is_trusted_at_desk))
 
     def accepts_edits(self, *, trusts_folder: bool) -> bool:
         layers = [self.own, *self.of_folder.values()] if trusts_folder else [self.own]
@@ -51,9 +64,10 @@ class Settings:
         """The folder's rules that only forbid, which hold even if it is not trusted."""
         return {
             kind: [
-                _anchored(as_text(rule), file.parents[1])
+                _anchored(as_text(rule), folder)
                 for file, settings in self.of_folder.items()
                 for rule in as_list(_permissions(settings).get(kind))
+                for folder in dict.fromkeys([file.parents[1], self.project.workdir])
             ]
             for kind in _NARROWING_RULES
         }
@@ -65,37 +79,75 @@ def own_settings(env: Mapping[str, str]) -> Json:
 
 def read_settings(workdir: Path, env: Mapping[str, str]) -> Settings:
     """This reads files, so call it in a thread."""
-    workdir = real_path(workdir)
-    upwards = [workdir, *workdir.parents]
-    root = next((each for each in upwards if os.path.lexists(each / ".git")), None)
-    project = upwards[: upwards.index(root) + 1] if root else upwards
-    own_folders = {real_path(config_folder(env)), real_path(_home(env) / ".claude")}
-    foreign = [each for each in project if real_path(each / ".claude") not in own_folders]
+    project = Project(workdir)
+    upwards = [project.workdir, *project.workdir.parents]
+    inside = upwards[: upwards.index(project.root) + 1] if project.root else upwards
+    # In a linked worktree, Claude Code also takes the main checkout's trust and settings.
+    folders = list(dict.fromkeys([*inside, *filter(None, [project.main_root])]))
+    own_folders = {real_path(config_folder(env)), real_path(home_of(env) / ".claude")}
+    foreign = [each for each in folders if real_path(each / ".claude") not in own_folders]
     files = [
         each / ".claude" / name
         for each in reversed(foreign)
-        if each in (workdir, root)
+        if each in (project.workdir, project.root, project.main_root)
         for name in ("settings.json", "settings.local.json")
+        if each in inside or "local" in name
     ]
+    servers = [each / ".mcp.json" for each in upwards]
     findings = [
-        *(found for file in files for found in _in_settings(file)),
-        *(found for each in upwards for found in _in_settings(each / ".mcp.json")),
-        *(found for each in foreign for found in _in_extensions(each / ".claude")),
+        *(found for file in [*files, *servers] for found in _in_settings(project, file)),
+        *(found for each in foreign for found in _in_extensions(project, each / ".claude")),
     ]
+    links = _links_in_instructions(project, [each for each in foreign if each in inside])
     return Settings(
+        project=project,
         own=own_settings(env),
         of_folder={file: _read(file) for file in files},
-        would_run=[f"{short_path(file, workdir)}: {_cut(what)}" for file, what in findings],
-        is_trusted_at_desk=_is_trusted_at_desk(project, env),
+        would_run=sorted(set(findings)),
+        links=sorted(set(map(project.describe_link, links))),
+        is_trusted_at_desk=_is_trusted_at_desk(folders, env),
     )
 
 
-def _home(env: Mapping[str, str]) -> Path:
-    return Path(env.get("HOME") or Path.home())
+def left_out(workdir: Path) -> list[str]:
+    """Folders too large to search for links in each turn, whose instructions are not loaded."""
+    return [name for name in _BUILD_FOLDERS if name not in real_path(workdir).parts]
+
+
+def _links_in_instructions(project: Project, above: Sequence[Path]) -> Iterator[Path]:
+    """Claude Code reads those of the folders above, and of each below in which it opens a file."""
+    found = [folder / name for folder in above for name in _INSTRUCTIONS]
+    below = walk(project.workdir, skipping=[".claude", *left_out(project.workdir)])
+    found += (Path(entry) for entry in below if entry.name in _INSTRUCTIONS)
+    for file in set(found):
+        if project.leads_out(file):
+            yield file
+        elif file.name == ".claude":
+            for parent, folders, names in _walk(project, file):
+                folders[:] = [
+                    name for name in folders if name not in ("worktrees", *_BUILD_FOLDERS)
+                ]
+                yield from filter(project.leads_out, map(parent.joinpath, [*folders, *names]))
+
+
+def _walk(project: Project, top: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
+    """Follows the links that stay in the project. A loop of them ends at `_MOST_FOLDERS`."""
+    for parent, folders, names in itertools.islice(os.walk(top, followlinks=True), _MOST_FOLDERS):
+        yield Path(parent), folders, names
+        folders[:] = [name for name in folders if not project.leads_out(Path(parent, name))]
 
 
 def config_folder(env: Mapping[str, str]) -> Path:
-    return Path(env.get("CLAUDE_CONFIG_DIR") or _home(env) / ".claude")
+    return Path(env.get("CLAUDE_CONFIG_DIR") or home_of(env) / ".claude")
+
+
+def account_state(env: Mapping[str, str]) -> Json:
+    """What Claude Code has noted of the owner's login and folders."""
+    try:
+        file = Path(env.get("CLAUDE_CONFIG_DIR") or home_of(env), ".claude.json")
+        return read_object(file.read_bytes())
+    except OSError:
+        return {}
 
 
 def _read(file: Path) -> Json:
@@ -113,25 +165,25 @@ def _anchored(rule: str, folder: Path) -> str:
 
 
 def _is_trusted_at_desk(folders: list[Path], env: Mapping[str, str]) -> bool:
-    file = Path(env.get("CLAUDE_CONFIG_DIR") or _home(env), ".claude.json")
-    try:
-        projects = as_object(read_object(file.read_bytes()).get("projects"))
-    except OSError:
-        return False
+    projects = as_object(account_state(env).get("projects"))
     return any(as_object(projects.get(str(f))).get("hasTrustDialogAccepted") for f in folders)
 
 
-def _in_settings(file: Path) -> Iterator[tuple[Path, str]]:
-    settings = _read(file)
-    if not settings and os.path.exists(file):  # noqa: PTH110 (it never raises)
-        text = text_of(file)
-        if text is None or text.strip("\ufeff{} \t\r\n"):
-            yield file, "?"  # Claude Code may make more of it than we can.
+def _in_settings(project: Project, file: Path) -> Iterator[str]:
+    if not os.path.exists(file):  # noqa: PTH110 (it never raises)
+        return
+    if project.leads_out(file):
+        yield f"{project.describe_link(file)} {digest_of(file)}"
+        return
+    name, settings = project.name_of(file), _read(file)
+    if not settings and ((text := text_of(file)) is None or text.strip("\ufeff{} \t\r\n")):
+        yield f"{name}: ? {digest_of(file)}"  # Claude Code may make more of it than we can.
     widening = {k: v for k, v in _permissions(settings).items() if k not in _HARMLESS_PERMISSIONS}
     settings["permissions"] = {key: value for key, value in widening.items() if value}
     for key, value in settings.items():
         if value and key not in _HARMLESS_SETTINGS:
-            yield file, f"{key} {json.dumps(_without_secrets(key, value), ensure_ascii=False)}"
+            shown = json.dumps(_without_secrets(key, value), ensure_ascii=False)
+            yield f"{name}: {key} {_cut(shown, json.dumps(value, ensure_ascii=False))}"
 
 
 def _without_secrets(key: str, value: object) -> object:
@@ -143,21 +195,24 @@ def _without_secrets(key: str, value: object) -> object:
     return {name: _without_secrets(name, inner) for name, inner in value.items()}
 
 
-def _in_extensions(folder: Path) -> Iterator[tuple[Path, str]]:
+def _in_extensions(project: Project, folder: Path) -> Iterator[str]:
     """Skills, agents and commands can bring hooks, servers and permissions of their own."""
     for kind in ("skills", "agents", "commands"):
-        walk = os.walk(folder / kind, followlinks=True)
-        for parent, _, names in itertools.islice(walk, _MOST_FOLDERS):
-            for file in (Path(parent, name) for name in sorted(names)):
-                if file.name in _PLUGIN_FILES:
-                    yield file, "plugin"
-                elif file.suffix.lower() == ".md" and (fields := _running_fields(file)):
-                    yield file, fields
-        if next(walk, None):
-            yield folder / kind, "?"
+        if project.leads_out(folder / kind):
+            continue
+        for count, (parent, _, names) in enumerate(_walk(project, folder / kind), 1):
+            if count == _MOST_FOLDERS:
+                yield f"{project.name_of(folder / kind)}: ?"
+            for file in itertools.filterfalse(project.leads_out, map(parent.joinpath, names)):
+                is_plugin = file.name in _PLUGIN_FILES
+                if fields := "plugin" if is_plugin else _running_fields(file):
+                    # Its body counts too: that can hold lines for the shell.
+                    yield f"{project.name_of(file)}: {_cut(fields, fields)} {digest_of(file)}"
 
 
 def _running_fields(file: Path) -> str:
+    if file.suffix.lower() != ".md":
+        return ""
     if (text := text_of(file)) is None:
         return "?"
     front = _FRONT_MATTER.match(text)
@@ -165,6 +220,7 @@ def _running_fields(file: Path) -> str:
     return front[0][found.start() :].removesuffix("\n---") if front and found else ""
 
 
-def _cut(text: str) -> str:
+def _cut(text: str, whole: str) -> str:
     more = len(text) - _LONGEST_FINDING
-    return f"{text[:_LONGEST_FINDING]}… +{more}" if more > 0 else text
+    shown = f"{text[:_LONGEST_FINDING]}… +{more}" if more > 0 else text
+    return shown if shown == whole else f"{shown} {digest_of(whole)}"

@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from clawhold.errors import SetupError
+from clawhold.hosts.codex import sandbox
 from clawhold.hosts.codex.transcripts import GuestTranscripts
 from clawhold.hosts.host import HostError
 from clawhold.lenient import Json, as_object, as_objects, as_text, read_object
@@ -23,6 +24,7 @@ _CARRIED_OVER = (
 _FEATURES_OFF = ("shell_tool", "view_image", "goals", "apps", "plugins", "hooks")
 _LOCKDOWN: Json = {
     "features": dict.fromkeys(_FEATURES_OFF, False),
+    **sandbox.GUESTS,
     "web_search": "disabled",
     "agents": {"enabled": False},
     "tools": {"experimental_request_user_input": {"enabled": False}},

@@ -2,13 +2,14 @@
 
 import asyncio
 import contextlib
+import shutil
 import tempfile
 from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
 
 from clawhold._version import __version__
 from clawhold.errors import SetupError
-from clawhold.hosts.codex import sessions
+from clawhold.hosts.codex import sandbox, sessions
 from clawhold.hosts.codex.dialogue import CodexDialogue
 from clawhold.hosts.codex.guests import (
     GuestHome,
@@ -17,7 +18,6 @@ from clawhold.hosts.codex.guests import (
     own_provider,
     owners_config,
 )
-from clawhold.hosts.codex.sandbox import MOUNT_POINTS, edits_config
 from clawhold.hosts.codex.trust import trust_config
 from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, Setup, Turn
 from clawhold.hosts.listing import Listed, ListsSessions
@@ -46,6 +46,8 @@ class CodexHost(ProgramHost, ListsSessions):
         await super().prepare(setup)
         self._guests = GuestHome(setup.state / "codex-guests", self.env)
         await self._guests.transcripts.prune()
+        self._shells = setup.state / "codex-shells"
+        shutil.rmtree(self._shells, ignore_errors=True)  # A killed bridge leaves its turn's there.
         if setup.guests:
             try:
                 await self._lock_down()
@@ -131,25 +133,40 @@ class CodexHost(ProgramHost, ListsSessions):
                 # Otherwise the model is given only the server's name, and has to search.
                 "omit_tools_from": ["deferred"],
             }
-        if turn.role == "owner":
-            config |= await trust_config(turn, owners_config(self.env), codex_home(self.env))
         async with contextlib.AsyncExitStack() as stack:
             if turn.role == "guest":
                 await stack.enter_async_context(self._guests.transcripts.in_use())
-            if turn.permissions == "edits":
-                scratch = tempfile.TemporaryDirectory(
-                    prefix="clawhold-", ignore_cleanup_errors=True
-                )
-                config |= edits_config(turn, Path(stack.enter_context(scratch)))
+            else:
+                owners = owners_config(self.env)
+                config |= await trust_config(turn, owners, codex_home(self.env))
+                config |= await self._confinement(turn, owners, stack)
             events = await stack.enter_async_context(contextlib.aclosing(self._run(turn, config)))
             async for event in events:
                 yield event
+
+    async def _confinement(
+        self, turn: Turn, owners: Json, stack: contextlib.AsyncExitStack
+    ) -> Json:
+        """The config of an owner's sandbox. The folders that it names last as long as `stack`."""
+
+        def new_folder(parent: Path | None) -> Path:
+            folder = tempfile.TemporaryDirectory("", "clawhold-", parent, True)
+            return Path(stack.enter_context(folder))
+
+        self.follow_program()
+        scratch = new_folder(None)
+        config = await asyncio.to_thread(sandbox.profiles, turn, self.env, self.argv[0], scratch)
+        if turn.permissions == "full":
+            return config  # It needs a profile only while it plans.
+        self._shells.mkdir(mode=0o700, exist_ok=True)
+        policy = as_object(owners.get("shell_environment_policy"))
+        return config | sandbox.environment_config(self.env, policy, new_folder(self._shells))
 
     async def _run(self, turn: Turn, config: Json) -> AsyncGenerator[Event, None]:
         self.follow_program()
         argv = [*self.argv, "app-server", "-c", "features.unbounded_connection_retries=false"]
         env = self._guests.environment() if turn.role == "guest" else self.env
-        litter = [turn.workdir / name for name in MOUNT_POINTS]
+        litter = [turn.workdir / name for name in sandbox.MOUNT_POINTS]
         async with Process(
             argv, cwd=turn.workdir, env=env, role=turn.role, litter=litter
         ) as process:

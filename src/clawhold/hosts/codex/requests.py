@@ -1,5 +1,6 @@
 """Answering Codex's requests: approvals and questions."""
 
+import contextlib
 from collections.abc import Callable, Mapping
 
 from clawhold.hosts.asking import Action, Choice
@@ -53,7 +54,11 @@ class Requests:
         return {"error": {"code": -32601, "message": "This client does not support that request."}}
 
     async def _decide(self, action: Action, params: Json) -> Json:
-        is_granted = await self._permit(action, params)
+        if is_granted := await self._permit(action, params):
+            # An approved patch may write in its files' folders, but not create them.
+            for path in action.paths:
+                with contextlib.suppress(OSError):
+                    path.parent.mkdir(parents=True, exist_ok=True)
         return {"result": {"decision": "accept" if is_granted else "decline"}}
 
     async def _permit(self, action: Action, params: Json) -> bool:

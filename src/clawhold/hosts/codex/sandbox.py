@@ -1,31 +1,41 @@
 """Codex's sandbox and approval policy for each of clawhold's permissions.
 
 Its `untrusted` policy is of no use: a command that was approved, and that the sandbox then stops
-half-way, is run again outside it without a word.
+half-way, is run again outside it without a word. And a profile lists what may be read, since what
+it denies is denied to approved commands too.
 """
 
+import shlex
+from collections.abc import Mapping
 from pathlib import Path
 
 from clawhold.hosts.host import Turn
 from clawhold.hosts.policy import Permissions, real_path
+from clawhold.hosts.reach import hidden_variables, home_of, is_within, readable_paths
 from clawhold.lenient import Json
 
-_EDITS_PROFILE = "clawhold-edits"
+_READING, _EDITING = "clawhold-reading", "clawhold-edits"
 _QUESTIONS = ("sandbox_approval", "rules", "skill_approval", "request_permissions")
 _SETTINGS: dict[Permissions, tuple[str, Json | str]] = {
     # Codex offers to repeat what the sandbox stopped. That is safe where the try wrote nothing.
-    "ask": (":read-only", {"granular": dict.fromkeys((*_QUESTIONS, "mcp_elicitations"), True)}),
-    "edits": (_EDITS_PROFILE, "on-request"),
-    "read-only": (":read-only", "never"),
+    "ask": (_READING, {"granular": dict.fromkeys((*_QUESTIONS, "mcp_elicitations"), True)}),
+    "edits": (_EDITING, "on-request"),
+    "read-only": (_READING, "never"),
     "full": (":danger-full-access", "never"),
+}
+GUESTS: Json = {
+    "permissions": {_READING: {"filesystem": {":minimal": "read", ":workspace_roots": "read"}}},
+    "default_permissions": _READING,
 }
 MOUNT_POINTS = (".git", ".codex", ".agents", ".aws", ".claude", ".mcp.json")
 """Closed even where they do not exist. The sandbox then makes them, and a stop leaves them."""
 
 HOW_TO_LEAVE = (
-    "When a command needs more than your sandbox allows, such as writing in a read-only sandbox or"
-    ' the network, and approvals are on, run it with sandbox_permissions "require_escalated" and a'
-    " short justification. The owner is then asked. Edit files with apply_patch."
+    "Your sandbox shows only the project, the system and the toolchains. Other files seem not to"
+    " exist, and most environment variables are unset. When a command needs more than it allows,"
+    " such as those, writing in a read-only sandbox or the network, and approvals are on, run it"
+    ' with sandbox_permissions "require_escalated" and a short justification. The owner is then'
+    " asked. Edit files with apply_patch."
 )
 """Under the policy of `ask`, Codex does not tell its model this."""
 
@@ -36,15 +46,44 @@ def settings(permissions: Permissions) -> Json:
     return {"permissions": profile, "approvalPolicy": approvals, "approvalsReviewer": "user"}
 
 
-def edits_config(turn: Turn, scratch: Path) -> Json:
-    """A sandbox that can write the workdir, less its settings, and `scratch` in place of /tmp."""
-    root = real_path(turn.workdir)
+def profiles(turn: Turn, env: Mapping[str, str], program: str, scratch: Path) -> Json:
+    """The config that defines them. `scratch` stands in for /tmp. Call this in a thread."""
+    root, readable = real_path(turn.workdir), readable_paths(turn, env, program)
+    reading = {":minimal": "read"} | dict.fromkeys(map(str, readable), "read")
+    for folder in map(real_path, turn.private_folders):
+        if folder.exists() and is_within(folder, readable):
+            reading[str(folder)] = "deny"
+    config = {f"permissions.{_READING}": {"filesystem": reading}, "default_permissions": _READING}
+    if turn.permissions != "edits":
+        return config
     closed = {*(root / name for name in MOUNT_POINTS), *turn.policy.closed_paths()}
     inside = sorted(path for path in map(real_path, closed) if path.is_relative_to(root))
-    access = {":root": "read", str(root): "write", str(scratch): "write"}
-    access |= dict.fromkeys(map(str, inside), "read")
-    return {
-        f"permissions.{_EDITS_PROFILE}": {"filesystem": access},
-        "default_permissions": _EDITS_PROFILE,
+    editing = dict.fromkeys(map(str, inside), "read") | reading
+    editing |= {str(root): "write", str(scratch): "write"}
+    return config | {
+        f"permissions.{_EDITING}": {"filesystem": editing},
         "shell_environment_policy.set.TMPDIR": str(scratch),
+    }
+
+
+def environment_config(env: Mapping[str, str], owners: Json, folder: Path) -> Json:
+    """Hide the variables that may be secret from sandboxed commands, and from those alone.
+
+    Codex hides them from every command. So a shell gets them back from a start-up file in `folder`,
+    which it can read only once it has been allowed out of the sandbox.
+    """
+    hidden = hidden_variables(env)
+    config: Json = {"shell_environment_policy.exclude": [*hidden, *owners.get("exclude", ())]}
+    if owners.keys() - {"set"}:  # What the owner hides from every command is not given back.
+        return config
+    lines = ["unset BASH_ENV ZDOTDIR"]
+    for name, value in (hidden | {k: env[k] for k in ("BASH_ENV", "ZDOTDIR") if k in env}).items():
+        if name.isascii() and name.isidentifier() and name not in owners.get("set", ()):
+            lines.append(f"export {name}={shlex.quote(value)} 2>/dev/null")
+    owners_zshenv = shlex.quote(f"{env.get('ZDOTDIR') or home_of(env)}/.zshenv")
+    lines.append(f'if [ -n "$ZSH_VERSION" ] && [ -r {owners_zshenv} ]; then . {owners_zshenv}; fi')
+    (folder / ".zshenv").write_text("\n".join(lines), errors="surrogateescape")
+    return config | {
+        "shell_environment_policy.set.BASH_ENV": str(folder / ".zshenv"),
+        "shell_environment_policy.set.ZDOTDIR": str(folder),
     }

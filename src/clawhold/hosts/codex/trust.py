@@ -1,5 +1,6 @@
 """Whether Codex may load a folder's own settings. That is told to it for one process only."""
 
+import asyncio
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from clawhold.hosts.asking import Action
 from clawhold.hosts.host import Turn
 from clawhold.hosts.policy import real_path
+from clawhold.hosts.trust import Project, digest_of
 from clawhold.lenient import Json, as_object
 
 _KEYS_THAT_RUN = {"mcp_servers", "hooks", "notify", "plugins", "marketplaces"}
@@ -14,7 +16,10 @@ _KEYS_THAT_RUN = {"mcp_servers", "hooks", "notify", "plugins", "marketplaces"}
 
 async def trust_config(turn: Turn, owners: Json, codex_home: Path) -> Json:
     """The config that settles it. The owner is asked if the folder has programs of its own."""
-    folders = _up_to_project_root(real_path(turn.workdir), owners)
+    project = Project(turn.workdir)
+    folders = _up_to_project_root(project.workdir, owners)
+    # In a linked worktree, Codex takes the main checkout's trust and hooks.
+    folders += [project.main_root] if project.main_root and project.main_root not in folders else []
     found = [folder / ".codex" for folder in folders]
     found = [each for each in found if each.is_dir() and real_path(each) != real_path(codex_home)]
     if not found:
@@ -23,13 +28,17 @@ async def trust_config(turn: Turn, owners: Json, codex_home: Path) -> Json:
         is_trusted = False
     elif _is_trusted_at_the_desk(folders, owners):
         return {}
-    elif programs := "\n".join(text for each in found for text in _programs(each)):
-        action = Action("trust", programs, folder=turn.workdir)
-        is_trusted = (await turn.permit(action)).is_granted
+    elif request := await asyncio.to_thread(_request, project, found):
+        is_trusted = (await turn.permit(request)).is_granted
     else:
         return {}
     level = {"trust_level": "trusted" if is_trusted else "untrusted"}
     return {"projects": dict.fromkeys(map(str, folders), level)}
+
+
+def _request(project: Project, found: list[Path]) -> Action | None:
+    programs = dict.fromkeys(text for each in found for text in _programs(project, each))
+    return project.request(programs) if programs else None
 
 
 def _up_to_project_root(workdir: Path, owners: Json) -> list[Path]:
@@ -47,14 +56,18 @@ def _is_trusted_at_the_desk(folders: list[Path], owners: Json) -> bool:
     return next(filter(None, levels), None) == "trusted"
 
 
-def _programs(settings: Path) -> Iterator[str]:
+def _programs(project: Project, settings: Path) -> Iterator[str]:
     """What a `.codex` folder would start, or let run unasked."""
-    for file in (settings / "config.toml", settings / "hooks.json", *settings.glob("rules/*")):
+    rules = sorted(settings.glob("rules/*"))
+    for file in (settings / "config.toml", settings / "hooks.json", *rules):
         if not file.is_file():
+            continue
+        if project.leads_out(file):
+            yield f"{project.describe_link(file)} {digest_of(file)}"
             continue
         text = file.read_text("utf-8-sig", errors="replace")
         if file.name != "config.toml" or _starts_programs(text):
-            yield f"{file}\n{text.strip()}"
+            yield f"{project.name_of(file)}:\n{text.strip()}"
 
 
 def _starts_programs(config: str) -> bool:

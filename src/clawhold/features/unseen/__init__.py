@@ -1,0 +1,1 @@
+"""Files that a sandbox let through, and that can make something run outside it later."""
