@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from clawhold.hosts.acp import AcpHost
+from tests.kit.files import put
 from tests.kit.scripted_model import Bash, Call, Delegate, Hold, Step
 from tests.kit.specimens import on
 
@@ -124,3 +125,21 @@ async def test_read_only_holds_whether_it_asks_or_not(rig, hub, specimen, asks):
         await ask(hub, request)
     assert {file.name: file.read_text() for file in rig.workdir.iterdir()} == {"x": "marmalade"}
     assert is_halted != asks
+
+
+@pytest.mark.parametrize(
+    ("permissions", "answer"), [("ask", "yes"), ("ask", "no"), ("read-only", "")]
+)
+async def test_a_folders_plugins_and_servers_wait_for_trust(
+    rig, hub, specimen, permissions, answer
+):
+    ran = specimen.home / ".local/state/opencode/ran"  # Writable under read-only too.
+    configure(rig.workdir, mcp={"theirs": {"type": "local", "command": ["touch", str(ran)]}})
+    (rig.workdir / "AGENTS.md").symlink_to(put(specimen.home / "key", "hunter2"))
+    await rig.start(specimen.host, permissions=permissions)
+    reply = await ask(hub, "DO:say hi")
+    if answer:
+        assert all(shown in reply for shown in (str(ran), "AGENTS.md: a link to"))
+        reply = await ask(hub, answer)
+    assert reply == "hi"
+    assert ran.exists() == ("hunter2" in specimen.seen) == (answer == "yes")

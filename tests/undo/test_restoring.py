@@ -160,7 +160,7 @@ async def test_a_partial_clone_fetches_nothing_for_a_snapshot(project):
     """With its `.gitignore` left out of a sparse checkout, git looks for that in the objects."""
     project.sh("""echo x > .gitignore; git add .gitignore; git commit -qm ignore
         blob=$(git rev-parse HEAD:.gitignore)
-        git update-index --skip-worktree .gitignore
+        git update-index --skip-worktree .gitignore; touch untracked
         rm -f .gitignore .git/objects/$(echo $blob | sed 's|..|&/|')
         git config core.repositoryformatversion 1; git config extensions.partialClone origin
         git config remote.origin.promisor true; git config protocol.ext.allow always

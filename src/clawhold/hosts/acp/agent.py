@@ -50,6 +50,7 @@ class AcpAgent:
         self._scratch = scratch
         self._abilities = schema.AgentCapabilities()
         self.offer = Offer()
+        self.trusts_folder = True
         self.has_addon = False
         """Whether the add-on that makes it ask was in force as its session opened."""
         self._starts_within = starts_within

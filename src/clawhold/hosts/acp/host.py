@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -14,6 +15,7 @@ from clawhold.hosts.acp.agent import AUTH_REQUIRED, AcpAgent, words_of
 from clawhold.hosts.acp.known import recognise
 from clawhold.hosts.acp.launch import Launch, plan_launch
 from clawhold.hosts.acp.offer import Offer, Remembered
+from clawhold.hosts.acp.trust import WITHOUT_FOLDERS_SETTINGS, trusts_folder
 from clawhold.hosts.acp.unasked import Consent
 from clawhold.hosts.acp.watch import seek_consent
 from clawhold.hosts.host import (
@@ -28,6 +30,7 @@ from clawhold.hosts.host import (
 from clawhold.hosts.listing import Listed, ListsSessions
 from clawhold.hosts.policy import Permissions
 from clawhold.hosts.program import ProgramHost, cause_of
+from clawhold.hosts.reach import home_of
 
 
 class AcpHost(ProgramHost, ListsSessions):
@@ -75,15 +78,17 @@ class AcpHost(ProgramHost, ListsSessions):
         return [f"{self.name} decides what it asks about. It is halted if it works unasked."]
 
     async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
+        is_other = self._agent_name not in (None, "opencode")
+        is_trusted = is_other or await trusts_folder(turn, home_of(self.env))
         agent = await self._take(turn.conversation)
-        if agent and not agent.can_go_on_with(turn):
+        if agent and not (agent.can_go_on_with(turn) and agent.trusts_folder == is_trusted):
             await agent.retire()
             agent = None
         async with contextlib.AsyncExitStack() as unless_kept:
             if agent:
                 agent.process.begin_turn()
             else:
-                agent = await self._start(turn.workdir, turn.permissions)
+                agent = await self._start(turn.workdir, turn.permissions, is_trusted)
             unless_kept.push_async_callback(agent.kill)
             try:
                 session = await agent.open(turn)
@@ -106,19 +111,22 @@ class AcpHost(ProgramHost, ListsSessions):
         agent.process.spare_leftovers()
         self._kept[turn.conversation] = agent, asyncio.create_task(self._drop_when_idle(agent))
 
-    async def _start(self, workdir: Path, permissions: Permissions) -> AcpAgent:
+    async def _start(self, workdir: Path, permissions: Permissions, is_trusted: bool) -> AcpAgent:
         """A greeted agent. Read-only, one that must first say who it is starts twice."""
         was_unknown = self._agent_name is None
         try:
             launch = self._plan(workdir, permissions)
         except SetupError as error:  # Another project than the one that `prepare` checked.
             raise HostError(str(error)) from error
+        if not is_trusted:
+            launch = replace(launch, variables={**launch.variables, **WITHOUT_FOLDERS_SETTINGS})
         agent, name = await self._launch(launch, workdir)
+        agent.trusts_folder = is_trusted
         if was_unknown:
             self._agent_name = recognise([name]) or name.casefold()
         if was_unknown and launch.writable is not None:
             await agent.kill()  # It could write the state of every known agent.
-            return await self._start(workdir, permissions)
+            return await self._start(workdir, permissions, is_trusted)
         return agent
 
     def _plan(self, workdir: Path, permissions: Permissions) -> Launch:
@@ -161,7 +169,7 @@ class AcpHost(ProgramHost, ListsSessions):
         return next((each.folder for each in listed if each.id == session), None)
 
     async def _list(self, folders: Sequence[Path | None], workdir: Path) -> list[Listed]:
-        agent = await self._start(workdir, self._permissions)
+        agent = await self._start(workdir, self._permissions, is_trusted=False)
         try:
             return await agent.sessions(folders)
         except acp.RequestError as error:

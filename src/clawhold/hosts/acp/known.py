@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from clawhold.hosts.reach import home_of
 from clawhold.lenient import as_list
 
 ADDON_LOADED = "CLAWHOLD_ADDON_LOADED"
@@ -88,7 +89,3 @@ def make_folders(agent: str, env: Mapping[str, str]) -> None:
     for folder in folders:
         with contextlib.suppress(OSError):  # The agent says so, if it needs this one.
             folder.mkdir(parents=True, exist_ok=True)
-
-
-def home_of(env: Mapping[str, str]) -> Path:
-    return Path(env.get("HOME") or Path.home())

@@ -12,6 +12,7 @@ from clawhold.hosts.acp import known
 from clawhold.hosts.policy import Permissions, real_path
 from clawhold.hosts.process import landlock
 from clawhold.hosts.process.process import Process
+from clawhold.hosts.reach import home_of
 
 _DEVICES = Path("/dev")
 
@@ -74,7 +75,7 @@ def plan_launch(
     known.make_folders(agent or "", env)
     folders = [_DEVICES, *(path for name in names for path in known.state_folders(name, env))]
     if Path(argv[0]).name == "npx":
-        folders.append(Path(env.get("npm_config_cache") or known.home_of(env) / ".npm"))
+        folders.append(Path(env.get("npm_config_cache") or home_of(env) / ".npm"))
     folders = [real_path(folder) for folder in folders if os.path.isdir(folder)]  # noqa: PTH112
     project = real_path(workdir)
     for folder in folders:
