@@ -1,5 +1,6 @@
 """How a feature plugs into the bridge, so that the core needs no branch for it."""
 
+import contextlib
 import enum
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
@@ -121,6 +122,14 @@ class Feature:
 
     def see(self, event: Event) -> None:
         """Follow what the host reports during a turn."""
+
+    def around_question(self) -> contextlib.AbstractAsyncContextManager[None]:
+        """Entered before a turn's question is shown, and left before the turn hears the answer."""
+        return contextlib.nullcontext()
+
+    def works_in(self, folder: Path) -> bool:
+        """Whether something that it runs outside any turn may be writing there now."""
+        return False
 
     def stop_work_of(self, job: Job) -> Sequence[Awaitable[int]]:
         """Begin to end what a stopped turn began. Each result counts what would not die."""

@@ -1,7 +1,9 @@
 """All of a bridge's features, as the core calls on them."""
 
+import contextlib
 import logging
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from pathlib import Path
 
 from clawhold.bridge.feature import Feature, HostCommand
 from clawhold.bridge.job import Job
@@ -49,6 +51,16 @@ class FeatureSet:
     def see(self, event: Event) -> None:
         for feature in self:
             feature.see(event)
+
+    @contextlib.asynccontextmanager
+    async def around_question(self) -> AsyncIterator[None]:
+        async with contextlib.AsyncExitStack() as stack:
+            for feature in self:
+                await stack.enter_async_context(feature.around_question())
+            yield
+
+    def works_in(self, folder: Path) -> bool:
+        return any(feature.works_in(folder) for feature in self)
 
     def stop_work_of(self, job: Job) -> list[Awaitable[int]]:
         return [dying for feature in self for dying in feature.stop_work_of(job)]

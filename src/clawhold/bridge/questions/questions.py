@@ -102,7 +102,10 @@ class Questions(Owner):
                 if text is None:
                     self._voice.tell(self._services.phrases.say("approval.too_long"))
                     return _TOO_LONG
-                return await self._wait_for_answer(question, text)
+                async with self._services.features.around_question():
+                    if self._is_closed:
+                        return _CLOSED
+                    return await self._wait_for_answer(question, text)
 
     def take(self, message: Message) -> bool:
         """Take the owner's message if it is an answer to the open question."""

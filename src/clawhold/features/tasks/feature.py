@@ -109,6 +109,12 @@ class BackgroundTasks(Feature):
                 self.chats.drop_request(waiting)
         return [self._dismiss(task) for task in self._records.running if task.job == job.id]
 
+    def works_in(self, folder: Path) -> bool:
+        # Where a leftover writes is not known, so any of them counts.
+        folders = [Path(task.folder) for task in self._records.running]
+        is_there = any(f.is_relative_to(folder) or folder.is_relative_to(f) for f in folders)
+        return is_there or bool(self._leftovers.known())
+
     def remark_on_idle_stop(self) -> str:
         if not (count := len(self._runs) + len(self._leftovers.known())):
             return ""
