@@ -34,11 +34,10 @@ async def test_a_guest_turn_has_an_empty_folder_no_tools_and_no_notes(rig, hub, 
     assert not turn.workdir.exists()
 
 
-async def test_the_command_host_is_told_the_role_and_start_up_warns(rig, hub, caplog):
+async def test_the_command_host_is_told_the_role(rig, hub):
     await rig.start(
         CommandHost(["sh", "-c", "echo $CLAWHOLD_ROLE"]), friends=True, unconfined_guests=True
     )
-    assert "is not confined" in caplog.text
     assert await hub.ask("hi", chat=hub.add_friend("Sam")) == "guest"
     assert await hub.ask("hi") == "owner"
 

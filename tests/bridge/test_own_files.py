@@ -72,7 +72,9 @@ async def test_a_linked_persona_shows_guests_nothing_private(
     (rig.workdir / target).write_text("A patient owl.")
     link(rig.workdir / target, notes.parent / "agent.md")
     await rig.start(friends=True)
-    assert "persona\nA patient owl." in (await rig.exchange("hi")).turn.instructions
+    leads_away = how == "symlink" and target.startswith(".")
+    owners = (await rig.exchange("hi")).turn.instructions
+    assert ("persona\nA patient owl." in owners) != leads_away
     guests = await rig.exchange("hi", chat=hub.add_friend("Sam"))
     assert ("A patient owl." in guests.turn.full_prompt) == is_shared
 

@@ -157,7 +157,7 @@ async def test_a_persona_saved_on_windows_reads_like_a_clean_one(rig, puppet, ca
     persona.write_bytes("Un búho.\r\nSabio.\r\n".encode("utf-8-sig"))
     assert (await rig.exchange("hi")).turn.instructions == clean
     persona.write_bytes("Un búho.".encode("utf-16"))
-    assert "must be saved as UTF-8" in (await rig.exchange("hi")).turn.instructions
+    assert "Save it as UTF-8" in (await rig.exchange("hi")).turn.instructions
     assert "Save it as UTF-8" in caplog.text
 
 
