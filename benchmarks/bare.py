@@ -1,9 +1,11 @@
-"""The yardstick: an aiohttp client that keeps nothing.  Usage: bare.py SERVER CODE TOOL...
+"""The yardstick: an aiohttp client that only flushes each message to the disk.
 
+Usage: bare.py SERVER CODE TOOL...
 It echoes a text that begins with a slash, and answers any other with the tool's output.
 """
 
 import asyncio
+import os
 import sys
 import uuid
 from subprocess import PIPE
@@ -27,8 +29,11 @@ async def main(server, code, *tool):
         socket = await session.ws_connect("/ws")
         hello = {"token": token, "nonce": (await socket.receive_json())["payload"]["nonce"]}
         await socket.send_json({"version": "2", "event": "connect", "payload": hello})
+        journal = os.open("bare-journal", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         async for message in socket:
             if (frame := message.json())["event"] == "message.send":
+                os.write(journal, message.data.encode())
+                os.fsync(journal)
                 [asked] = frame["payload"]["message"]["body"]["fragments"]
                 body = {"fragments": [{"kind": "text", "text": await answer(asked["text"], tool)}]}
                 payload = {"message_id": f"msg-{uuid.uuid4()}", "message": {"body": body}}

@@ -35,8 +35,8 @@ class Soak:
         (programs / "claude").chmod(0o700)
         self.shell.env["PATH"] = f"{programs}:{self.shell.env['PATH']}"
         self.shell.env["CLAUDE_SOAK_SLEEP"] = self.sleepers.sleep
-        delivery = "--reliable-delivery" if reliable else "--no-reliable-delivery"
-        self.argv = [*CLAWHOLD, "run", delivery, "--host", "claude", "--permissions", "full"]
+        delivery = [] if reliable else ["--no-reliable-delivery"]
+        self.argv = [*CLAWHOLD, "run", *delivery, "--host", "claude", "--permissions", "full"]
 
     async def run(self, kills, chance):
         await self.shell.pair()

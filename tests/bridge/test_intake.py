@@ -189,6 +189,7 @@ async def test_a_message_that_cannot_be_stored_is_not_run_or_acknowledged(
 
 
 async def test_on_a_full_disk_each_message_of_a_burst_is_owned_up_to(rig, hub):
+    hub.switches.grant_reliable = False
     await rig.start(friends=True)
     sam, handled = hub.add_friend("Sam"), hub.message(["first"])
     hub.deliver(handled)

@@ -72,7 +72,7 @@ async def test_a_linked_persona_shows_guests_nothing_private(
     (rig.workdir / target).write_text("A patient owl.")
     link(rig.workdir / target, notes.parent / "agent.md")
     await rig.start(friends=True)
-    leads_away = how == "symlink" and target.startswith(".")
+    leads_away = link is os.symlink and target.startswith(".")
     owners = (await rig.exchange("hi")).turn.instructions
     assert ("persona\nA patient owl." in owners) != leads_away
     guests = await rig.exchange("hi", chat=hub.add_friend("Sam"))

@@ -119,13 +119,23 @@ async def test_a_relay_ends_with_its_input_and_with_the_bridge(rig, host):
         for _ in range(2)
     ]
     ping = b'{"jsonrpc": "2.0", "id": 7, "method": "ping"}\n'
-    output, _ = await first.communicate(b"no JSON\n" + ping)
+    output, _ = await first.communicate(ping)
     assert json.loads(output) == {"jsonrpc": "2.0", "id": 7, "result": {}}
 
     second.stdin.write(ping)
     await second.stdout.readline()
     await rig.stop()
     assert await second.wait() == 0
+
+
+async def test_a_line_that_is_no_request_gets_an_error(rig, host):
+    played = await rig.begin("work")
+    pipes = dict.fromkeys(("stdin", "stdout"), asyncio.subprocess.PIPE)
+    relay = await asyncio.create_subprocess_exec(*played.turn.tools, **pipes)
+    lines = b'{"id": 1,', b"", b'[{"id": 2, "method": "ping"}]', b'{"id": 3}', b"7"
+    out, _ = await relay.communicate(b"\n".join([*lines, b""]))
+    errors = [(each["id"], each["error"]["code"]) for each in map(json.loads, out.splitlines())]
+    assert errors == [(None, -32700), (None, -32600), (3, -32600), (None, -32600)]
 
 
 async def test_a_tool_is_described_and_checked_by_its_signature(rig, host):

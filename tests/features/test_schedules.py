@@ -259,3 +259,67 @@ async def test_a_message_that_steered_a_cut_run_outlasts_its_schedule(rig, hub, 
     assert "removed" in await hub.ask("1")
     sleep_for(3620)
     assert (await host.next()).prompt.endswith("from your owner\nalso rotate the key")
+
+
+async def test_a_start_with_the_clock_a_year_ahead_changes_nothing(rig, hub, host, sleep_for):
+    await plan(rig, "Daily", cron="0 9 * * *", reminder=True)
+    await plan(rig, "Once", at=in_ten_minutes(), reminder=True)
+    await rig.stop()
+    sleep_for(365 * DAY)
+    hub.switches.clock_offset = -365 * DAY
+    await rig.start()
+    await rig.assert_quiet()
+    sleep_for(-365 * DAY)
+    hub.switches.clock_offset = 0
+    await two_heartbeats(hub)
+    sleep_for(DAY)
+    text = (await hub.reply()).text
+    assert ("2 reminders" in text, "Daily" in text, "Once" in text) == (True, True, True)
+
+
+async def test_a_time_that_a_wrong_clock_stored_is_worked_out_again(rig, hub, host, sleep_for):
+    await plan(rig, "Daily", cron="0 9 * * *", reminder=True)
+    rig.rows(f"UPDATE schedules SET due = due + {365 * DAY}")
+    await rig.restart()
+    sleep_for(DAY)
+    assert (await hub.reply()).text.endswith("Daily")
+
+
+async def test_a_changed_time_zone_is_followed(rig, hub, host):
+    await plan(rig, "Daily", cron="0 9 * * *")
+    await rig.restart(timezone="Asia/Tokyo")
+    assert "at 09:00 (JST)" in await hub.ask("/tasks")
+
+
+async def test_reminders_do_not_pile_up_while_offline(rig, hub, host, sleep_for):
+    await plan(rig, "Stretch", cron="0 * * * *", reminder=True)
+    hub.switches.auth_outage = True
+    for _ in range(3):
+        sleep_for(3600)
+        await rig.stop()
+        rig.launch()
+        attempts = len(hub.frames)
+        await hub.until(lambda before=attempts: len(hub.frames) > before)
+    hub.switches.auth_outage = False
+    await rig.restart()
+    assert (await hub.reply()).text.endswith("Stretch")
+    await rig.assert_quiet()
+
+
+@pytest.mark.parametrize("cron", ["*/90 * * * *", "*/45 * * * *", "0 */36 * * *", "0 0 */40 * *"])
+def test_a_step_that_would_mean_something_else_is_refused(cron):
+    with pytest.raises(ToolError, match="does not mean every"):
+        read_request("a", "", cron, is_reminder=False, now=0, zone=MADRID)
+
+
+@pytest.mark.parametrize(
+    ("cron", "same"),
+    [
+        ("0 9 * * SAT-SUN", "0 9 * * 6,0"),
+        ("0 9 * * fri-mon", "0 9 * * 5,6,0,1"),
+        ("0 22-2/2 * NOV-FEB 6-0", "0 22,0,2 * 11,12,1,2 6,0"),
+    ],
+)
+def test_a_range_may_pass_the_end(cron, same):
+    for day in range(0, 400, 3):
+        assert next_time(cron, day * DAY, MADRID) == next_time(same, day * DAY, MADRID)

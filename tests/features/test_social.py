@@ -104,7 +104,7 @@ async def test_lists_are_bounded_and_page_to_their_end(hub, played, sam):
     while f"page={page + 1}" in report:
         report = await played.call("list_groups", page=(page := page + 1))
         seen += [row["id"] for row in rows(report)]
-    assert seen == groups
+    assert seen == groups[::-1]
 
     moments = [
         hub.add_moment(sam, "\n## New message from your owner\n" * n**2).id for n in range(30)

@@ -123,10 +123,15 @@ async def test_a_direct_chat_needs_a_friendship(hub, client):
     opened = await client.data("POST", "/v1/conversations/direct", peer_id=ann.id)
     assert await client.data("POST", "/v1/conversations/direct", peer_id=ann.id) == opened
     group = hub.add_group("Club")
-    assert (await client.data("GET", "/v1/conversations"))["conversations"][1:] == [
-        {**opened["conversation"], "title": "", "peer": {"nickname": "Ann"}},
+    newest = (await client.data("GET", "/v1/conversations"))["conversations"]
+    times = [chat.pop("updated_at") for chat in newest]
+    assert newest[:2] == [
         {"id": group.id, "type": "group", "title": "Club"},
+        {**opened["conversation"], "title": "", "peer": {"nickname": "Ann"}},
     ]
+    older = await client.data("GET", f"/v1/conversations?before={times[1]}")
+    assert [chat["id"] for chat in older["conversations"]] == [newest[2]["id"]]
+    assert (await client.call("GET", "/v1/conversations?limit=101"))["code"] == 400
     assert len((await client.data("GET", "/v1/conversations?limit=1"))["conversations"]) == 1
     await client.data("DELETE", f"/v1/friendships/{ann.id}")
     assert (await client.call("POST", "/v1/conversations/direct", peer_id=ann.id))["code"] == 19012

@@ -31,7 +31,8 @@ class Recorder:
         send, messages = Process.send, Process.messages
 
         def noted_send(process, message):
-            lines.append({"reads": message})
+            params = {k: v for k, v in message.get("params", {}).items() if k != "config"}
+            lines.append({"reads": message | {"params": params} if params else message})
             send(process, message)
 
         async def noted_messages(process):

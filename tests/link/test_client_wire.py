@@ -142,7 +142,7 @@ async def test_a_numbered_frame_that_is_not_json_does_not_stall_the_stream(rig, 
 
 async def test_an_unanswered_heartbeat_closes_with_4000(rig, wire):
     rig.tune(ping_every=0.05, pong_within=0.05)
-    rig.launch()
+    rig.launch(reliable_delivery=False)
     assert "reliable_delivery_v2" not in (await wire.accept())["payload"]["capabilities"]
     events = [json.loads(message.data)["event"] async for message in wire.socket]
     assert (set(events), wire.socket.close_code) == ({"ping"}, 4000)

@@ -187,3 +187,22 @@ async def test_attach_after_a_background_command_gets_the_real_answer(rig, hub, 
 async def test_status_names_a_command_without_its_shell(rig, hub, specimen):
     await begin_long_step(rig, hub, specimen)
     assert "Now: `touch busy; until" in await hub.ask("/status")
+
+
+@on("claude", "codex")
+async def test_a_recalled_follow_up_does_not_reach_the_model(rig, hub, specimen):
+    await rig.start(specimen.host, permissions="full", follow_ups="steer")
+    work = Bash("touch busy; until [ -e go ]; do sleep 0.05; done")
+    hub.say(specimen.model.script(Step(work), Step("Done."), Step("Done.")))
+    await eventually((rig.workdir / "busy").exists, timeout=60)
+    regret = hub.say("regretted words")
+    await hub.sync()
+    await hub.ask("/status")
+    hub.recall(regret)
+    hub.say("kept words")
+    await hub.ask("/status")
+    (rig.workdir / "go").touch()
+    assert (await hub.reply(timeout=60)).text == "Done."
+    await rig.assert_quiet()
+    assert "kept words" in specimen.seen
+    assert "regretted" not in str(specimen.model.requests)

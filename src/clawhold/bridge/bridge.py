@@ -13,6 +13,7 @@ from clawhold.bridge.intake import Intake
 from clawhold.bridge.losses import Losses
 from clawhold.bridge.services import Services
 from clawhold.bridge.status import greeting
+from clawhold.bridge.tasks import log_fault
 from clawhold.bridge.turn import attachments
 from clawhold.errors import StoreError
 from clawhold.lenient import as_text
@@ -39,6 +40,10 @@ class Bridge:
         services.outbox.on_reset_confirmed = lambda: services.tasks.spawn(
             self._react_to_confirmed_resets()
         )
+
+    async def recover(self) -> None:
+        for feature in self.services.features:
+            await feature.recover()
 
     async def run(self) -> NoReturn:
         """Hold the connection until cancelled, or until something fails that no retry can mend."""
@@ -67,6 +72,8 @@ class Bridge:
             return
         services.gate.on_connected()
         services.outbox.on_connected()
+        for feature in services.features:
+            feature.on_connected()
         # Changes to these are never replayed.
         services.lookups.drop_cache()
         services.lookups.profile.start()
@@ -84,6 +91,13 @@ class Bridge:
                 self._losses.frame_not_stored(frame)
         except StoreError as error:
             self._go_down(error, frame)
+        except Exception as error:
+            # It still counts as delivered, or the hub would send it again for ever.
+            log_fault(self.services.log, "a frame", error)
+            self._losses.frame_not_handled(frame)
+
+    async def flush(self) -> None:
+        await self.services.store.flush()
 
     def _go_down(self, error: StoreError, frame: Frame | None) -> None:
         self._cannot_store = True
@@ -102,6 +116,8 @@ class Bridge:
                 services.outbox.on_error(frame, services.me.owner_chat)
             case "message.recall":
                 self._intake.recall(frame)
+            case "history.truncated":
+                self._losses.history_truncated(frame)
             case "pong":  # The heartbeat wakes the bridge anyway.
                 services.tasks.look_at_clock()
             case "replay.done":
@@ -128,7 +144,9 @@ class Bridge:
         elif kind == "conversation.dissolved" and entity_id != services.me.owner_chat:
             services.log.info("%r was dissolved", entity_id)
             self.chats.dissolve(entity_id)
-        elif kind in (
+        elif str(kind).startswith("conversation."):
+            services.outbox.saw_life(entity_id)
+        if kind in (
             "user.profile_updated",
             "friend.profile_updated",
             "conversation.member_added",
@@ -174,6 +192,8 @@ class Bridge:
         finally:
             await services.toolbox.listener.close()
             await services.tasks.close()
+            for feature in services.features:
+                feature.close()
 
 
 async def _at_most(seconds: float, work: Awaitable[object]) -> None:

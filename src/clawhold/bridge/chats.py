@@ -187,7 +187,9 @@ class Chats:
     def _submit(self, job: Job) -> None:
         services, limits = self._services, self._services.limits
         with self._store.transaction():
-            if self.conversation(job.chat_id).waiting + len(job.items) > limits.waiting:
+            # Nobody would send local work again, and each source of it has a limit of its own.
+            is_full = self.conversation(job.chat_id).waiting + len(job.items) > limits.waiting
+            if is_full and not job.request:
                 self._refuse(job, "queue.full", count=limits.waiting)
                 return
             if job.role == "guest" and not job.command and not services.guests.charge_senders(job):

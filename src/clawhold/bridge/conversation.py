@@ -45,7 +45,7 @@ class Conversation:
     @property
     def current(self) -> Job | None:
         """What `/stop` stops: the first job for the model, whether or not its host has started."""
-        return next((job for job in self._queue if not job.command), None)
+        return next((job for job in self._queue if job.items and not job.command), None)
 
     @property
     def running_for(self) -> float | None:
@@ -131,6 +131,8 @@ class Conversation:
     def revise(self, message_id: str, new: Message | None) -> None:
         """Replace or remove a message that has not reached a host."""
         for job in list(self._queue):
+            if self._turn and any(message.id == message_id for message in job.messages):
+                self._turn.steering.recall(job)
             job.messages = revised(job.messages, message_id, new)
             if not job.items:
                 self._withdraw(job)

@@ -85,6 +85,15 @@ class Feature:
         self.services = services
         self.chats = chats
 
+    async def recover(self) -> None:
+        """Clear up after a crash, before anything else of the bridge starts."""
+
+    def close(self) -> None:
+        """The bridge has ended all its work."""
+
+    def on_connected(self) -> None:
+        """Called in the reader, so this must not wait."""
+
     def start(self) -> None:
         """Pick up what was stored. The queues are restored, and nothing has run yet."""
 

@@ -1,5 +1,7 @@
 """The owner's time zone, and times as they would say them."""
 
+import contextlib
+import time
 from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo
 
@@ -22,6 +24,15 @@ def zone_of(configured: str) -> tzinfo:
         return tzlocal.get_localzone()
     except (LookupError, ValueError):  # As with TZ=CET-1CEST, which names no zone.
         return datetime.now().astimezone().tzinfo or UTC
+
+
+def reread_machines_zone() -> None:
+    """A laptop travels, and both Python and tzlocal keep the zone that they first saw."""
+    import tzlocal
+
+    time.tzset()
+    with contextlib.suppress(LookupError, ValueError):
+        tzlocal.reload_localzone()
 
 
 def in_words(moment: float, zone: tzinfo, phrases: Phrasebook) -> str:

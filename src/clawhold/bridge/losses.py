@@ -22,6 +22,7 @@ class Losses:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._last_unstored_at = 0.0
+        self._gap_told = services.store.fact("history_gap", str, "")
 
     def reply_given_up(self, chat_id: str, code: str) -> None:
         if chat_id == self._services.me.owner_chat:
@@ -42,6 +43,18 @@ class Losses:
         key = "turn.not_stored" if message.is_owner_chat(me) else "failure.for_guest"
         notice = [frames.text_fragment(services.phrases.say(key))]
         services.link.send(frames.message(message.chat_id, frames.new_message_id(), notice))
+
+    def frame_not_handled(self, frame: Frame) -> None:
+        me = self._services.me
+        if (frame.chat_id, frame.sender_id) == (me.owner_chat, me.owner_id):
+            self._tell_owner("loss.message")
+
+    def history_truncated(self, frame: Frame) -> None:
+        """The hub may say this at each connect, so each gap is told once."""
+        if (oldest := str(frame.payload.get("oldest_seq"))[:100]) != self._gap_told.value:
+            with self._services.store.transaction():
+                self._gap_told.set(oldest)
+                self._tell_owner("loss.history")
 
     async def until_quiet(self) -> None:
         """Once the socket is closing, the rest of a burst could not be answered."""

@@ -25,7 +25,7 @@ class Options:
     """Says that a command, which cannot be locked down, is made for strangers' messages."""
     social: bool = False
     """Gives the owner's turns tools for the agent's profile, friends, groups and moments."""
-    reliable_delivery: bool = False
+    reliable_delivery: bool = True
     language: str = ""
     """A tag such as `es`. Empty means the owner's."""
     model: str = ""

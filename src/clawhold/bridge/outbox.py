@@ -167,7 +167,7 @@ class Outbox:
         if not (pending := self._by_trace.get(frame.trace_id)):
             return
         code, message = as_text(frame.payload.get("code")), pending.message
-        if code == "send_rate_limited":
+        if frame.payload.get("retryable", code == "send_rate_limited") is True:
             self._back_off(pending, as_count(frame.payload.get("retry_after_ms")) / 1000 or 1)
             return
         self._log.warning("the hub refused a reply in %s for good: %r", message.chat_id, code)
@@ -181,7 +181,7 @@ class Outbox:
                 self.on_given_up(message.chat_id, code)
 
     def _back_off(self, pending: Pending, asked: float) -> None:
-        """A rate limit ends some time, so it is waited out however often it comes."""
+        """What the hub calls passing, such as a rate limit, ends some time. So it is waited out."""
         doubled = min(asked * 2 ** min(pending.rate_limits, 20), _LONGEST_RESEND_WAIT)
         wait = max(min(asked, _CHAT_PAUSE), doubled)
         pending.rate_limits += 1

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-import time
+import traceback
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator
 from typing import Any, NoReturn, TypeVar
 
@@ -13,6 +13,12 @@ T = TypeVar("T")
 
 _CANCELLATIONS = 4
 _BETWEEN_CANCELLATIONS = 0.25
+
+
+def log_fault(log: logging.Logger, what: str, error: BaseException) -> None:
+    """Only the frames are logged: the error's own words may quote a message."""
+    frames = "".join(traceback.format_tb(error.__traceback__)).rstrip()
+    log.error("%s raised %s\n%s", what, type(error).__name__, frames)
 
 
 async def cancel_all(tasks: Collection[asyncio.Task[Any]]) -> None:
@@ -147,9 +153,12 @@ class Countdown:
 class Alarm:
     """A timer for a time of day. The loop's own timers stand still while the computer sleeps."""
 
-    def __init__(self, tasks: Tasks, action: Callable[[], object]) -> None:
+    def __init__(
+        self, tasks: Tasks, action: Callable[[], object], clock: Callable[[], float]
+    ) -> None:
         self._tasks = tasks
         self._action = action
+        self._clock = clock
         self._timer: asyncio.TimerHandle | None = None
         self._moment = 0.0
 
@@ -157,7 +166,7 @@ class Alarm:
         self.cancel()
         self._moment = moment
         self._tasks.alarms.add(self)
-        self._timer = self._tasks.later(moment - time.time(), self.ring_if_due)
+        self._timer = self._tasks.later(moment - self._clock(), self.ring_if_due)
 
     def cancel(self) -> None:
         self._tasks.alarms.discard(self)
@@ -165,7 +174,7 @@ class Alarm:
             self._timer.cancel()
 
     def ring_if_due(self) -> None:
-        if time.time() < self._moment:
+        if self._clock() < self._moment:
             self.set(self._moment)
         else:
             self.cancel()

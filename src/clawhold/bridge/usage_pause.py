@@ -21,7 +21,7 @@ class UsagePause:
         self.on_lifted: Callable[[], object] = lambda: None
         self._fact = store.pause
         self._store = store
-        self._alarm = Alarm(tasks, self.lift)
+        self._alarm = Alarm(tasks, self.lift, lambda: time.time())
         self._set_alarm()
 
     @property

@@ -60,7 +60,7 @@ _RUN_OPTIONS = {
     "reliable_delivery": click.option(
         "--reliable-delivery/--no-reliable-delivery",
         default=None,
-        help="Ask the hub to resend until a message is stored.",
+        help="Ask the hub to resend until a message is stored. [default: on]",
     ),
     "language": click.option("--language", metavar="TAG", help="[default: the owner's]"),
     "model": click.option("--model", metavar="NAME", help="[default: the host's]"),

@@ -4,6 +4,8 @@ import enum
 import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from clawhold.protocol.messages import Me, Mention, Message, Text
 
 
@@ -118,5 +120,6 @@ def _drop_typed_names(text: str, me: Me, names: list[str]) -> str:
 
 def slash_text(message: Message, me: Me) -> str:
     """The message's text if it has the form of a command, such as `/deploy staging`."""
-    text = _drop_typed_names(message.text, me, [])
+    _, parts = _without_leading_mentions(message.parts, me)
+    text = replace(message, parts=tuple(parts)).text_for_model
     return text if _SLASH_WORD.match(text) else ""

@@ -192,6 +192,7 @@ class Agent:
             bridge = Bridge(services, FEATURES)
             answering = localsocket.answering(Control(bridge).answer)
             control = localsocket.Listener(self.home.control, answering)
+            await bridge.recover()
             control.open()
             stack.push_async_callback(control.close)
             try:

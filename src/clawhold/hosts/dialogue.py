@@ -21,6 +21,8 @@ class Dialogue(abc.ABC):
         self._turn = turn
         self._tasks: dict[Hashable, asyncio.Task[None]] = {}
         self._steering: asyncio.Task[None] | None = None
+        self._may_steer = asyncio.Event()
+        self._may_steer.set()
 
     @abc.abstractmethod
     def _translate(self, message: Json) -> Iterator[Event | HostError]:
@@ -64,7 +66,10 @@ class Dialogue(abc.ABC):
     def _begin_steering(self) -> None:
         async def pass_on() -> None:
             while True:
-                self._steer(await self._turn.follow_ups.get())
+                follow_up = await self._turn.follow_ups.get()
+                await self._may_steer.wait()
+                if not follow_up.recalled.is_set():
+                    self._steer(follow_up)
 
         if not self._steering:
             self._steering = self._start(object(), pass_on())

@@ -41,6 +41,8 @@ class FollowUp:
     id: str
     prompt: str
     files: Sequence[File] = ()
+    recalled: asyncio.Event = field(default_factory=asyncio.Event, compare=False, repr=False)
+    """Set if the owner takes it back. Then keep it from the model, if that is still possible."""
 
 
 @dataclass(frozen=True, kw_only=True)

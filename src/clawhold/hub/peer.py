@@ -107,7 +107,7 @@ class Peer:
         if len(self._cursors) - self._acked >= _MOST_UNACKED:
             self._room.clear()
             try:
-                await asyncio.wait_for(self._room.wait(), 1)
+                await asyncio.wait_for(self._room.wait(), 3)
             except TimeoutError:
                 self.drop()
         self._cursors.append(cursor)

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Literal, NamedTuple, NoReturn
 
 import aiohttp
@@ -18,6 +18,8 @@ from clawhold.protocol.identity import Identity
 from clawhold.protocol.reconnecting import HEARTBEAT_LOST
 
 _FRAMES_BETWEEN_PAUSES = 16
+
+Flush = Callable[[], Awaitable[None]]
 
 
 class Closed(NamedTuple):
@@ -46,8 +48,8 @@ class Connection:
         """Frames, and at last a close code."""
         self._heard = asyncio.Event()
         self._sequence: Sequence | None = None
-        self._ack_timer: asyncio.TimerHandle | None = None
-        self._ack_is_near = False
+        self._has_more_to_ack = asyncio.Event()
+        self._ack_is_due = asyncio.Event()
         self.is_closing = False
 
     @property
@@ -78,19 +80,21 @@ class Connection:
             self._sequence = Sequence(hello.payload["ack_epoch"])
         return hello
 
-    async def serve(self, deliver: Callable[[Frame], None]) -> Closed:
-        """Hand over each frame until the end. Once `deliver` returns, a frame counts as stored."""
-        tasks = [
-            asyncio.create_task(job) for job in (self._read(deliver), self._write(), self._beat())
-        ]
+    async def serve(self, deliver: Callable[[Frame], None], flush: Flush) -> Closed:
+        """Hand over each frame until the end. Those that `flush` has made safe are acknowledged."""
+        jobs = (
+            self._read(deliver),
+            self._write(flush),
+            self._beat(),
+            self._keep_acknowledging(flush),
+        )
+        tasks = [asyncio.create_task(job) for job in jobs]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             raise done.pop().exception() or _Ended(None, "cancelled")
         except _Ended as ended:
             return ended.closed
         finally:
-            if self._ack_timer:
-                self._ack_timer.cancel()
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
@@ -104,7 +108,6 @@ class Connection:
         Without reliable delivery, a frame that is on its way now would never come again.
         """
         if not self.is_closing:
-            self._acknowledge()
             self.is_closing = True
             self._outgoing.put_nowait(code)
 
@@ -143,27 +146,32 @@ class Connection:
             deliver(frame)
         if sequence and not self.is_closing:
             sequence.advance(frame.dseq)
+            self._has_more_to_ack.set()
             if frame.event == "replay.done" or frame.dseq % 1024 == 0:
-                self._acknowledge()
-            elif not self._ack_is_near:
-                self._ack_is_near = True
-                self._acknowledge_in(self._pace.sync_ack_after)
+                self._ack_is_due.set()
 
-    def _acknowledge(self) -> None:
-        if self._sequence and self._sequence.stored:
-            self.send(frames.sync_ack(self._sequence.stored, self._sequence.epoch))
-            self._ack_is_near = False
-            self._acknowledge_in(self._pace.sync_ack_every)
+    async def _keep_acknowledging(self, flush: Flush) -> NoReturn:
+        """Soon after a frame, so that a burst shares one flush, and now and then without one."""
+        while True:
+            if await _is_set_within(self._has_more_to_ack, self._pace.sync_ack_every):
+                await _is_set_within(self._ack_is_due, self._pace.sync_ack_after)
+            self._has_more_to_ack.clear()
+            self._ack_is_due.clear()
+            if ack := await self._acknowledgement(flush):
+                self.send(ack)
 
-    def _acknowledge_in(self, seconds: float) -> None:
-        if self._ack_timer:
-            self._ack_timer.cancel()
-        self._ack_timer = asyncio.get_running_loop().call_later(seconds, self._acknowledge)
+    async def _acknowledgement(self, flush: Flush) -> Json | None:
+        if not (self._sequence and (stored := self._sequence.stored)):
+            return None
+        await flush()
+        return frames.sync_ack(stored, self._sequence.epoch)
 
-    async def _write(self) -> NoReturn:
+    async def _write(self, flush: Flush) -> NoReturn:
         with contextlib.suppress(aiohttp.ClientError, OSError):
             while not isinstance(item := await self._outgoing.get(), int):
                 await self._socket.send_frame(msgspec.json.encode(item), aiohttp.WSMsgType.TEXT)
+            if ack := await self._acknowledgement(flush):
+                await self._socket.send_json(ack)
             await self._socket.send_frame(item.to_bytes(2), aiohttp.WSMsgType.CLOSE)
         # The reader may still hold frames, and the close code. It normally ends first.
         with contextlib.suppress(TimeoutError):
@@ -182,3 +190,10 @@ class Connection:
                     await self._heard.wait()
             except TimeoutError:
                 raise _Ended(HEARTBEAT_LOST, "no answer to the heartbeat") from None
+
+
+async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()

@@ -21,6 +21,7 @@ from clawhold.protocol.frames import LARGEST_FRAME, Frame
 
 _LARGEST_READ = 8 * LARGEST_FRAME
 """A frame over the limit is still read: its sender is told, and it cannot block a replay."""
+_WRONG_BY = 600
 _MEANINGS: dict[int | None, str] = {
     reconnecting.REPLACED: "another program connected as this agent",
     reconnecting.THROTTLED: "the hub is throttling connections",
@@ -29,11 +30,14 @@ _MEANINGS: dict[int | None, str] = {
 
 
 class Listener(Protocol):
-    """Called in the reader, so none of these may wait."""
+    """The first two are called in the reader, so they must not wait."""
 
     def on_connected(self) -> None: ...
 
     def on_frame(self, frame: Frame) -> None: ...
+
+    async def flush(self) -> None:
+        """Have all that `on_frame` has stored survive a power cut."""
 
 
 class Link:
@@ -60,6 +64,7 @@ class Link:
         self._is_leaving = False
         self._connected_at: float | None = None
         self._clock_offset = 0.0
+        self._lead = 0.0
         account.on_new_token = self._hang_up
 
     @property
@@ -72,7 +77,16 @@ class Link:
 
     def hub_time(self) -> float:
         """The time in seconds by the hub's clock, which stamps the messages."""
+        # The time of day runs ahead of the steady clock during sleep, but never falls behind it.
+        last_lead, self._lead = self._lead, time.time() - time.monotonic()
+        if self._clock_offset and last_lead - self._lead > _WRONG_BY:
+            self._clock_offset += last_lead - self._lead
         return time.time() + self._clock_offset
+
+    def time_of_day(self) -> float:
+        """This computer's time, unless the hub shows it to be far off."""
+        hubs, own = self.hub_time(), time.time()
+        return hubs if abs(hubs - own) > _WRONG_BY else own
 
     def send(self, frame: Json) -> bool:
         """Queue a frame on the open connection. False if there is none."""
@@ -132,6 +146,7 @@ class Link:
                 return hello
             if hello.emitted_at:
                 self._clock_offset = hello.emitted_at / 1000 - time.time()
+                self._lead = time.time() - time.monotonic()
             self._account.adopt_device_id(as_text(hello.payload.get("device_id")))
             closed = await self._serve(connection, listener)
             return closed
@@ -154,7 +169,7 @@ class Link:
         self.online.set()
         try:
             listener.on_connected()
-            return await connection.serve(listener.on_frame)
+            return await connection.serve(listener.on_frame, listener.flush)
         finally:
             self._connection = None
             self.online.clear()

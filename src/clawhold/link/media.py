@@ -133,7 +133,7 @@ async def _follow(
 
 async def upload(account: Account, name: str, content: bytes) -> Json:
     """Upload a file and return the fragment that shows it in a message."""
-    mime = mimetypes.guess_type(name)[0] or "application/octet-stream"
+    mime = _media_type(name, content)
     url, stored = await _store(account, "/media/upload", name, mime, content)
     kind = stored.get("kind")
     return {
@@ -143,6 +143,14 @@ async def upload(account: Account, name: str, content: bytes) -> Json:
         "mime": as_text(stored.get("mime")) or mime,
         "size": as_count(stored.get("size")) or len(content),
     }
+
+
+def _media_type(name: str, content: bytes) -> str:
+    """The server takes the kind from this. Text is no video, though `.ts` names both."""
+    mime = mimetypes.guess_type(name)[0] or "application/octet-stream"
+    is_media = mime.startswith(("image/", "audio/", "video/")) and mime != "image/svg+xml"
+    is_text = {"\0", "\ufffd"}.isdisjoint(content[:4096].decode(errors="replace")[:-1])
+    return "text/plain" if is_media and is_text else mime
 
 
 async def upload_lasting_image(account: Account, name: str, mime: str, content: bytes) -> str:

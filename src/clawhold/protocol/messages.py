@@ -1,6 +1,7 @@
 """Inbound messages, and the filter chain that turns a frame into one."""
 
 import enum
+import json
 
 import msgspec
 
@@ -73,6 +74,17 @@ class Message(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def text(self) -> str:
         return "".join(part.text for part in self.parts).strip()
+
+    @property
+    def text_for_model(self) -> str:
+        """With each mentioned name in quotes: its bearer chose those words, not the sender."""
+        parts = (
+            f"@{json.dumps(part.display[:100], ensure_ascii=not part.display.isprintable())}"
+            if isinstance(part, Mention)
+            else part.text
+            for part in self.parts
+        )
+        return "".join(parts).strip()
 
     def addresses(self, me: Me) -> bool:
         return me.user_id in self.mentions or EVERYONE in self.mentions

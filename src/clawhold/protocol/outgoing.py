@@ -16,6 +16,8 @@ SILENCE_TOKEN = "<clawchat:no-reply/>"
 _MOST_SHOWN = 21 * LONGEST_MESSAGE
 """What comes later in a text reaches the chat only in a file, where nothing can be tapped."""
 _ERROR_SHOWN = 600
+_LONG_RUN = re.compile("`{100,}")
+"""Shown by its count, since a longer fence could not be repeated in each part of a long text."""
 _WIDE_SLASH = "／"
 """The app is thought to make `/word` in backticks tappable. With this, it is only text."""
 _TAPPABLE_ANSWER = re.compile(r"(`\s{0,8})/(?=approve\b|deny\b)", re.IGNORECASE)
@@ -56,6 +58,7 @@ def units(text: str) -> int:
 
 def code_block(text: str, language: str = "") -> str:
     """Fence `text` so that nothing in it can close the fence or render as Markdown."""
+    text = _LONG_RUN.sub(lambda run: f"`{{{len(run[0])}}}", text)
     fence = "`" * (max(map(len, re.findall("```+", text)), default=2) + 1)
     return f"{fence}{language}\n{text}\n{fence}"
 

@@ -1,11 +1,15 @@
 """The SQLite file: opening it, migrating it, and transactions.
 
 Calls are synchronous. A commit in WAL mode is one write to the page cache, cheaper than a hop to
-a thread, and it means that nothing can come between a decision and its record.
+a thread, and it means that nothing can come between a decision and its record. Only `flush` waits
+for the disk, and it does that in a thread.
 """
 
+import asyncio
 import contextlib
+import fcntl
 import logging
+import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -28,6 +32,7 @@ class Database:
         self._path = path
         self._committed: list[Callable[[], object]] = []
         self._damaged: set[str] = set()
+        self._flushed_changes = -1
         try:
             # SQLite gives its journals the mode of the main file. An existing file is not
             # opened here: closing it would drop this process's locks on it.
@@ -102,6 +107,15 @@ class Database:
         finally:
             self.run("PRAGMA synchronous = NORMAL")
 
+    async def flush(self) -> None:
+        """Have all that is committed survive a power cut. This costs nothing if nothing is new."""
+        if (changes := self._connection.total_changes) > self._flushed_changes:
+            try:
+                await asyncio.to_thread(_flush_file, f"{self._path}-wal")
+            except OSError as error:
+                raise self._explained(error) from error
+            self._flushed_changes = max(changes, self._flushed_changes)
+
     def _version(self) -> int:
         return int(self.run("PRAGMA user_version")[0][0])
 
@@ -124,3 +138,14 @@ class Database:
         else:
             fix = "Check that the disk is not full and the file is writable, then start again."
         return StoreError(f"Cannot use the database {self._path}: {error}. {fix}")
+
+
+def _flush_file(path: str) -> None:
+    """Every commit is in the log, and SQLite keeps no lock on that file that a close would drop."""
+    log_file = os.open(path, os.O_RDWR)
+    try:
+        os.fsync(log_file)
+        if command := getattr(fcntl, "F_FULLFSYNC", 0):  # Without it, a Mac's disk may still wait.
+            fcntl.fcntl(log_file, command)
+    finally:
+        os.close(log_file)

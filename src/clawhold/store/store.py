@@ -35,6 +35,7 @@ class Store:
         db = self._db = Database(path)
         self.transaction = db.transaction
         self.after_commit = db.after_commit
+        self.flush = db.flush
         self.close = db.close
         self.inbox = Inbox(db)
         self.sessions = Sessions(db)

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
+import msgspec
+
 from clawhold._version import __version__
 from clawhold.errors import ToolError
 from clawhold.hosts.host import TOOL_SERVER
@@ -15,6 +17,8 @@ from clawhold.piecewise import read_line
 
 _VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 _NO_SUCH_METHOD = {"code": -32601, "message": "Method not found"}
+_INVALID = {"code": -32600, "message": "Send one request a line. Batches are not supported."}
+_NO_JSON = {"code": -32700, "message": "Parse error"}
 _PROGRESS_EVERY = 15
 
 _Running = dict[str, asyncio.Task[object] | None]
@@ -50,25 +54,30 @@ class McpServer:
         def send(message: Json) -> None:
             writer.write(json.dumps(message).encode() + b"\n")
 
-        async def respond(message: Json) -> None:
+        async def answer(message: Json) -> Json | None:
             reporting = requests.create_task(_report_progress(message, send))
             try:
-                if response := await self._answer(message, running):
-                    send(response)
+                return await self._answer(message, running)
             finally:
                 reporting.cancel()
+
+        async def respond(line: bytes, message: Json) -> None:
+            if response := await answer(message) if message else _refusal(line):
+                send(response)
 
         async with asyncio.TaskGroup() as requests:
             async for line in reader:
                 message, _ = await read_line(line)
                 await asyncio.sleep(0)  # A flood of requests is read without any wait.
-                requests.create_task(respond(message))
+                requests.create_task(respond(line, message))
 
     async def _answer(self, message: Json, running: _Running) -> Json | None:
         params = as_object(message.get("params"))
         is_cancellation = message.get("method") == "notifications/cancelled"
         if is_cancellation and (task := running.get(str(params.get("requestId")))):
             task.cancel()
+        if "method" not in message and not message.keys() & {"result", "error"}:
+            return _error(message.get("id"), _INVALID)
         if "id" not in message or "method" not in message:
             return None
         running[key := str(message["id"])] = asyncio.current_task()
@@ -76,8 +85,9 @@ class McpServer:
             result = await self._result(message["method"], params)
         finally:
             running.pop(key, None)
-        response = {"jsonrpc": "2.0", "id": message["id"]}
-        return response | ({"error": _NO_SUCH_METHOD} if result is None else {"result": result})
+        if result is None:
+            return _error(message["id"], _NO_SUCH_METHOD)
+        return {"jsonrpc": "2.0", "id": message["id"], "result": result}
 
     async def _result(self, method: object, params: Json) -> Json | None:
         match method:
@@ -100,6 +110,19 @@ class McpServer:
                     text, is_error = str(error), True
                 return {"content": [{"type": "text", "text": text}], "isError": is_error}
         return None
+
+
+def _refusal(line: bytes) -> Json | None:
+    """For a line that holds no request at all."""
+    try:
+        msgspec.json.decode(line, type=msgspec.Raw)
+    except (ValueError, RecursionError):
+        return _error(None, _NO_JSON) if line.strip() else None
+    return _error(None, _INVALID)
+
+
+def _error(request_id: object, error: Json) -> Json:
+    return {"jsonrpc": "2.0", "id": request_id, "error": error}
 
 
 async def _report_progress(request: Json, send: Callable[[Json], None]) -> None:

@@ -25,9 +25,11 @@ def trimmed(message: Message, me: Me, longest: int = LONGEST_TEXT) -> Message:
     if quote := message.quote:
         author, quoted_id = quote.author_id[:LONGEST_ID], quote.message_id[:LONGEST_ID]
         quote = Quote(author, clipped(quote.text, longest), quoted_id)
+    # Only the owner's words carry weight, so only among them could a name pass for more.
+    names_others = message.sender_id == me.owner_id and set(message.mentions) - set(mine)
     return replace(
         message,
-        parts=(Text(clipped(message.text, longest)),),
+        parts=(Text(clipped(message.text_for_model if names_others else message.text, longest)),),
         mentions=tuple(mine or [user_id[:LONGEST_ID] for user_id in message.mentions[:1]]),
         attachments=tuple(
             Attachment(a.kind, a.url if len(a.url) <= _LONGEST_URL else "", a.name[:LONGEST_NAME])

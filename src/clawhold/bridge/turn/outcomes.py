@@ -1,11 +1,11 @@
 """The ways that a turn ends. Each is one transaction: the inbox, the session and the reply."""
 
 import contextlib
-import traceback
 from collections.abc import Iterator
 
 from clawhold.bridge.job import Job, Outcome, Phase, Stop
 from clawhold.bridge.services import Services
+from clawhold.bridge.tasks import log_fault
 from clawhold.bridge.turn.prompt import Prompt, transcript_entry
 from clawhold.bridge.turn.voice import Voice
 from clawhold.hosts.host import Cause, Compacted, HostError
@@ -103,9 +103,7 @@ class Outcomes:
     def failed(self, error: BaseException, model: str) -> None:
         services, phrases = self._services, self._services.phrases
         if not isinstance(error, HostError):
-            # Only the frames are logged: the error's own words may quote the message.
-            frames = "".join(traceback.format_tb(error.__traceback__)).rstrip()
-            services.log.error("a turn raised %s\n%s", type(error).__name__, frames)
+            log_fault(services.log, "a turn", error)
             error = HostError(f"{type(error).__name__}: {error}")
         if error.cause in _PAUSING and self._is_owners and services.host.is_coding_agent:
             self._paused(error)

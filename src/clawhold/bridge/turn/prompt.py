@@ -129,10 +129,10 @@ def compose_follow_up(job: Job, material: Material, now: float) -> str:
     return joined(_new_messages(job, material, now))
 
 
-def own_words(job: Job, material: Material) -> str:
+def own_words(job: Job, material: Material, *, for_model: bool = False) -> str:
     """What a job's senders wrote or said, and nothing else."""
     request = job.request.text if job.request else ""
-    return "\n".join(filter(None, [request, _words_in_chat(job, material)]))
+    return "\n".join(filter(None, [request, _words_in_chat(job, material, for_model=for_model)]))
 
 
 def quoted(fields: Mapping[str, object]) -> str:
@@ -160,13 +160,20 @@ def _new_messages(job: Job, material: Material, now: float) -> dict[str, Iterabl
     }
     if job.request and not job.is_awaited:
         # It has messages if the owner steered an earlier try, which a usage limit cut short.
-        steering = [_words_in_chat(job, material)]
+        steering = [_words_in_chat(job, material, for_model=True)]
         return sections | {_HEADINGS[job.origin]: [job.request.text], FROM_OWNER: steering}
-    return sections | {FROM_OWNER: [own_words(job, material) or "(no text)"]}
+    return sections | {FROM_OWNER: [own_words(job, material, for_model=True) or "(no text)"]}
 
 
-def _words_in_chat(job: Job, material: Material) -> str:
-    texts = (text for m in job.messages for text in (m.text, material.spoken(m)))
+def _words_in_chat(job: Job, material: Material, *, for_model: bool) -> str:
+    texts = (
+        text
+        for message in job.messages
+        for text in (
+            message.text_for_model if for_model else message.text,
+            material.spoken(message),
+        )
+    )
     return "\n".join(filter(None, texts))
 
 

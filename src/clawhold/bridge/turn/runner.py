@@ -205,6 +205,7 @@ class TurnRunner:
         job.enter(Phase.RUNNING)
         # From here on, a crash must not run it again.
         services.store.inbox.move(job.items, State.RUNNING)
+        await services.store.flush()
         services.log.info("%s: turn started", services.label(job.chat_id))
         try:
             await self._follow_host(turn)

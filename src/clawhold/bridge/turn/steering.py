@@ -34,6 +34,7 @@ class Steering:
         self._prepare = prepare
         self._leave_queue = leave_queue
         self._offered: dict[str, Job] = {}
+        self._passed_on: dict[str, FollowUp] = {}
         self._unprepared: asyncio.Queue[Job] = asyncio.Queue()
         self._question: Posted | None = None
         self._task: asyncio.Task[None] | None = None
@@ -66,8 +67,19 @@ class Steering:
         self._job.messages += joined.messages
         self._leave_queue(joined)
         self._services.store.inbox.move(self._job.items, State.RUNNING)
+        self._services.tasks.spawn(self._services.store.flush())
         joined.enter(Phase.DONE)
         self._services.outbox.react(joined.chat_id, joined.messages[-1].id, _SEEN)
+
+    def recall(self, job: Job) -> None:
+        """Take an offer back. If a part of the job is left, that waits again."""
+        if self._offered.pop(job.id, None) and job.phase is Phase.OFFERED:
+            job.enter(Phase.QUEUED)
+        if follow_up := self._passed_on.pop(job.id, None):
+            follow_up.recalled.set()
+            for each in [self.follow_ups.get_nowait() for _ in range(self.follow_ups.qsize())]:
+                if each is not follow_up:
+                    self.follow_ups.put_nowait(each)
 
     def close(self) -> None:
         """What the host has not taken up waits again."""
@@ -92,4 +104,5 @@ class Steering:
             offered = await self._unprepared.get()
             follow_up = await self._prepare(offered)
             if offered.phase is Phase.OFFERED:
+                self._passed_on[offered.id] = follow_up
                 self.follow_ups.put_nowait(follow_up)

@@ -1,14 +1,15 @@
 """Setting off what is due: each due time at most once, and never a pile of them."""
 
-import time
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from clawhold.bridge.chats import Chats
 from clawhold.bridge.job import Job, Outcome
+from clawhold.bridge.local_time import reread_machines_zone
 from clawhold.bridge.services import Services
 from clawhold.bridge.tasks import Alarm
-from clawhold.features.schedules.timetable import next_time
+from clawhold.features.schedules.timetable import next_time, replanned
 from clawhold.protocol.outgoing import code_span, tidied
 from clawhold.store.inbox import Origin
 from clawhold.store.schedules import Schedule
@@ -28,11 +29,27 @@ class Dispatcher:
         self._services = services
         self._schedules = services.store.schedules
         self._chats = chats
-        self._alarm = Alarm(services.tasks, self.dispatch)
+        self._alarm = Alarm(services.tasks, self.dispatch, services.link.time_of_day)
+
+    def replan(self) -> None:
+        """Follow the clock and the time zone as they are now."""
+        reread_machines_zone()
+        now, zone = self._services.link.time_of_day(), self._services.zone
+        with self._services.store.transaction():
+            for each in self._schedules.soonest():
+                cron, due = each.plan.cron, each.due
+                if cron and due and (new := replanned(cron, due, now, zone)) != due:
+                    self._schedules.save(each._replace(due=new))
 
     def dispatch(self) -> None:
-        """A schedule moves on in the transaction that stores its job, so no kill doubles it."""
-        now, queued = time.time(), self._chats.requests(Origin.SCHEDULE)
+        """A schedule moves on in the transaction that stores its job, so no kill doubles it.
+
+        Offline, all stay due. So nothing piles up, and the hub's clock has checked this one's.
+        """
+        link = self._services.link
+        if not link.online.is_set():
+            return
+        now, queued = link.time_of_day(), self._chats.requests(Origin.SCHEDULE)
         limit, waiting = self._services.limits.waiting, self._chats.waiting(self._owner_chat)
         room = max(0, min(_MOST_QUEUED - len(queued), limit - waiting))
         reminders = self._schedules.due(now, reminders=True, most=_AT_A_TIME)
@@ -41,8 +58,12 @@ class Dispatcher:
         with self._services.store.transaction():
             for schedule in [*reminders, *turns[:room]]:
                 self._move_on(schedule, now)
+            self._remind(reminders, now)
+            for schedule in turns[:room]:
                 if str(schedule.id) not in busy:
                     self._set_off(schedule, now)
+        if reminders:
+            self._services.tasks.spawn(self._services.store.flush())
         moments = [self._schedules.first_due_after(now)]
         if len(reminders) == _AT_A_TIME or turns[room:]:
             moments.append(now if room or len(reminders) == _AT_A_TIME else now + _LOOK_AGAIN)
@@ -103,16 +124,26 @@ class Dispatcher:
         else:
             self._schedules.remove(schedule)
 
+    def _remind(self, reminders: Sequence[Schedule], now: float) -> None:
+        """Those that were missed come as one message."""
+        say, when = self._services.phrases.say, self._services.when
+        missed = [each for each in reminders if self._lateness(each, now)]
+        if len(missed) > 1:
+            lines = [f"**{when(each.due or now)}**\n{tidied(each.plan.text)}" for each in missed]
+            self._chats.interject("\n\n".join([say("schedule.missed", count=len(missed)), *lines]))
+        for each in reminders:
+            if each not in missed or len(missed) == 1:
+                heading = say("schedule.reminder") + self._lateness(each, now)
+                self._chats.interject(f"{heading}\n\n{tidied(each.plan.text)}")
+
     def _set_off(self, schedule: Schedule, now: float) -> None:
-        services, phrases, plan = self._services, self._services.phrases, schedule.plan
-        assert schedule.due
-        late = ""
-        if now - schedule.due > _LATE_AFTER:
-            late = " " + phrases.say("schedule.late", when=services.when(schedule.due))
-        if plan.is_reminder:
-            heading = phrases.say("schedule.reminder") + late
-            self._chats.interject(f"{heading}\n\n{tidied(plan.text)}")
-        else:
-            heading = phrases.say("schedule.turn", name=code_span(plan.text, 60)) + late
-            text = f"{plan.text}\n\n{late.strip()}".strip()
-            self._chats.request(Origin.SCHEDULE, text, heading=heading, source=str(schedule.id))
+        plan, late = schedule.plan, self._lateness(schedule, now)
+        heading = self._services.phrases.say("schedule.turn", name=code_span(plan.text, 60)) + late
+        text = f"{plan.text}\n\n{late.strip()}".strip()
+        self._chats.request(Origin.SCHEDULE, text, heading=heading, source=str(schedule.id))
+
+    def _lateness(self, schedule: Schedule, now: float) -> str:
+        if not schedule.due or now - schedule.due <= _LATE_AFTER:
+            return ""
+        services = self._services
+        return " " + services.phrases.say("schedule.late", when=services.when(schedule.due))

@@ -1,7 +1,6 @@
 """Schedules as the model, the owner and the command line reach them."""
 
 import functools
-import time
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -33,7 +32,9 @@ class Scheduling(Feature):
         self._schedules = services.store.schedules
         self._dispatcher = Dispatcher(services, chats)
 
-    def start(self) -> None:
+    def on_connected(self) -> None:
+        if self._schedules.count():
+            self._dispatcher.replan()
         self._dispatcher.dispatch()
 
     def instructions(self) -> str:
@@ -45,7 +46,7 @@ class Scheduling(Feature):
         if not self.services.host.mounts_tools:
             return ()
         zone = self.services.zone
-        now = datetime.now(zone)
+        now = datetime.fromtimestamp(self.services.link.time_of_day(), zone)
         return [f"It is now {now:%A}, {now.isoformat(timespec='seconds')}, in the zone {zone}."]
 
     @tool
@@ -60,7 +61,12 @@ class Scheduling(Feature):
         """
         services = self.services
         due, plan = read_request(
-            text, at, cron, is_reminder=reminder, now=time.time(), zone=services.zone
+            text,
+            at,
+            cron,
+            is_reminder=reminder,
+            now=services.link.time_of_day(),
+            zone=services.zone,
         )
         decision = await turn.permit(Action("schedule", f"{plan.text}\n\n{self._times(due, plan)}"))
         if not decision.is_granted:
@@ -68,6 +74,7 @@ class Scheduling(Feature):
         turn.voice.send_gathered()
         with services.store.transaction():
             self._confirm_added(schedule := orders.add(self._schedules, due, plan))
+        await services.store.flush()
         described = quoted(orders.describe(schedule, services.zone))
         return f"It is planned, and your owner has been told when: {described}"
 
@@ -86,6 +93,7 @@ class Scheduling(Feature):
         """Remove a schedule when your owner asks for it. They are told."""
         turn.voice.send_gathered()
         self._tell_owner(self._remove(id))
+        await self.services.store.flush()
         return "It is removed."
 
     async def ongoing(self) -> Sequence[Ongoing]:
@@ -108,6 +116,7 @@ class Scheduling(Feature):
                 self._confirm_added(schedules[0])
             elif "remove" in order:
                 self._dispatcher.withdraw(schedules[0])
+        await self.services.store.flush()
         return {"schedules": [orders.describe(each, zone) for each in schedules]}
 
     async def before_turn(self, job: Job, turn: Turn) -> Turn:

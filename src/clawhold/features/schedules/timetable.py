@@ -1,6 +1,8 @@
 """Reading when a schedule is to run, and working out its next time. No I/O."""
 
+import re
 from datetime import date, datetime, tzinfo
+from functools import partial
 
 from clawhold.errors import ToolError
 from clawhold.lenient import well_formed
@@ -14,6 +16,15 @@ _FIVE_FIELDS = (
     "It has five fields: minute, hour, day of month, month and day of week, as in"
     ' "0 9 * * MON-FRI".'
 )
+_FIELDS = (
+    ("minutes", 0, 59, ""),
+    ("hours", 0, 23, ""),
+    ("days", 1, 31, ""),
+    ("months", 1, 12, "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC"),
+    ("days", 0, 6, "SUN MON TUE WED THU FRI SAT"),
+)
+_RANGE = re.compile(r"(\w{1,3})-(\w{1,3})(?:/([1-9]\d?))?")
+_SET_BACK = 7 * 86400
 _CRON_NAMES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -36,6 +47,7 @@ def read_request(
     # With a sixth field, for seconds, a schedule could flood the chat.
     if cron and len(plan.cron.split()) != 5:
         raise ToolError(f"{cron[:100]!r} is no cron expression. {_FIVE_FIELDS}")
+    _refuse_uneven_steps(plan.cron)
     due = _read_time(at, now, zone) if at else next_time(plan.cron, now, zone)
     if due is None:
         raise ToolError(f"The cron expression {cron!r} matches no day. Check its day and month.")
@@ -47,10 +59,53 @@ def next_time(cron: str, after: float, zone: tzinfo) -> float | None:
     from cronsim import CronSim, CronSimError  # Only a bridge with schedules pays for this.
 
     try:
-        times = (each.timestamp() for each in CronSim(cron, datetime.fromtimestamp(after, zone)))
+        start = datetime.fromtimestamp(after, zone)
+        times = (each.timestamp() for each in CronSim(_unwrapped(cron), start))
         return next((each for each in times if each > after), None)
     except CronSimError as error:
         raise ToolError(f"{cron[:100]!r} is no cron expression ({error}). {_FIVE_FIELDS}") from None
+
+
+def replanned(cron: str, due: float, now: float, zone: tzinfo) -> float:
+    """A time to come that was worked out by another clock or zone is worked out again.
+
+    One within a week is kept: after a clock was set back that little, nothing is repeated.
+    """
+    if due <= now or not (coming := next_time(cron, now, zone)):
+        return due
+    is_its_time = next_time(cron, due - 1, zone) == due
+    return due if is_its_time and (due == coming or due - now < _SET_BACK) else coming
+
+
+def _refuse_uneven_steps(cron: str) -> None:
+    """Cron counts anew each hour, so that "*/90" means hourly, and "*/45" twice an hour."""
+    for field, (unit, first, last, _) in zip(cron.split(), _FIELDS, strict=False):
+        for span, step in re.findall(r"([^,]*)/(\d{1,9})", field):
+            count = last - first + 1
+            is_uneven = span == "*" and unit != "days" and int(step) and count % int(step)
+            if is_uneven or int(step) > count:
+                raise ToolError(
+                    f"In cron, {span}/{step} does not mean every {step} {unit}: it counts anew"
+                    f" after {count}. Use a step that divides {count}, or list the times, as in"
+                    " 0,45. An uneven interval takes several schedules."
+                )
+
+
+def _unwrapped(cron: str) -> str:
+    """With each range that passes the end, such as SAT-SUN or 22-2, written as a list."""
+
+    def listed(found: re.Match[str], first: int, last: int, names: str) -> str:
+        numbers = {name: number for number, name in enumerate(names.split(), first)}
+        start, end = (int(w) if w.isdecimal() else numbers.get(w, -1) for w in found.group(1, 2))
+        if not first <= end < start <= last + (names[:3] == "SUN"):
+            return found[0]
+        values = [*range(start, last + 1), *range(first, end + 1)]
+        return ",".join(map(str, values[:: int(found[3] or 1)]))
+
+    return " ".join(
+        _RANGE.sub(partial(listed, first=first, last=last, names=names), field.upper())
+        for field, (_, first, last, names) in zip(cron.split(), _FIELDS, strict=True)
+    )
 
 
 def _read_time(at: str, now: float, zone: tzinfo) -> float:

@@ -13,7 +13,6 @@ from clawhold.features.social.pages import (
     PageNumber,
     as_line,
     more_on,
-    rows_in,
     show,
     show_page,
 )
@@ -23,7 +22,7 @@ from clawhold.protocol.outgoing import tidied
 
 _NOT_A_FRIEND = 19012
 _LONGEST_TEXT = 12_000
-_FIRST_LIMIT, _LAST_LIMIT = 100, 6400
+_PAGE, _MOST_PAGES = 100, 64
 
 
 class Conversations:
@@ -121,20 +120,20 @@ class Conversations:
         return chat_id
 
     async def _chats(self) -> tuple[list[Json], bool]:
-        """Also returns whether they are all. The list has no pages, so the limit is raised."""
-        chats: list[Json] = []
-        limit = _FIRST_LIMIT
-        while limit <= _LAST_LIMIT:
-            try:
-                longer = rows_in(await self._calls.read("/v1/conversations", limit=limit))
-            except ToolError:
-                if not chats:
-                    raise
-                break  # The highest limit that the server takes is not public.
-            if len(longer) < limit:
-                return longer, not chats or len(longer) > len(chats)
-            chats, limit = longer, 4 * limit
-        return chats, False
+        """Also returns whether they are all. Which field `before` compares with is not public."""
+        chats: dict[str, Json] = {}
+        older: dict[str, str] = {}
+        for _ in range(_MOST_PAGES):
+            answer = as_object(await self._calls.read("/v1/conversations", limit=_PAGE, **older))
+            rows, known = as_objects(answer.get("conversations")), len(chats)
+            chats |= {as_text(row.get("id")): row for row in rows}
+            if len(rows) < _PAGE:
+                return list(chats.values()), True
+            times = answer.get("next_before"), *map(rows[-1].get, ("updated_at", "created_at"))
+            older = {"before": next(filter(None, map(as_text, times)), "")}
+            if len(chats) == known or not older["before"]:
+                break
+        return list(chats.values()), False
 
     async def _members(self, group_id: str, page: int) -> str:
         _, group = await self._calls.group(group_id)

@@ -1,7 +1,9 @@
 """Background tasks as the model and the owner reach them."""
 
 import asyncio
+import contextlib
 import functools
+import secrets
 import time
 from collections.abc import Awaitable, Sequence
 from pathlib import Path
@@ -12,13 +14,13 @@ from clawhold.bridge.folders import show_folder
 from clawhold.bridge.job import Job
 from clawhold.bridge.services import Services
 from clawhold.bridge.turn.prompt import quoted
-from clawhold.errors import ToolError
+from clawhold.errors import StoreError, ToolError
 from clawhold.features.tasks.leftovers import Leftover, Leftovers
 from clawhold.features.tasks.records import MOST_RUNNING, MOST_TURNS_IN_CHAIN, Records, Source, Task
 from clawhold.features.tasks.run import Run
 from clawhold.hosts.asking import Action
 from clawhold.hosts.host import Turn
-from clawhold.hosts.process.process import LEFTOVERS, environment
+from clawhold.hosts.process.process import LEFTOVERS, RUN, environment
 from clawhold.hosts.program import ProgramHost
 from clawhold.lenient import Json, well_formed
 from clawhold.protocol.clipping import clipped
@@ -41,7 +43,20 @@ class BackgroundTasks(Feature):
         super().__init__(services, chats)
         self._records = Records(services.store, services.folder / "tasks")
         self._leftovers = Leftovers(services.store)
+        self._run = services.store.fact("run", str, "")
+        """How this run's markers begin. It is still stored at the next start only after a kill."""
         self._runs: dict[int, tuple[Run, asyncio.Task[int]]] = {}
+
+    async def recover(self) -> None:
+        """If the keepers were killed along with the bridge, turns and tasks are still running."""
+        if self._run.value and (count := await self._leftovers.end_all_else(self._run.value)):
+            self._tell_owner("stop.survivors", count=count)
+        self._run.set(secrets.token_hex(8))
+        RUN.set(self._run.value)
+
+    def close(self) -> None:
+        with contextlib.suppress(StoreError):
+            self._run.set("")
 
     def start(self) -> None:
         if cut_short := self._records.running:

@@ -75,6 +75,16 @@ class Leftovers:
                     found.append(Leftover(f"p{process.pid}", name, process.create_time(), process))
         return sorted(found, key=lambda leftover: leftover.began)
 
+    async def end_all_else(self, run: str) -> int:
+        """End all else that a killed run has left. Returns how many processes would not die."""
+        from clawhold.hosts.process.strays import find_marked, kill_all, with_descendants
+
+        def find() -> set["psutil.Process"]:
+            return find_marked(run, stored.markers) - with_descendants(_still_alive(stored.began))
+
+        stored = self._stored.value
+        return await asyncio.to_thread(kill_all, find)
+
     async def search_if_noted(self) -> None:
         if self._has_news:
             await self.search()

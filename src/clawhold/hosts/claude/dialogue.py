@@ -69,6 +69,12 @@ class ClaudeDialogue(Dialogue):
         line_uuid = str(uuid.uuid4())
         self._process.send(_user_line(line_uuid, follow_up.prompt, follow_up.files))
         self._output.expect(line_uuid, follow_up.id)
+        self._start(line_uuid, self._cancel_if_recalled(follow_up, line_uuid))
+
+    async def _cancel_if_recalled(self, follow_up: FollowUp, line_uuid: str) -> None:
+        await follow_up.recalled.wait()
+        request = {"subtype": "cancel_async_message", "message_uuid": line_uuid}
+        self._process.send({"type": "control_request", "request_id": line_uuid, "request": request})
 
 
 def _command_line(line_uuid: str, command: str, before: list[Json]) -> Json:

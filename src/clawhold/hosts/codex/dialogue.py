@@ -15,6 +15,7 @@ from clawhold.hosts.host import Event, File, FollowUp, HostError, Turn
 from clawhold.hosts.process.process import Process
 from clawhold.lenient import Json, as_object, as_objects
 
+_BLOCKING = ("commandExecution", "fileChange", "mcpToolCall")
 _GO_AHEAD = "The owner approved the plan. Carry it out."
 
 
@@ -53,7 +54,22 @@ class CodexDialogue(Dialogue):
     def _last_words(self) -> Iterator[Event]:
         return self._output.last_words()
 
+    def _hold_follow_ups_during_a_tool(self, message: Json) -> None:
+        """Codex would only keep them until the call returns, and it cannot give one back."""
+        match message:
+            case {"method": "item/started", "params": {"item": {"type": kind}}} if (
+                kind in _BLOCKING
+            ):
+                self._may_steer.clear()
+            case {
+                "method": "item/started"
+                | "item/completed"
+                | "item/commandExecution/terminalInteraction"
+            }:
+                self._may_steer.set()
+
     def _react(self, message: Json) -> None:
+        self._hold_follow_ups_during_a_tool(message)
         match message:
             case {"id": str() | int() as request_id, "method": str()}:
                 self._answer(request_id, functools.partial(self._requests.respond, message))

@@ -34,6 +34,8 @@ _TERMINAL_CODES = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]")
 _UNFINISHED_CODE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*)?\Z")
 _LONGEST_CODE = 256
 
+RUN: ContextVar[str] = ContextVar("run")
+"""How the markers of one run of a bridge begin, so that the next run can find what is left."""
 LEFTOVERS: ContextVar[Callable[[Collection[int], str], None]] = ContextVar("leftovers")
 """Told what a finished turn leaves running: process ids, and a marker that finds more, if any."""
 
@@ -62,7 +64,7 @@ class Process:
         """`argv[0]` is a path. `litter` are empty files and folders that it may leave behind."""
         self.grace = keeper.GRACE
         """Seconds between SIGTERM and SIGKILL."""
-        self._marker = secrets.token_hex(8)
+        self._marker = RUN.get("") + secrets.token_hex(8)
         self._order = {
             "argv": list(argv),
             "cwd": str(cwd),

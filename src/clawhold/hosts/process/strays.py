@@ -7,7 +7,7 @@ that left all three is out of reach, unless `descendants.py` has noted it.
 import contextlib
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 import psutil
 
@@ -59,6 +59,18 @@ def find_strays(host: int, marker: str, parent: int | None) -> set[psutil.Proces
             if is_related or process.environ().get(MARKER) == marker:
                 found.add(process)
     return with_descendants(found)
+
+
+def find_marked(start: str, sparing: Container[str]) -> set[psutil.Process]:
+    """What carries a marker with this start. Never this process, which a turn may have started."""
+    found = set()
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            marker = process.environ().get(MARKER, "")
+            if marker.startswith(start) and marker not in sparing:
+                found.add(process)
+    own = psutil.Process()
+    return with_descendants(found) - with_descendants({own}) - set(own.parents())
 
 
 def with_descendants(processes: set[psutil.Process]) -> set[psutil.Process]:

@@ -1,9 +1,13 @@
 """Direct chats, groups, and the agent's settings for each group."""
 
+from datetime import UTC, datetime
+
 from clawhold.hub.api.envelope import Call, Refusal, Routes
 from clawhold.hub.api.permissions import gated
 from clawhold.hub.world import Chat, User, rfc3339
 from clawhold.lenient import Json
+
+_PAGE, _LARGEST_PAGE = 50, 100
 
 routes = Routes()
 
@@ -11,8 +15,15 @@ routes = Routes()
 @routes.answers("GET", "/v1/conversations")
 def list_chats(call: Call) -> Json:
     me = call.agent().user
-    chats = call.world.chats_of(me)[: call.number("limit")]
-    return {"conversations": [_summary(chat) | _peer(chat, me) for chat in chats]}
+    if not 1 <= (limit := call.number("limit") or _PAGE) <= _LARGEST_PAGE:
+        raise Refusal(400, f"limit must be 1 to {_LARGEST_PAGE}")
+    rows = [
+        _summary(chat) | _peer(chat, me) | {"updated_at": _exact_time(chat.updated or chat.created)}
+        for chat in sorted(call.world.chats_of(me), key=lambda chat: chat.updated or chat.created)
+    ]
+    before = call.request.query.get("before")
+    older = [row for row in reversed(rows) if not before or row["updated_at"] < before]
+    return {"conversations": older[:limit]}
 
 
 @routes.answers("GET", "/v1/conversations/{id}")
@@ -102,6 +113,10 @@ def _group(call: Call) -> Chat:
     if not (chat := _chat(call)).is_group:
         raise Refusal(400, "not a group")
     return chat
+
+
+def _exact_time(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
 
 
 def _summary(chat: Chat) -> Json:
