@@ -1,6 +1,7 @@
 """Sleep, power cuts, kills, faults and recalls, on default settings."""
 
 import asyncio
+import mimetypes
 import os
 import shutil
 
@@ -211,7 +212,9 @@ async def test_a_signal_about_a_chat_frees_it_only_from_having_been_gone(rig, hu
     assert "limited" not in [sent.text for sent in hub.sent]
 
 
-async def test_source_code_is_uploaded_as_a_file_and_a_video_as_one(rig, hub):
+async def test_source_code_is_uploaded_as_a_file_and_a_video_as_one(rig, hub, monkeypatch):
+    mimetypes.init()
+    monkeypatch.setitem(mimetypes.types_map, ".ts", "video/mp2t")  # As on most systems.
     (rig.workdir / "app.ts").write_text("let café = 1\n")
     (rig.workdir / "clip.mp4").write_bytes(b"\0\0\0\x18ftypmp42")
     await rig.start(Puppet(mounts_tools=True))

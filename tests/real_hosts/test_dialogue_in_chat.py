@@ -192,9 +192,10 @@ async def test_status_names_a_command_without_its_shell(rig, hub, specimen):
 @on("claude", "codex")
 async def test_a_recalled_follow_up_does_not_reach_the_model(rig, hub, specimen):
     await rig.start(specimen.host, permissions="full", follow_ups="steer")
-    work = Bash("touch busy; until [ -e go ]; do sleep 0.05; done")
+    work = Bash("until [ -e go ]; do sleep 0.05; done")
     hub.say(specimen.model.script(Step(work), Step("Done."), Step("Done.")))
-    await eventually((rig.workdir / "busy").exists, timeout=60)
+    while "Now:" not in await hub.ask("/status"):
+        await asyncio.sleep(0.05)
     regret = hub.say("regretted words")
     await hub.sync()
     await hub.ask("/status")
