@@ -57,9 +57,9 @@ ASK = {
 class Replay:
     """A host whose agent follows a script, and the events of its turns but for signs of life."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, **limits):
         self.file = folder / "script.json"
-        self.host = AcpHost([sys.executable, "-IS", str(PROGRAM), str(self.file)])
+        self.host = AcpHost([sys.executable, "-IS", str(PROGRAM), str(self.file)], **limits)
         self.events = []
         self.script = {
             "initialize": hello(loadSession=True),
@@ -67,11 +67,19 @@ class Replay:
         }
 
     @property
+    def received(self):
+        return list(map(json.loads, self.file.with_suffix(".received").read_text().splitlines()))
+
+    @property
     def calls(self):
-        return self.file.with_suffix(".calls").read_text().split()
+        return [each["method"] for each in self.received if each.keys() >= {"id", "method"}]
+
+    def write_script(self, *steps):
+        """The steps are those of a prompt."""
+        self.file.write_text(json.dumps({**self.script, "session/prompt": steps}))
 
     async def turn(self, *steps, **fields):
-        self.file.write_text(json.dumps({**self.script, "session/prompt": steps}))
+        self.write_script(*steps)
         async for event in self.host.run(Turn(text="go", prompt="go", **fields)):
             if not isinstance(event, Working | SessionOpened):
                 self.events.append(event)

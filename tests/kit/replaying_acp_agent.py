@@ -2,8 +2,9 @@
 
 The file maps each method to a list of steps, and is read anew for every request. A step is a
 message to send, or one of `{"result"}`, `{"error"}`, `{"exit"}`, `{"run": SHELL_COMMAND}` and
-`{"until": PATH}`, which waits for that file. Every method that is called is appended to FILE.calls,
-unless the agent runs read-only.
+`{"until": PATH}`, which waits for that file. The steps under "response" follow each response.
+A result or an error answers the latest request. All that the agent reads is appended to
+FILE.received, unless it runs read-only.
 """
 
 import contextlib
@@ -15,12 +16,15 @@ from pathlib import Path
 
 SCRIPT = Path(sys.argv[1])
 
-for request in map(json.loads, sys.stdin):
-    if "method" not in request or "id" not in request:
-        continue
-    with contextlib.suppress(PermissionError), SCRIPT.with_suffix(".calls").open("a") as calls:
-        print(request["method"], file=calls)
-    for step in json.loads(SCRIPT.read_text())[request["method"]]:
+for line in sys.stdin:
+    with contextlib.suppress(PermissionError), SCRIPT.with_suffix(".received").open("a") as log:
+        log.write(line)
+    message, script = json.loads(line), json.loads(SCRIPT.read_text())
+    if "method" in message and "id" in message:
+        request, steps = message, script[message["method"]]
+    else:
+        steps = script.get(message.get("method", "response"), [])
+    for step in steps:
         if "exit" in step:
             sys.exit(step["exit"])
         elif "run" in step:

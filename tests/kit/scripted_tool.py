@@ -50,7 +50,8 @@ def ask_permission(session, command):
     options = [{"optionId": kind, "name": kind, "kind": kind} for kind in kinds]
     params = {"sessionId": session, "toolCall": call, "options": options}
     send(id="ask", method="session/request_permission", params=params)
-    return json.loads(input())["result"]["outcome"].get("optionId") == "allow_once"
+    response = next(line for line in map(json.loads, sys.stdin) if "method" not in line)
+    return response["result"]["outcome"].get("optionId") == "allow_once"
 
 
 def report_offer(session, text):
@@ -88,6 +89,8 @@ if sys.argv[1] == "command":
         sys.exit(str(failure))
 else:
     for request in map(json.loads, sys.stdin):
+        if "id" not in request:
+            continue
         try:
             send(id=request["id"], result=answer(request["method"], request["params"]))
         except Failure as failure:

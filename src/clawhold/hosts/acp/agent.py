@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -36,10 +36,14 @@ AUTH_REQUIRED = -32000
 _NOT_FOUND = -32002
 _INVALID_PARAMS = -32602
 _NO_SUCH_SESSION = re.compile(
-    r"\b(no( such)?|unknown|invalid) (session|conversation|thread)"
+    r"\b(no( such| previous)?|unknown|invalid) (session|conversation|thread)"
     r"|(session|conversation|thread)[^:\n]{0,80}(not.?found|does not exist)",
     re.IGNORECASE,
 )
+
+
+class LoadError(HostError):
+    """A session could not be loaded, and nothing shows that it is gone."""
 
 
 class AcpAgent:
@@ -75,9 +79,10 @@ class AcpAgent:
             self.has_addon = self._scratch.addon_loaded.exists()
         session, offer = self._opened_for[0], self.offer
         if turn.model and offer.model_option and turn.model != offer.model:
-            await self._connection.set_config_option(
-                config_id=offer.model_option, session_id=session, value=turn.model
-            )
+            async with self._in_time("session/set_config_option"):
+                await self._connection.set_config_option(
+                    config_id=offer.model_option, session_id=session, value=turn.model
+                )
             offer.model = turn.model
         return session
 
@@ -85,7 +90,19 @@ class AcpAgent:
         offers = self._abilities.session_capabilities
         if not offers or offers.list is None:
             return []
-        return [s for folder in folders for s in await list_sessions(self._connection, folder)]
+        async with self._in_time("session/list"):
+            return [s for folder in folders for s in await list_sessions(self._connection, folder)]
+
+    @contextlib.asynccontextmanager
+    async def _in_time(self, method: str) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(self._starts_within):
+                yield
+        except TimeoutError:
+            raise HostError(
+                f"It did not answer {method} within {self._starts_within:g} s. Run it in a"
+                " terminal to see whether it waits for something, such as a login."
+            ) from None
 
     async def greet(self) -> str:
         """This comes first. Returns the name that the agent gives itself, if any."""
@@ -117,7 +134,8 @@ class AcpAgent:
             )
         cwd = str(turn.workdir)
         if not turn.session:
-            opened = await self._connection.new_session(cwd=cwd, mcp_servers=servers)
+            async with self._in_time("session/new"):
+                opened = await self._connection.new_session(cwd=cwd, mcp_servers=servers)
             self.offer.read_options(opened.config_options)
             return opened.session_id
         offers = able.session_capabilities or schema.SessionCapabilities()
@@ -126,7 +144,12 @@ class AcpAgent:
         connection = self._connection
         reopen = connection.load_session if able.load_session else connection.resume_session
         try:
-            reopened = await reopen(cwd=cwd, session_id=turn.session, mcp_servers=servers)
+            async with self._in_time("session/load" if able.load_session else "session/resume"):
+                reopened = await reopen(cwd=cwd, session_id=turn.session, mcp_servers=servers)
+        except ConnectionError:
+            raise LoadError(str(await self.failure())) from None
+        except HostError as error:
+            raise LoadError(str(error)) from error
         except acp.RequestError as error:
             if error.code == AUTH_REQUIRED:
                 raise
@@ -134,24 +157,21 @@ class AcpAgent:
                 offers.list is not None and await self._does_not_list(turn.session, cwd)
             ):
                 raise SessionLostError(words_of(error)) from error
-            raise HostError(
-                f"It could not load the session: {words_of(error)}\n"
-                "The session is kept. Try again, or send /new to start afresh.",
-                cause_of(words_of(error)),
-            ) from error
+            raise LoadError(words_of(error), cause_of(words_of(error))) from error
         self.offer.read_options(getattr(reopened, "config_options", None))
         return turn.session
 
     async def _does_not_list(self, session: str, cwd: str) -> bool:
         """For an agent whose error does not say that the session is unknown, as with OpenCode."""
         cursor = None
-        with contextlib.suppress(acp.RequestError):
-            while True:
-                page = await self._connection.list_sessions(cwd=cwd, cursor=cursor)
-                if any(listed.session_id == session for listed in page.sessions):
-                    break
-                if not (cursor := page.next_cursor):
-                    return True
+        with contextlib.suppress(acp.RequestError, HostError, ConnectionError, ValueError):
+            async with self._in_time("session/list"):
+                while True:
+                    page = await self._connection.list_sessions(cwd=cwd, cursor=cursor)
+                    if any(listed.session_id == session for listed in page.sessions):
+                        break
+                    if not (cursor := page.next_cursor):
+                        return True
         return False
 
     async def prompt(self, turn: Turn, consent: Consent) -> AsyncGenerator[Event, None]:
@@ -175,7 +195,7 @@ class AcpAgent:
             running = self._prompt = RunningPrompt(turn, session, watch)
             request = self._connection.prompt(session_id=session, prompt=blocks)
             try:
-                async with contextlib.aclosing(running.events(request)) as events:
+                async with contextlib.aclosing(running.events(request, self._cancel)) as events:
                     async for event in events:
                         if not isinstance(event, Answer):
                             yield event
@@ -192,6 +212,10 @@ class AcpAgent:
             if not running.has_feedback:
                 return
             text, command, images = "", "", []
+
+    def _cancel(self, session: str) -> None:
+        params = {"sessionId": session}
+        self.process.send({"jsonrpc": "2.0", "method": "session/cancel", "params": params})
 
     async def session_update(self, session_id: str, update: Any, **_: object) -> None:
         if isinstance(update, schema.CurrentModeUpdate):
@@ -214,7 +238,7 @@ class AcpAgent:
         # Never "always": the agent would remember that past /new, and for more than this action.
         wanted = "allow_once" if is_allowed else "reject_once"
         for option in options:
-            if option.kind == wanted:
+            if option.kind == wanted and is_allowed is not None:
                 chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
                 return schema.RequestPermissionResponse(outcome=chosen)
         return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))

@@ -11,7 +11,7 @@ import acp
 import msgspec
 
 from clawhold.errors import SetupError
-from clawhold.hosts.acp.agent import AUTH_REQUIRED, AcpAgent, words_of
+from clawhold.hosts.acp.agent import AUTH_REQUIRED, AcpAgent, LoadError, words_of
 from clawhold.hosts.acp.known import recognise
 from clawhold.hosts.acp.launch import Launch, plan_launch
 from clawhold.hosts.acp.offer import Offer, Remembered
@@ -23,6 +23,7 @@ from clawhold.hosts.host import (
     Event,
     HostError,
     Model,
+    SessionLostError,
     SessionOpened,
     Setup,
     Turn,
@@ -52,6 +53,8 @@ class AcpHost(ProgramHost, ListsSessions):
         self._permissions: Permissions = "ask"
         self._consent = Consent(argv)
         self._has_addon = False
+        self._failed_to_load: set[str | None] = set()
+        """The sessions whose latest load failed."""
         self._kept: dict[str, tuple[AcpAgent, asyncio.Task[None]]] = {}
         """Each conversation's idle agent, with the task that will drop it."""
 
@@ -91,7 +94,7 @@ class AcpHost(ProgramHost, ListsSessions):
                 agent = await self._start(turn.workdir, turn.permissions, is_trusted)
             unless_kept.push_async_callback(agent.kill)
             try:
-                session = await agent.open(turn)
+                session = await self._open(agent, turn)
                 self._has_addon = agent.has_addon
                 yield SessionOpened(session, agent.offer.model)
                 if self._consent.refused and not agent.has_addon:
@@ -110,6 +113,34 @@ class AcpHost(ProgramHost, ListsSessions):
             unless_kept.pop_all()
         agent.process.spare_leftovers()
         self._kept[turn.conversation] = agent, asyncio.create_task(self._drop_when_idle(agent))
+
+    async def _open(self, agent: AcpAgent, turn: Turn) -> str:
+        """Agents word a lost session as they like, so one that fails twice in a row is given up."""
+        try:
+            session = await agent.open(turn)
+        except LoadError as error:
+            if turn.session not in self._failed_to_load:
+                self._failed_to_load.add(turn.session)
+                raise HostError(
+                    f"It could not load the session: {error}\nSend your message again. If the"
+                    " session still does not load, I will start a fresh one.",
+                    error.cause,
+                ) from error
+            await agent.kill()
+            await self._try_a_new_session(turn, agent.trusts_folder)
+            raise SessionLostError(str(error)) from error
+        self._failed_to_load.discard(session)
+        return session
+
+    async def _try_a_new_session(self, turn: Turn, is_trusted: bool) -> None:
+        """If this raises, the fault is the agent's and not the old session's, which is kept."""
+        agent = await self._start(turn.workdir, turn.permissions, is_trusted)
+        try:
+            await agent.open(replace(turn, session=None, model=None))
+        except ConnectionError:
+            raise await agent.failure() from None
+        finally:
+            await agent.kill()
 
     async def _start(self, workdir: Path, permissions: Permissions, is_trusted: bool) -> AcpAgent:
         """A greeted agent. Read-only, one that must first say who it is starts twice."""

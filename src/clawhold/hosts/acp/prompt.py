@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator, Coroutine
+from collections.abc import AsyncGenerator, Callable, Coroutine
 from typing import Any
 
 from acp import schema
@@ -26,6 +26,8 @@ from clawhold.lenient import Json, as_text
 
 _ENDED = ("completed", "failed")
 _NAMES_FOLDER_WITHIN = 1
+_STOPS_WITHIN = 1
+"""Seconds for an agent to end a cancelled prompt and save its session, before it is killed."""
 _UNFINISHED = {
     "max_tokens": "It stopped at its token limit before it was done. Ask it to continue.",
     "max_turn_requests": "It stopped at its step limit before it was done. Ask it to continue.",
@@ -60,7 +62,7 @@ class RunningPrompt:
         return any(decision.feedback for _, decision in self.refusals)
 
     async def events(
-        self, request: Coroutine[Any, Any, schema.PromptResponse]
+        self, request: Coroutine[Any, Any, schema.PromptResponse], cancel: Callable[[str], None]
     ) -> AsyncGenerator[Event, None]:
         """Send the prompt, and yield what happens until its response."""
         response = asyncio.create_task(request)
@@ -75,9 +77,16 @@ class RunningPrompt:
             self._is_over = True
             self._watch.close()
             tasks = [response, *self._questions]
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            for question in self._questions:
+                question.cancel()
+            try:
+                # A halted agent is not woken for this: it would go on with its unasked work.
+                if not (response.done() or self._watch.has_halted):
+                    cancel(self._session)
+                    await asyncio.wait([response], timeout=_STOPS_WITHIN)
+            finally:
+                response.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
         text = self._take_text()
         if not response.exception() and response.result().stop_reason not in _UNFINISHED:
             yield Answer(text)
@@ -107,17 +116,19 @@ class RunningPrompt:
     def _wake(self) -> None:
         self._events.put_nowait(Working())
 
-    async def permits(self, request: schema.ToolCallUpdate, *, is_planning: bool) -> bool:
-        """Runs in a task of its own, which is cancelled if the agent withdraws its request."""
+    async def permits(self, request: schema.ToolCallUpdate, *, is_planning: bool) -> bool | None:
+        """None if the question closed with no answer. The agent's withdrawal cancels this."""
         if self._is_over:
-            return False
+            return None
         call = self._merge(unwrapped(request.model_dump()))
         question = asyncio.create_task(self._decide(call, is_planning))
         self._questions[question] = call["tool_call_id"]
         try:
             with self._watch.asking_about(call):
-                return await question
+                await asyncio.wait([question])
+            return None if question.cancelled() else question.result()
         finally:
+            question.cancel()
             del self._questions[question]
 
     async def _decide(self, call: Json, is_planning: bool) -> bool:

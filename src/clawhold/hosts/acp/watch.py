@@ -45,6 +45,10 @@ class Watch:
         self._halted_for: Json | None = None
         self._is_off = turn.permissions == "full"
 
+    @property
+    def has_halted(self) -> bool:
+        return self._halted_for is not None
+
     def hear(self, call: Json, on_halt: Callable[[], None]) -> None:
         """Take all that is known of a tool call. After `on_halt`, `settle` must follow."""
         if self._is_off or self._consent.is_given:
