@@ -159,7 +159,7 @@ async def test_a_folder_that_is_named_just_after_the_request_is_shown(replay, pr
 
 
 async def test_the_confirmation_of_pis_add_on_is_asked_as_the_call_in_it(replay, project):
-    inner = {"tool_call_id": "1", "kind": "execute", "raw_input": {"command": "rm x", "cwd": "/a"}}
+    inner = {"toolCallId": "1", "kind": "execute", "rawInput": {"command": "rm x", "cwd": "/a"}}
     given = {"method": "confirm", "title": "clawhold", "message": json.dumps(inner)}
     request = request_about(toolCallId="pi-ui-7", kind="other", rawInput=given)
     owner = Says(True, (asked := project / "asked").touch)

@@ -7,14 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-import acp
 import msgspec
 
 from clawhold.errors import SetupError
-from clawhold.hosts.acp.agent import AUTH_REQUIRED, AcpAgent, LoadError, words_of
+from clawhold.hosts.acp.agent import AcpAgent
+from clawhold.hosts.acp.connection import RequestError
 from clawhold.hosts.acp.known import recognise
 from clawhold.hosts.acp.launch import Launch, plan_launch
 from clawhold.hosts.acp.offer import Offer, Remembered
+from clawhold.hosts.acp.sessions import LoadError
 from clawhold.hosts.acp.trust import WITHOUT_FOLDERS_SETTINGS, trusts_folder
 from clawhold.hosts.acp.unasked import Consent
 from clawhold.hosts.acp.watch import seek_consent
@@ -30,7 +31,7 @@ from clawhold.hosts.host import (
 )
 from clawhold.hosts.listing import Listed, ListsSessions
 from clawhold.hosts.policy import Permissions
-from clawhold.hosts.program import ProgramHost, cause_of
+from clawhold.hosts.program import ProgramHost
 from clawhold.hosts.reach import home_of
 
 
@@ -105,11 +106,9 @@ class AcpHost(ProgramHost, ListsSessions):
                         if isinstance(event, Answer):
                             self._remember(agent.offer)
                         yield event
-            except acp.RequestError as error:
+            except RequestError:
                 self._remember(agent.offer)
-                raise _as_failure(error) from error
-            except ConnectionError:
-                raise await agent.failure() from None
+                raise
             unless_kept.pop_all()
         agent.process.spare_leftovers()
         self._kept[turn.conversation] = agent, asyncio.create_task(self._drop_when_idle(agent))
@@ -137,8 +136,6 @@ class AcpHost(ProgramHost, ListsSessions):
         agent = await self._start(turn.workdir, turn.permissions, is_trusted)
         try:
             await agent.open(replace(turn, session=None, model=None))
-        except ConnectionError:
-            raise await agent.failure() from None
         finally:
             await agent.kill()
 
@@ -168,12 +165,7 @@ class AcpHost(ProgramHost, ListsSessions):
         agent = AcpAgent(*await launch.start(self.argv, workdir, self.env), self._starts_within)
         async with contextlib.AsyncExitStack() as unless_greeted:
             unless_greeted.push_async_callback(agent.kill)
-            try:
-                name = await agent.greet()
-            except acp.RequestError as error:
-                raise _as_failure(error) from error
-            except ConnectionError:
-                raise await agent.failure() from None
+            name = await agent.greet()
             unless_greeted.pop_all()
         return agent, name
 
@@ -202,13 +194,9 @@ class AcpHost(ProgramHost, ListsSessions):
     async def _list(self, folders: Sequence[Path | None], workdir: Path) -> list[Listed]:
         agent = await self._start(workdir, self._permissions, is_trusted=False)
         try:
-            return await agent.sessions(folders)
-        except acp.RequestError as error:
-            raise HostError(words_of(error)) from error
-        except ValueError as error:
-            raise HostError("Its list of sessions is not valid ACP.") from error
-        except ConnectionError:
-            raise await agent.failure() from None
+            return [
+                each for folder in folders for each in (await agent.sessions.in_folder(folder))[0]
+            ]
         finally:
             await agent.kill()
 
@@ -234,8 +222,3 @@ class AcpHost(ProgramHost, ListsSessions):
     async def _drop_when_idle(self, agent: AcpAgent) -> None:
         await asyncio.sleep(self._idle_for)
         await agent.retire()
-
-
-def _as_failure(error: acp.RequestError) -> HostError:
-    detail = words_of(error)
-    return HostError(detail, cause_of("401" if error.code == AUTH_REQUIRED else detail))

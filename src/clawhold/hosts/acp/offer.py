@@ -3,14 +3,12 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import msgspec
-from acp import schema
 
 from clawhold.hosts.host import Model, Turn, Usage
+from clawhold.lenient import Json, as_count, as_objects, as_text
 
 _LISTS_WITHIN = 2
 """The commands come in a notification soon after the session opens, or never."""
@@ -46,23 +44,28 @@ class Offer:
         self.has_listed = asyncio.Event()
         self.tokens = 0
 
-    def read_options(self, options: Sequence[Any] | None) -> None:
-        for option in options or ():
-            if isinstance(option, schema.SessionConfigOptionSelect) and option.category == "model":
-                self.model_option, self.model = option.id, option.current_value
-                entries: list[Any] = option.options  # Models, or groups of them.
-                models = [each for entry in entries for each in getattr(entry, "options", [entry])]
-                self.models = [Model(each.value, each.name) for each in models]
+    def read_options(self, message: Json) -> None:
+        for option in as_objects(message.get("configOptions")):
+            if (option.get("type"), option.get("category")) == ("select", "model"):
+                self.model_option = as_text(option.get("id"))
+                self.model = as_text(option.get("currentValue"))
+                self.models = [
+                    Model(value, as_text(each.get("name")) or value)
+                    for entry in as_objects(option.get("options"))  # A model, or a group of them.
+                    for each in as_objects(entry.get("options", [entry]))
+                    if (value := as_text(each.get("value")))
+                ]
 
-    def hear(self, update: object) -> None:
-        match update:
-            case schema.AvailableCommandsUpdate(available_commands=commands):
-                self.commands = {command.name for command in commands}
+    def hear(self, update: Json) -> None:
+        match update.get("sessionUpdate"):
+            case "available_commands_update":
+                commands = as_objects(update.get("availableCommands"))
+                self.commands = {as_text(command.get("name")) for command in commands}
                 self.has_listed.set()
-            case schema.ConfigOptionUpdate(config_options=options):
-                self.read_options(options)
-            case schema.UsageUpdate(used=tokens):
-                self.tokens = tokens
+            case "config_option_update":
+                self.read_options(update)
+            case "usage_update":
+                self.tokens = as_count(update.get("used"))
 
     async def command_for(self, turn: Turn) -> str:
         """The text to send in place of the turn's prompt, if it is a command that may run."""
@@ -78,6 +81,10 @@ class Offer:
         return turn.slash_command if turn.slash_name in self.commands else ""
 
 
-def usage_of(update: schema.UsageUpdate) -> Usage:
-    cost = update.cost.amount if update.cost and update.cost.currency == "USD" else None
-    return Usage(tokens=update.used, most_tokens=update.size, cost=cost)
+def usage_of(update: Json) -> Usage:
+    cost = None
+    match update.get("cost"):
+        case {"currency": "USD", "amount": int() | float() as amount} if 0 <= amount < 2**62:
+            cost = float(amount)
+    tokens, most = as_count(update.get("used")), as_count(update.get("size"))
+    return Usage(tokens=tokens, most_tokens=most or None, cost=cost)

@@ -2,12 +2,10 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator, Callable, Coroutine
-from typing import Any
-
-from acp import schema
+from collections.abc import AsyncGenerator
 
 from clawhold.hosts.acp.actions import describe, lacks_folder, merged, unwrapped
+from clawhold.hosts.acp.connection import Connection
 from clawhold.hosts.acp.offer import usage_of
 from clawhold.hosts.acp.watch import Watch
 from clawhold.hosts.asking import REFUSED, Decision
@@ -22,9 +20,10 @@ from clawhold.hosts.host import (
     Working,
 )
 from clawhold.hosts.planning import permit_while_planning
-from clawhold.lenient import Json, as_text
+from clawhold.lenient import Json, as_object, as_objects, as_text
 
 _ENDED = ("completed", "failed")
+_ABOUT_A_CALL = ("tool_call", "tool_call_update")
 _NAMES_FOLDER_WITHIN = 1
 _STOPS_WITHIN = 1
 """Seconds for an agent to end a cancelled prompt and save its session, before it is killed."""
@@ -42,6 +41,7 @@ class RunningPrompt:
     def __init__(self, turn: Turn, session: str, watch: Watch) -> None:
         self.refusals: list[tuple[str, Decision]] = []
         """Those that have more to say than "no", each with the title of its tool call."""
+        self.is_over = False
         self._turn = turn
         self._session = session
         self._watch = watch
@@ -52,20 +52,21 @@ class RunningPrompt:
         self._calls: dict[str, Json] = {}
         self._calls_changed = asyncio.Event()
         self._open_calls: set[str] = set()
-        self._questions: dict[asyncio.Task[bool], str] = {}
+        self._questions: dict[asyncio.Task[Json], str] = {}
         """Each open question, with the id of the tool call that it is about."""
         self._in_order = asyncio.Lock()
-        self._is_over = False
 
     @property
     def has_feedback(self) -> bool:
         return any(decision.feedback for _, decision in self.refusals)
 
     async def events(
-        self, request: Coroutine[Any, Any, schema.PromptResponse], cancel: Callable[[str], None]
+        self, connection: Connection, blocks: list[Json]
     ) -> AsyncGenerator[Event, None]:
         """Send the prompt, and yield what happens until its response."""
-        response = asyncio.create_task(request)
+        response = connection.request(
+            "session/prompt", {"sessionId": self._session, "prompt": blocks}
+        )
         response.add_done_callback(lambda _: self._events.put_nowait(None))
         try:
             while event := await self._events.get():
@@ -74,7 +75,7 @@ class RunningPrompt:
                 self._events.task_done()
             await self._watch.settle()
         finally:
-            self._is_over = True
+            self.is_over = True
             self._watch.close()
             tasks = [response, *self._questions]
             for question in self._questions:
@@ -82,56 +83,55 @@ class RunningPrompt:
             try:
                 # A halted agent is not woken for this: it would go on with its unasked work.
                 if not (response.done() or self._watch.has_halted):
-                    cancel(self._session)
+                    connection.send(method="session/cancel", params={"sessionId": self._session})
                     await asyncio.wait([response], timeout=_STOPS_WITHIN)
             finally:
                 response.cancel()
                 await asyncio.gather(*tasks, return_exceptions=True)
         text = self._take_text()
-        if not response.exception() and response.result().stop_reason not in _UNFINISHED:
+        failure = response.exception()
+        if not failure and (why := _UNFINISHED.get(as_text(response.result().get("stopReason")))):
+            failure = HostError(why)
+        if not failure:
             yield Answer(text)
             return
         if text:
             yield Said(text, "answer")
-        raise response.exception() or HostError(_UNFINISHED[response.result().stop_reason])
+        raise failure
 
-    def hear(self, session: str, update: Any) -> None:
+    def hear(self, session: str, update: Json) -> None:
         """Take an update. One from another session, a sub-agent's, is only a sign of life."""
-        if isinstance(update, schema.ToolCallStart | schema.ToolCallProgress):
-            self._watch.hear(self._merge(update.model_dump()), self._wake)
-        match update if session == self._session else None:
-            case schema.AgentMessageChunk(content=content, message_id=message_id):
+        if (kind := update.get("sessionUpdate")) in _ABOUT_A_CALL:
+            self._watch.hear(self._merge(update), self._wake)
+        match kind if session == self._session else None:
+            case "agent_message_chunk":
+                message_id = as_text(update.get("messageId"))
                 if self._text and message_id and self._message_id not in (None, message_id):
                     self._text.append("\n\n")
                 self._message_id = message_id or self._message_id
-                self._text.append(_text_of(content))
-                self._events.put_nowait(Working())
-            case schema.ToolCallStart() | schema.ToolCallProgress():
+                self._text.append(_text_of(update.get("content")))
+                self._wake()
+            case "tool_call" | "tool_call_update":
                 self._hear_of_call(update)
-            case schema.UsageUpdate():
+            case "usage_update":
                 self._events.put_nowait(usage_of(update))
             case _:
-                self._events.put_nowait(Working())
+                self._wake()
 
     def _wake(self) -> None:
         self._events.put_nowait(Working())
 
-    async def permits(self, request: schema.ToolCallUpdate, *, is_planning: bool) -> bool | None:
-        """None if the question closed with no answer. The agent's withdrawal cancels this."""
-        if self._is_over:
-            return None
-        call = self._merge(unwrapped(request.model_dump()))
-        question = asyncio.create_task(self._decide(call, is_planning))
-        self._questions[question] = call["tool_call_id"]
-        try:
-            with self._watch.asking_about(call):
-                await asyncio.wait([question])
-            return None if question.cancelled() else question.result()
-        finally:
-            question.cancel()
-            del self._questions[question]
+    def ask(self, request: Json, *, is_planning: bool) -> asyncio.Task[Json]:
+        """Take a permission request. The task gives its outcome, unless it is cancelled."""
+        call = self._merge(unwrapped(as_object(request.get("toolCall"))))
+        options = as_objects(request.get("options"))
+        question = asyncio.create_task(self._decide(call, options, is_planning))
+        self._questions[question] = call["toolCallId"]
+        question.add_done_callback(self._questions.pop)
+        self._watch.note_request(call, question)
+        return question
 
-    async def _decide(self, call: Json, is_planning: bool) -> bool:
+    async def _decide(self, call: Json, options: list[Json], is_planning: bool) -> Json:
         turn = self._turn
         self._say_commentary()
         async with self._in_order:
@@ -142,11 +142,16 @@ class RunningPrompt:
         )
         if not decision.is_granted and decision != REFUSED:
             self.refusals.append((as_text(call.get("title")), decision))
-        return decision.is_granted
+        # Never "always": the agent would remember that past /new, and for more than this action.
+        wanted = "allow_once" if decision.is_granted else "reject_once"
+        for option in options:
+            if option.get("kind") == wanted and "optionId" in option:
+                return {"outcome": "selected", "optionId": option["optionId"]}
+        return {"outcome": "cancelled"}
 
     async def _with_folder(self, call: Json) -> Json:
         """OpenCode's request may overtake the update that names a command's folder."""
-        call_id = call["tool_call_id"]
+        call_id = call["toolCallId"]
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_NAMES_FOLDER_WITHIN):
                 while lacks_folder(call := merged(self._calls.get(call_id, {}), call)):
@@ -154,15 +159,15 @@ class RunningPrompt:
                     await self._calls_changed.wait()
         return call
 
-    def _hear_of_call(self, update: schema.ToolCallStart | schema.ToolCallProgress) -> None:
-        call_id = update.tool_call_id
-        is_new = isinstance(update, schema.ToolCallStart) and call_id not in self._open_calls
+    def _hear_of_call(self, update: Json) -> None:
+        call_id = as_text(update.get("toolCallId"))
+        is_new = update["sessionUpdate"] == "tool_call" and call_id not in self._open_calls
         activity = as_text(self._calls[call_id].get("title"))
         if is_new:
             self._say_commentary()
             self._open_calls.add(call_id)
         self._events.put_nowait(ToolStarted(call_id, activity) if is_new else Working(activity))
-        if update.status not in _ENDED:
+        if update.get("status") not in _ENDED:
             return
         del self._calls[call_id]
         for question, about in self._questions.items():
@@ -173,7 +178,7 @@ class RunningPrompt:
             self._events.put_nowait(ToolEnded(call_id))
 
     def _merge(self, update: Json) -> Json:
-        call_id = update["tool_call_id"]
+        call_id = as_text(update.get("toolCallId"))
         self._calls[call_id] = merged(self._calls.get(call_id, {}), update)
         self._calls_changed.set()
         return self._calls[call_id]
@@ -189,10 +194,10 @@ class RunningPrompt:
 
 def _text_of(content: object) -> str:
     match content:
-        case schema.TextContentBlock(text=text):
+        case {"type": "text", "text": str(text)}:
             return text
-        case schema.ResourceContentBlock(name=name, uri=uri):
+        case {"type": "resource_link", "name": str(name), "uri": str(uri)}:
             return f"[{name}]({uri})"
-        case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents(text=text)):
+        case {"type": "resource", "resource": {"text": str(text)}}:
             return f"\n\n{text}\n\n"
     return ""

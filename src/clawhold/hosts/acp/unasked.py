@@ -27,7 +27,7 @@ class Requests:
         """What each request is about, under its tool call's id."""
 
     def note(self, call: Json) -> None:
-        self._by_call[call["tool_call_id"]] = self._subjects(call)
+        self._by_call[call["toolCallId"]] = self._subjects(call)
 
     def forget(self, call: Json) -> None:
         """A request counts for one call, though an id may be used again."""
@@ -48,8 +48,8 @@ class Requests:
 
     def _request_for(self, call: Json) -> str | None:
         """Some agents give a request an id of its own, so it is also known by its subject."""
-        if call["tool_call_id"] in self._by_call:
-            return as_text(call["tool_call_id"])
+        if call["toolCallId"] in self._by_call:
+            return as_text(call["toolCallId"])
         subjects = self._subjects(call)
         same = (key for key, asked in self._by_call.items() if subjects and subjects <= asked)
         return next(same, None)
@@ -69,7 +69,7 @@ class Requests:
 def _runs_a_command(call: Json) -> bool:
     if call.get("kind") != "execute":
         return False
-    is_own_tool = as_object(call.get("raw_input")).get("server") == TOOL_SERVER or bool(
+    is_own_tool = as_object(call.get("rawInput")).get("server") == TOOL_SERVER or bool(
         _OWN_TOOL.fullmatch(as_text(call.get("title")))
     )
     return bool(command_of(call)) or not is_own_tool

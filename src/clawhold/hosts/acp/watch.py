@@ -1,8 +1,7 @@
 """Halting an ACP agent that works unasked, until the owner has said whether it may."""
 
 import asyncio
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from clawhold.hosts.acp.actions import describe
 from clawhold.hosts.acp.unasked import Consent, Requests
@@ -40,7 +39,7 @@ class Watch:
         self._consent = consent
         readable = [turn.workdir, *filter(None, [turn.attachments_folder, turn.notes_folder])]
         self._requests = Requests(readable, has_addon=has_addon)
-        self._open_requests = 0
+        self._open_requests: set[asyncio.Task[Json]] = set()
         self._timers: dict[str, asyncio.TimerHandle] = {}
         self._halted_for: Json | None = None
         self._is_off = turn.permissions == "full"
@@ -54,21 +53,17 @@ class Watch:
         if self._is_off or self._consent.is_given:
             return
         if call.get("status") in ("completed", "failed"):
-            if timer := self._timers.pop(call["tool_call_id"], None):
+            if timer := self._timers.pop(call["toolCallId"], None):
                 timer.cancel()
             self._halt_if_unasked(call, on_halt)
             self._requests.forget(call)
-        elif call["tool_call_id"] not in self._timers and self._requests.is_unasked(call):
+        elif call["toolCallId"] not in self._timers and self._requests.is_unasked(call):
             self._look_again(call, on_halt)
 
-    @contextlib.contextmanager
-    def asking_about(self, call: Json) -> Iterator[None]:
+    def note_request(self, call: Json, question: asyncio.Task[Json]) -> None:
         self._requests.note(call)
-        self._open_requests += 1
-        try:
-            yield
-        finally:
-            self._open_requests -= 1
+        self._open_requests.add(question)
+        question.add_done_callback(self._open_requests.discard)
 
     async def settle(self) -> None:
         """If the agent is halted, ask the owner. After a no it stays halted until it is killed."""
@@ -92,7 +87,7 @@ class Watch:
                 self._halt_if_unasked(call, on_halt)
 
         loop = asyncio.get_running_loop()
-        self._timers[call["tool_call_id"]] = loop.call_later(_ASKS_WITHIN, look)
+        self._timers[call["toolCallId"]] = loop.call_later(_ASKS_WITHIN, look)
 
     def _halt_if_unasked(self, call: Json, on_halt: Callable[[], None]) -> None:
         if not (self._halted_for or self._consent.is_given) and self._requests.is_unasked(call):

@@ -25,16 +25,16 @@ function isInside(path, cwd) {
 
 /** Returns nothing for a call that needs no question. */
 function described(tool, input, cwd) {
-  if (tool === "bash") return { kind: "execute", raw_input: { command: input.command, cwd } };
+  if (tool === "bash") return { kind: "execute", rawInput: { command: input.command, cwd } };
   const path = located(typeof input.path === "string" ? input.path : ".", cwd);
   const locations = [{ path }];
   if (READERS.has(tool)) {
-    return isInside(path, cwd) ? undefined : { kind: "read", locations, raw_input: input };
+    return isInside(path, cwd) ? undefined : { kind: "read", locations, rawInput: input };
   }
   const edits = { write: [{ newText: input.content }], edit: input.edits }[tool];
-  if (!Array.isArray(edits)) return { kind: "other", raw_input: input };
+  if (!Array.isArray(edits)) return { kind: "other", rawInput: input };
   const content = edits.map(({ oldText = "", newText }) => {
-    return { type: "diff", path, old_text: oldText, new_text: newText };
+    return { type: "diff", path, oldText, newText };
   });
   return { kind: "edit", locations, content };
 }
@@ -43,7 +43,7 @@ export default function (pi) {
   pi.on("tool_call", async ({ toolName, toolCallId, input }, context) => {
     const call = described(toolName, input, context.cwd);
     if (!call) return undefined;
-    const message = JSON.stringify({ tool_call_id: toolCallId, title: toolName, ...call });
+    const message = JSON.stringify({ toolCallId, title: toolName, ...call });
     if (await context.ui.confirm("clawhold", message)) return undefined;
     return { block: true, reason: "The owner did not allow this." };
   });
