@@ -7,14 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-import acp
 import msgspec
 
 from clawhold.errors import SetupError
-from clawhold.hosts.acp.agent import AUTH_REQUIRED, AcpAgent, words_of
+from clawhold.hosts.acp.agent import AcpAgent
+from clawhold.hosts.acp.connection import RequestError
 from clawhold.hosts.acp.known import recognise
 from clawhold.hosts.acp.launch import Launch, plan_launch
 from clawhold.hosts.acp.offer import Offer, Remembered
+from clawhold.hosts.acp.sessions import LoadError
 from clawhold.hosts.acp.trust import WITHOUT_FOLDERS_SETTINGS, trusts_folder
 from clawhold.hosts.acp.unasked import Consent
 from clawhold.hosts.acp.watch import seek_consent
@@ -23,13 +24,14 @@ from clawhold.hosts.host import (
     Event,
     HostError,
     Model,
+    SessionLostError,
     SessionOpened,
     Setup,
     Turn,
 )
 from clawhold.hosts.listing import Listed, ListsSessions
 from clawhold.hosts.policy import Permissions
-from clawhold.hosts.program import ProgramHost, cause_of
+from clawhold.hosts.program import ProgramHost
 from clawhold.hosts.reach import home_of
 
 
@@ -52,6 +54,8 @@ class AcpHost(ProgramHost, ListsSessions):
         self._permissions: Permissions = "ask"
         self._consent = Consent(argv)
         self._has_addon = False
+        self._failed_to_load: set[str | None] = set()
+        """The sessions whose latest load failed."""
         self._kept: dict[str, tuple[AcpAgent, asyncio.Task[None]]] = {}
         """Each conversation's idle agent, with the task that will drop it."""
 
@@ -91,7 +95,7 @@ class AcpHost(ProgramHost, ListsSessions):
                 agent = await self._start(turn.workdir, turn.permissions, is_trusted)
             unless_kept.push_async_callback(agent.kill)
             try:
-                session = await agent.open(turn)
+                session = await self._open(agent, turn)
                 self._has_addon = agent.has_addon
                 yield SessionOpened(session, agent.offer.model)
                 if self._consent.refused and not agent.has_addon:
@@ -102,14 +106,38 @@ class AcpHost(ProgramHost, ListsSessions):
                         if isinstance(event, Answer):
                             self._remember(agent.offer)
                         yield event
-            except acp.RequestError as error:
+            except RequestError:
                 self._remember(agent.offer)
-                raise _as_failure(error) from error
-            except ConnectionError:
-                raise await agent.failure() from None
+                raise
             unless_kept.pop_all()
         agent.process.spare_leftovers()
         self._kept[turn.conversation] = agent, asyncio.create_task(self._drop_when_idle(agent))
+
+    async def _open(self, agent: AcpAgent, turn: Turn) -> str:
+        """Agents word a lost session as they like, so one that fails twice in a row is given up."""
+        try:
+            session = await agent.open(turn)
+        except LoadError as error:
+            if turn.session not in self._failed_to_load:
+                self._failed_to_load.add(turn.session)
+                raise HostError(
+                    f"It could not load the session: {error}\nSend your message again. If the"
+                    " session still does not load, I will start a fresh one.",
+                    error.cause,
+                ) from error
+            await agent.kill()
+            await self._try_a_new_session(turn, agent.trusts_folder)
+            raise SessionLostError(str(error)) from error
+        self._failed_to_load.discard(session)
+        return session
+
+    async def _try_a_new_session(self, turn: Turn, is_trusted: bool) -> None:
+        """If this raises, the fault is the agent's and not the old session's, which is kept."""
+        agent = await self._start(turn.workdir, turn.permissions, is_trusted)
+        try:
+            await agent.open(replace(turn, session=None, model=None))
+        finally:
+            await agent.kill()
 
     async def _start(self, workdir: Path, permissions: Permissions, is_trusted: bool) -> AcpAgent:
         """A greeted agent. Read-only, one that must first say who it is starts twice."""
@@ -137,12 +165,7 @@ class AcpHost(ProgramHost, ListsSessions):
         agent = AcpAgent(*await launch.start(self.argv, workdir, self.env), self._starts_within)
         async with contextlib.AsyncExitStack() as unless_greeted:
             unless_greeted.push_async_callback(agent.kill)
-            try:
-                name = await agent.greet()
-            except acp.RequestError as error:
-                raise _as_failure(error) from error
-            except ConnectionError:
-                raise await agent.failure() from None
+            name = await agent.greet()
             unless_greeted.pop_all()
         return agent, name
 
@@ -171,13 +194,9 @@ class AcpHost(ProgramHost, ListsSessions):
     async def _list(self, folders: Sequence[Path | None], workdir: Path) -> list[Listed]:
         agent = await self._start(workdir, self._permissions, is_trusted=False)
         try:
-            return await agent.sessions(folders)
-        except acp.RequestError as error:
-            raise HostError(words_of(error)) from error
-        except ValueError as error:
-            raise HostError("Its list of sessions is not valid ACP.") from error
-        except ConnectionError:
-            raise await agent.failure() from None
+            return [
+                each for folder in folders for each in (await agent.sessions.in_folder(folder))[0]
+            ]
         finally:
             await agent.kill()
 
@@ -203,8 +222,3 @@ class AcpHost(ProgramHost, ListsSessions):
     async def _drop_when_idle(self, agent: AcpAgent) -> None:
         await asyncio.sleep(self._idle_for)
         await agent.retire()
-
-
-def _as_failure(error: acp.RequestError) -> HostError:
-    detail = words_of(error)
-    return HostError(detail, cause_of("401" if error.code == AUTH_REQUIRED else detail))
