@@ -7,8 +7,8 @@ import time
 from statistics import median
 
 from benchmarks.figures import Figure, ratio
+from clawhold.features.undo.child import in_child
 from clawhold.features.undo.history import History
-from clawhold.features.undo.limits import Deadline
 
 ROUNDS = 21
 EDITED = 10
@@ -17,6 +17,12 @@ EDITED = 10
 def seconds(work, *arguments):
     began = time.perf_counter()
     work(*arguments)
+    return time.perf_counter() - began
+
+
+async def snapshot_seconds(history, number, repository):
+    began = time.perf_counter()
+    await in_child(lambda: history.begin(number, repository))
     return time.perf_counter() - began
 
 
@@ -39,7 +45,7 @@ async def measure(hub, folder):
     git("add", ".")
     git("commit", "-m", "All files")
     history = History(folder / "snapshots", [])
-    first = seconds(history.begin, 0, repository, Deadline(60))
+    first = await snapshot_seconds(history, 0, repository)
     yield Figure("The first snapshot of 10,000 files", f"{first:.2f} s")
 
     ours, theirs = [], []
@@ -47,6 +53,6 @@ async def measure(hub, folder):
         for file in files[:: len(files) // EDITED]:
             file.write_text(f"# {file.name}, edit {number}\n" * 200)
         theirs.append(seconds(git, "status"))
-        ours.append(seconds(history.begin, number, repository, Deadline(60)))
+        ours.append(await snapshot_seconds(history, number, repository))
     what = f"A later one, with {EDITED} files edited, to git status"
     yield ratio(what, median(ours), median(theirs), 3)

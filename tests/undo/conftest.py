@@ -2,9 +2,12 @@ import asyncio
 import os
 import stat
 import subprocess
+from pathlib import Path
 
 import pytest
 
+import clawhold
+from clawhold import Action
 from tests.kit.puppet import Puppet
 
 IDENTITY = {
@@ -23,6 +26,7 @@ class Project:
         self.folder = rig.workdir
         self.store = rig.agent.home.database.parent / "snapshots"
         self._env = {"PATH": os.environ["PATH"], "HOME": str(home), **IDENTITY}
+        self._env["PYTHONPATH"] = str(Path(clawhold.__file__).parents[1])
 
     def sh(self, script):
         command = ["sh", "-ec", script]
@@ -44,6 +48,17 @@ class Project:
     async def turn(self, script):
         played = await self.rig.begin("work")
         await asyncio.to_thread(self.sh, script)
+        return await self.finish(played)
+
+    async def wait_for_owner(self, played, script):
+        """The turn asks a question, and the owner runs a script before they answer."""
+        asking = asyncio.create_task(played.turn.owner.approve(Action("run", "make")))
+        assert "make" in (await self.hub.reply()).text
+        self.sh(script)
+        self.hub.say("/approve")
+        assert await asking
+
+    async def finish(self, played):
         played.answer()
         assert (await self.hub.reply()).text == "done"
         await self.rig.assert_quiet()  # The snapshot after the turn has been taken.

@@ -1,25 +1,26 @@
 """Snapshots and undos that are cut short, and what is kept for how long."""
 
 import os
+import shutil
 import sys
 import time
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
-from clawhold.features.undo import history, limits
+from clawhold.features.undo import limits, record
 from tests.kit.processes import eventually
 
 KILLED_UNDO = """
 import itertools, os, signal, sys
 from pathlib import Path
 from clawhold.features.undo.history import History
-from clawhold.features.undo.limits import Deadline
 from clawhold.features.undo.restore import Restorer
 
 history, writes = History(Path(sys.argv[1]), []), itertools.count()
 record = history.to_undo()
-restorer = Restorer(record.folder, history.objects, Deadline(60))
+restorer = Restorer(record.folder, history.objects)
 plan = restorer.plan([change.reversed() for change in record.changes])
 
 def die(event, _):
@@ -87,12 +88,12 @@ async def test_what_a_cut_snapshot_leaves_in_the_store_does_no_harm(project):
 async def test_a_turn_cut_by_the_bridges_end_is_undone_but_not_later_work(
     project, rig, hub, monkeypatch
 ):
-    monkeypatch.setattr(history, "_OUTLIVES_BRIDGE", 0)
+    monkeypatch.setattr(record, "_OUTLIVES_BRIDGE", 0)
     await rig.begin("work")
     project.sh("echo turn > a; echo turn > b")
     await rig.stop()
     ended = time.time()
-    await eventually(lambda: time.time() > ended + history.SIGN_OF_LIFE_EVERY + 0.1)
+    await eventually(lambda: time.time() > ended + record.SIGN_OF_LIFE_EVERY + 0.1)
     project.sh("echo mine > b; echo mine > c")
     await rig.start()
     await hub.reply()  # The notice that the turn was interrupted.
@@ -128,6 +129,34 @@ async def test_a_file_that_cannot_be_restored_is_named_and_bars_no_earlier_turn(
     assert "once more" not in (await project.approved())[1]
     await project.approved()
     assert project.sh("cat a b") == "2\ntwo\n"
+
+
+@pytest.mark.parametrize("is_after_turn", [False, True])
+async def test_a_snapshot_leaves_a_reserve_on_the_disk_and_frees_what_it_took(
+    project, hub, monkeypatch, is_after_turn
+):
+    def small_disk(_):
+        used = sum(file.stat().st_size for file in project.store.rglob("*") if file.is_file())
+        return SimpleNamespace(total=400_000, free=400_000 - used)
+
+    await project.turn("echo 2 > a")
+    monkeypatch.setattr(shutil, "disk_usage", small_disk)
+    fill = "for n in $(seq 9); do head -c 50000 /dev/urandom > fill$n; done"
+    project.sh("" if is_after_turn else fill)
+    await project.turn(fill if is_after_turn else "true")
+    assert "disk is nearly full" in await hub.ask("/diff")
+    assert objects(project) == 3
+    project.sh("rm fill*")
+    await project.turn("echo 3 > b")
+    assert "+3" in await hub.ask("/diff")
+
+
+async def test_the_bridge_itself_does_not_go_through_the_files(project, rig, hanging_git):
+    rig.hub.say("work")
+    worker = (await hanging_git()).parent()
+    assert worker.pid != os.getpid()
+    await rig.stop()
+    await eventually(lambda: not worker.is_running())
 
 
 def objects(project):

@@ -1,45 +1,62 @@
 """Running git so that it neither writes to the owner's repository nor runs anything from it."""
 
 import contextlib
-import itertools
 import os
 import subprocess
 import tempfile
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from clawhold.errors import SetupError
-from clawhold.features.undo.limits import MIB, Deadline, SnapshotError
+from clawhold.features.undo.limits import MIB, SnapshotError
 
 LONGEST_OUTPUT = 32 * MIB
 _FINDS_CONFIG = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "SUDO_UID")
 _NO_FETCH = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
 """A partial clone fetches what it lacks, with any program that its config names. Its config also
 overrides `-c protocol.allow`, and older gits do not know the second variable."""
-_LIST_IGNORED = (
-    *("-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"),
-    *("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"),
-)
+_NO_PROGRAMS = ("-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null")
+_LIST_IGNORED = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+_LIST_CHANGED = ("diff-tree", "--relative", "--no-renames", "--no-ext-diff", "--no-textconv")
 
 
-def ignored_in(folder: bytes, deadline: Deadline, meanwhile: Iterable[None] = ()) -> set[bytes]:
-    """What the owner's rules ignore. A folder stands for all that is in it.
+def in_repository(
+    folder: bytes, arguments: Sequence[str | bytes], meanwhile: Iterable[None] = ()
+) -> bytes:
+    """Put a question to the owner's repository. It must open no file's content, or filters run.
 
-    This is the only question put to their repository, and it opens no file's content, so no filter
-    runs. Their config is read because it can name a file of further rules.
+    Their config is read because it can name a file of further ignore rules.
     """
     variables = {name: os.environ[name] for name in _FINDS_CONFIG if name in os.environ}
+    output = run(["-C", folder, *_NO_PROGRAMS, *arguments], variables, meanwhile=meanwhile)
+    if len(output) >= LONGEST_OUTPUT:
+        raise SnapshotError("too_large")
+    return output
+
+
+def files_between(folder: bytes, old: bytes, new: bytes) -> list[bytes]:
+    """The files in a folder that differ between two commits, of which one may be empty."""
+    command: list[str | bytes] = (
+        [*_LIST_CHANGED, old, new] if old and new else ["ls-tree", old or new]
+    )
+    names = in_repository(folder, [command[0], "-r", "-z", "--name-only", *command[1:], "--"])
+    return names.split(b"\0")[:-1]
+
+
+def parents_of(folder: bytes, commit: bytes) -> list[bytes]:
+    return in_repository(folder, ["rev-parse", commit + b"^@"]).split()
+
+
+def ignored_in(folder: bytes, meanwhile: Iterable[None] = ()) -> set[bytes]:
+    """What the owner's rules ignore. A folder stands for all that is in it."""
     try:
-        listed = run(["-C", folder, *_LIST_IGNORED], variables, deadline, meanwhile=meanwhile)
+        listed = in_repository(folder, _LIST_IGNORED, meanwhile)
     except SetupError as error:
         if "not a git repository" in str(error) or "must be run in a work tree" in str(error):
             raise SnapshotError("no_repository") from error
         if "directory entry not superset of prefix" in str(error):
             raise SnapshotError("ignored") from error  # Git's words for an ignored parent folder.
         raise
-    if len(listed) >= LONGEST_OUTPUT:
-        raise SnapshotError("too_large")
     if listed == b"./\0":
         raise SnapshotError("ignored")
     paths = {path.rstrip(b"/") for path in listed.split(b"\0")}
@@ -47,22 +64,19 @@ def ignored_in(folder: bytes, deadline: Deadline, meanwhile: Iterable[None] = ()
     return paths - {path.rpartition(b"/")[0] for path in paths}
 
 
-def in_store(
-    store: Path, arguments: Sequence[str], deadline: Deadline, stdin: bytes = b"", index: str = ""
-) -> bytes:
+def in_store(store: Path, arguments: Sequence[str], stdin: bytes = b"", index: str = "") -> bytes:
     """Run git on our own store, with nobody's config and attributes."""
     variables = {"GIT_DIR": str(store), "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
     if index:
         variables["GIT_INDEX_FILE"] = index
     settings = ("core.quotePath", "core.protectNTFS", "core.protectHFS")
     switched_off = [word for name in settings for word in ("-c", f"{name}=false")]
-    return run(["--bare", *switched_off, *arguments], variables, deadline, stdin)
+    return run(["--bare", *switched_off, *arguments], variables, stdin)
 
 
 def run(
     arguments: Sequence[str | bytes],
     variables: Mapping[str, str],
-    deadline: Deadline,
     stdin: bytes = b"",
     meanwhile: Iterable[None] = (),
 ) -> bytes:
@@ -82,11 +96,10 @@ def run(
         except FileNotFoundError as error:
             raise SnapshotError("no_git") from error
         stack.enter_context(git)
-        stack.callback(git.kill)
-        for _ in itertools.chain(meanwhile, map(time.sleep, itertools.repeat(0.001))):
+        for _ in meanwhile:
             if git.poll() is not None:
                 break
-            deadline.check()
+        git.wait()
         out.seek(0)
         err.seek(0)
         if git.returncode:

@@ -8,44 +8,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from msgspec import DecodeError, Struct, msgpack
+from msgspec import DecodeError, msgpack
 
 from clawhold.features.undo import limits
-from clawhold.features.undo.limits import Deadline, SnapshotError
+from clawhold.features.undo.limits import SnapshotError
 from clawhold.features.undo.objects import Objects, write_whole
+from clawhold.features.undo.record import SIGN_OF_LIFE_EVERY, Record
 from clawhold.features.undo.scan import Scan
-from clawhold.features.undo.snapshot import Change, Entry, Snapshot, changes_between
+from clawhold.features.undo.snapshot import Entry, Snapshot
 
 T = TypeVar("T")
 
-SIGN_OF_LIFE_EVERY = 1
-_OUTLIVES_BRIDGE = 2
-"""Seconds within which the keeper ends a turn whose bridge was killed."""
-
-
-class Record(Struct):
-    """What one turn changed, and whether that has been taken back."""
-
-    number: int
-    folder: bytes
-    began: float
-    changes: list[Change] = []
-    is_open: bool = True
-    """Until the snapshot after the turn, the folder's latest snapshot is the one before it."""
-    is_late: bool = False
-    """The bridge went down during the turn, so the second snapshot was taken at its next start."""
-    later: list[bytes] = []
-    """The paths in a late snapshot that were changed after the turn."""
-    can_undo: bool = True
-    can_redo: bool = False
-    """Both hold while an undo or a redo is half done."""
-    undone_at: float = 0
-    has_failed: bool = False
-    """Files that could not be written get one more try, and then no longer bar earlier turns."""
-
 
 class History:
-    """The folder `snapshots` in an agent's state. Only one thread at a time may use it."""
+    """The folder `snapshots` in an agent's state. Only one process at a time may use it."""
 
     def __init__(self, folder: Path, private: Sequence[Path]) -> None:
         self.objects = Objects(folder)
@@ -53,36 +29,50 @@ class History:
         self._folders = folder / "folders"
         self._private = [folder, *private]
 
-    def begin(self, number: int, workdir: Path, deadline: Deadline) -> None:
+    def begin(self, number: int, workdir: Path, is_shared: bool = False) -> None:
         folder = os.fsencode(workdir.resolve())
         last = _load(self._snapshot_file(folder), Snapshot) or Snapshot()
-        snapshot = self._scan(folder, last, deadline, ends_turn=False)
-        self._drop_last_if_empty()
-        if snapshot != last or not last.entries:
-            write_whole(self._snapshot_file(folder), msgpack.encode(snapshot))
-        self._snapshot_file(folder).touch()
-        self.save(Record(number, folder, time.time()))
+        snapshot = self._scan(folder, last, ends_turn=False)
+        self._drop_last_if_useless()
+        self._save_snapshot(folder, snapshot)
+        self.save(Record(number, folder, time.time(), is_shared=is_shared))
 
-    def end(self, number: int, deadline: Deadline, *, is_late: bool = False) -> None:
-        if not (record := self.record(number)) or not record.is_open:
-            return
-        last_alive = self._record_file(number).stat().st_mtime + SIGN_OF_LIFE_EVERY
-        after = self.compare(record, deadline)
-        record.is_open, record.is_late = False, is_late
-        if is_late:
-            record.later = _changed_after(record, last_alive + _OUTLIVES_BRIDGE)
-            later = set(record.later)
-            record.changes = [change for change in record.changes if change.path not in later]
-        self.save(record)
-        if record.changes:
-            write_whole(self._snapshot_file(record.folder), msgpack.encode(after))
-
-    def compare(self, record: Record, deadline: Deadline) -> Snapshot:
-        """Fill in an open record's changes so far, and return the folder as it is now."""
-        if not (before := _load(self._snapshot_file(record.folder), Snapshot)):
+    def end_stretch(
+        self,
+        number: int,
+        alone_until: float | None,
+        *,
+        then_waits: bool,
+        is_last: bool,
+        is_shared: bool,
+    ) -> None:
+        if not (record := self.record(number)):
             raise SnapshotError("expired")
-        now = self._scan(record.folder, before, deadline, ends_turn=True)
-        record.changes = changes_between(before, now)
+        now = self.compare(record, alone_until)
+        # Whichever write a kill prevents, a wait's changes must not pass for the turn's.
+        if was_waiting := record.is_waiting:
+            self._save_snapshot(record.folder, now)
+        record.is_open, record.is_waiting, record.is_shared = not is_last, then_waits, is_shared
+        self.save(record)
+        if not was_waiting:
+            self._save_snapshot(record.folder, now)
+
+    def end_late(self, number: int) -> None:
+        """End the record of a turn during which the bridge went down."""
+        if (record := self.record(number)) and record.is_open:
+            last_sign = self._record_file(number).stat().st_mtime
+            self.compare(record, 0 if record.is_shared else last_sign + SIGN_OF_LIFE_EVERY)
+            record.end_late(last_sign)
+            record.is_open = False
+            self.save(record)
+
+    def compare(self, record: Record, alone_until: float | None = None) -> Snapshot:
+        """Add the present stretch to an open record, and return the folder as it is now."""
+        if not (before := _load(file := self._snapshot_file(record.folder), Snapshot)):
+            raise SnapshotError("expired")
+        now = self._scan(record.folder, before, ends_turn=True)
+        # The clock that stamps files lags behind `time.time`, so a file's time is the yardstick.
+        record.add_stretch(before, now, file.stat().st_mtime_ns, alone_until)
         return now
 
     def note_alive(self, number: int) -> None:
@@ -107,13 +97,12 @@ class History:
     def save(self, record: Record) -> None:
         write_whole(self._record_file(record.number), msgpack.encode(record))
 
-    def prune(self, deadline: Deadline) -> None:
+    def prune(self) -> None:
         """Keep the most recently used of the records and snapshots, as far as the limits allow."""
         files = [*self._turns.glob("[0-9]*"), *self._folders.glob("*.snapshot")]
         needed: set[str] = set()
         size = turns = 0
         for file in sorted(files, key=lambda file: file.stat().st_mtime, reverse=True):
-            deadline.check()
             status, is_turn = file.stat(), file.parent == self._turns
             blobs = {entry.blob for entry in self._entries_in(file) if entry and entry.blob}
             size += status.st_size + sum(map(self.objects.size, blobs - needed))
@@ -128,7 +117,8 @@ class History:
     def _usable(self) -> Iterator[Record]:
         """Those that changed something in a folder that is still there."""
         for record in self.records():
-            if (record.changes or record.later) and Path(os.fsdecode(record.folder)).is_dir():
+            is_there = Path(os.fsdecode(record.folder)).is_dir()
+            if is_there and not (record.is_open or record.is_empty):
                 yield record
 
     def _entries_in(self, file: Path) -> Iterable[Entry | None]:
@@ -137,16 +127,22 @@ class History:
         changes = record.changes if (record := _load(file, Record)) else []
         return (entry for change in changes for entry in (change.old, change.new))
 
-    def _drop_last_if_empty(self) -> None:
-        """Its turn changed nothing, or got no second snapshot."""
-        if (last := next(self.records(), None)) and not (last.changes or last.later):
+    def _save_snapshot(self, folder: bytes, snapshot: Snapshot) -> None:
+        self.objects.check_room(len(packed := msgpack.encode(snapshot)))
+        file = self._snapshot_file(folder)
+        if file.exists() and file.read_bytes() == packed:
+            file.touch()
+        else:
+            write_whole(file, packed)
+
+    def _drop_last_if_useless(self) -> None:
+        """Its turn changed nothing, or got no last snapshot."""
+        if (last := next(self.records(), None)) and (last.is_open or last.is_empty):
             self._record_file(last.number).unlink()
 
-    def _scan(
-        self, folder: bytes, last: Snapshot, deadline: Deadline, *, ends_turn: bool
-    ) -> Snapshot:
+    def _scan(self, folder: bytes, last: Snapshot, *, ends_turn: bool) -> Snapshot:
         private = [os.fsencode(path.resolve()) for path in self._private]
-        return Scan(folder, last, private, deadline).take(self.objects, ends_turn=ends_turn)
+        return Scan(folder, last, private).take(self.objects, ends_turn=ends_turn)
 
     def _numbers(self) -> list[int]:
         return sorted((int(file.name) for file in self._turns.glob("[0-9]*")), reverse=True)
@@ -164,13 +160,3 @@ def _load(file: Path, kind: type[T]) -> T | None:
         return msgpack.decode(file.read_bytes(), type=kind)
     except (FileNotFoundError, DecodeError):
         return None
-
-
-def _changed_after(record: Record, moment: float) -> list[bytes]:
-    paths = []
-    for change in record.changes:
-        with contextlib.suppress(OSError):
-            changed_at = os.lstat(record.folder + b"/" + change.path).st_ctime
-            if changed_at > moment and not change.is_folder:
-                paths.append(change.path)
-    return paths

@@ -1,8 +1,5 @@
 """How much is kept and for how long, and the ways in which a snapshot can fail."""
 
-import threading
-import time
-
 from clawhold.errors import ClawholdError
 
 MIB = 2**20
@@ -12,6 +9,8 @@ MOST_FILES = 100_000
 LARGEST_STORE = 2048 * MIB
 MOST_TURNS = 100
 KEPT_FOR = 7 * 24 * 3600
+DISK_RESERVE = 256 * MIB
+"""What a snapshot leaves free, or a quarter of a disk that is too small for that."""
 PATIENCE = 30.0
 
 
@@ -21,18 +20,3 @@ class SnapshotError(ClawholdError):
     def __init__(self, reason: str) -> None:
         super().__init__(reason)
         self.reason = reason
-
-
-class Deadline:
-    """How work in a thread, which cannot be cancelled, learns that it should give up."""
-
-    def __init__(self, seconds: float) -> None:
-        self._at = time.monotonic() + seconds
-        self._is_cancelled = threading.Event()
-
-    def cancel(self) -> None:
-        self._is_cancelled.set()
-
-    def check(self) -> None:
-        if self._is_cancelled.is_set() or time.monotonic() > self._at:
-            raise SnapshotError("too_slow")

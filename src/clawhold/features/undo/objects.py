@@ -6,19 +6,26 @@ file vanishes, and leaves locks behind when it is killed. Git reads them to make
 
 import contextlib
 import hashlib
+import shutil
 import zlib
 from collections.abc import Container
 from pathlib import Path
 
 from clawhold.errors import SetupError
+from clawhold.features.undo import limits
+from clawhold.features.undo.limits import SnapshotError
 
 
 def write_whole(file: Path, content: bytes) -> None:
     """A kill leaves either the old content or the new."""
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     unfinished = file.with_name("unfinished")
-    unfinished.write_bytes(content)
-    unfinished.replace(file)
+    try:
+        unfinished.write_bytes(content)
+        unfinished.replace(file)
+    except OSError:
+        unfinished.unlink(missing_ok=True)
+        raise
 
 
 def blob_id(content: bytes) -> str:
@@ -35,7 +42,7 @@ class Objects:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.added = 0
-        """Bytes, since `keep_only`."""
+        """Bytes that this process has written."""
 
     def create(self) -> None:
         if not (self.folder / "HEAD").exists():
@@ -47,9 +54,16 @@ class Objects:
     def add(self, content: bytes) -> str:
         blob = blob_id(content)
         if not self.size(blob):
-            write_whole(self._file(blob), packed := zlib.compress(_as_blob(content), level=1))
+            self.check_room(len(packed := zlib.compress(_as_blob(content), level=1)))
+            write_whole(self._file(blob), packed)
             self.added += len(packed)
         return blob
+
+    def check_room(self, size: int) -> None:
+        """The agent's database is on the same disk, and the bridge cannot go on without it."""
+        disk = shutil.disk_usage(self.folder)
+        if disk.total and disk.free - size < min(limits.DISK_RESERVE, disk.total // 4):
+            raise SnapshotError("disk_full")
 
     def read(self, blob: str) -> bytes:
         try:
@@ -67,7 +81,6 @@ class Objects:
             for file in folder.iterdir():
                 if folder.name + file.name not in blobs:
                     file.unlink()
-        self.added = 0
 
     def _file(self, blob: str) -> Path:
         return self.folder / f"objects/{blob[:2]}/{blob[2:]}"

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from clawhold.errors import SetupError
-from clawhold.features.undo.limits import Deadline
 from clawhold.features.undo.objects import Objects, blob_id
+from clawhold.features.undo.record import Why
 from clawhold.features.undo.snapshot import Change, Entry, are_same, is_folder, read_entry
 
 _UNFINISHED = b".clawhold-restoring"
@@ -26,27 +26,28 @@ class Plan:
     steps: list[Change] = field(default_factory=list)
     needless: list[Change] = field(default_factory=list)
     """The path is as it should be already."""
-    changed_since: list[bytes] = field(default_factory=list)
-    without_copy: list[bytes] = field(default_factory=list)
+    left: dict[bytes, Why] = field(default_factory=dict)
     failed: dict[bytes, str] = field(default_factory=dict)
+
+    def leave(self, paths: dict[bytes, Why]) -> None:
+        self.steps = [change for change in self.steps if change.path not in paths]
+        self.left |= paths
 
 
 class Restorer:
     """Works in one folder, and never through a link."""
 
-    def __init__(self, root: bytes, objects: Objects, deadline: Deadline) -> None:
+    def __init__(self, root: bytes, objects: Objects) -> None:
         self._root = root
         self._objects = objects
-        self._deadline = deadline
 
     def plan(self, changes: Sequence[Change]) -> Plan:
         """`changes` are sorted by path, so a folder comes before what is in it."""
         plan, coming_folders = Plan(), set[bytes]()
         paths = {change.path for change in changes}
         for change in changes:
-            self._deadline.check()
             if not change.has_copies:
-                plan.without_copy.append(change.path)
+                plan.left[change.path] = Why.WITHOUT_COPY
                 continue
             try:
                 with self._parent_of(change.path) as (folder, name):
@@ -54,13 +55,13 @@ class Restorer:
                 is_possible = _may_replace(now, change)
             except OSError:
                 if (parent := change.path.rpartition(b"/")[0]) not in paths:
-                    plan.changed_since.append(change.path)
+                    plan.left[change.path] = Why.CHANGED_SINCE
                     continue
                 now, is_possible = None, parent in coming_folders
             if are_same(now, change.new):
                 plan.needless.append(change)
             elif not is_possible:
-                plan.changed_since.append(change.path)
+                plan.left[change.path] = Why.CHANGED_SINCE
             else:
                 plan.steps.append(change)
                 if is_folder(change.new):
@@ -70,7 +71,7 @@ class Restorer:
 
     def carry_out(self, plan: Plan) -> Plan:
         """Each path is looked at once more. The result's `steps` are those that were done."""
-        result = Plan(changed_since=[*plan.changed_since], without_copy=plan.without_copy)
+        result = Plan(left=dict(plan.left))
         deletions = [change for change in reversed(plan.steps) if not change.new]
         # These come first, in case the turn made a folder read-only.
         modes = [change for change in plan.steps if _is_folders_mode(change)]
@@ -79,12 +80,11 @@ class Restorer:
         renamed = {change.path.lower() for change in deletions}
         others += [c for c in plan.needless if not c.old and c.path.lower() in renamed]
         for change in [*modes, *deletions, *others]:
-            self._deadline.check()
             try:
                 if self._carry_out(change):
                     result.steps.append(change)
                 else:
-                    result.changed_since.append(change.path)
+                    result.left[change.path] = Why.CHANGED_SINCE
             except (OSError, SetupError) as error:
                 result.failed[change.path] = getattr(error, "strerror", None) or str(error)
         # Last, since a folder's mode may forbid writing to it.
@@ -104,7 +104,7 @@ class Restorer:
                 going.add(change.path)
                 steps.append(change)
             elif change.new:
-                plan.changed_since.append(change.path)
+                plan.left[change.path] = Why.CHANGED_SINCE
         plan.steps = steps[::-1]
 
     def _paths_in(self, path: bytes) -> list[bytes]:

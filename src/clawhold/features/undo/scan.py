@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from clawhold.errors import SetupError
 from clawhold.features.undo import git, limits
-from clawhold.features.undo.limits import Deadline, SnapshotError
+from clawhold.features.undo.heads import read_heads
+from clawhold.features.undo.limits import SnapshotError
 from clawhold.features.undo.objects import Objects
 from clawhold.features.undo.snapshot import Entry, Snapshot, read_entry, stamp_of
 
@@ -23,27 +24,25 @@ _Listing = dict[bytes, os.stat_result]
 class Scan:
     """One walk through a folder, which follows no link and enters no `.git`."""
 
-    def __init__(
-        self, root: bytes, last: Snapshot, private: Collection[bytes], deadline: Deadline
-    ) -> None:
+    def __init__(self, root: bytes, last: Snapshot, private: Collection[bytes]) -> None:
         self._root = os.path.join(root, b"")  # noqa: PTH118
         self._last = last.entries
         self._last_unseen = last.unseen
         self._private = {
             path.removeprefix(self._root) for path in private if path.startswith(self._root)
         }
-        self._deadline = deadline
         self._snapshot = Snapshot()
         self._ignored: set[bytes] = set()
         self._unread: list[tuple[bytes, os.stat_result]] = []
         self._listed_ahead: dict[bytes, _Listing] = {}
+        self._repositories = [b""]
         self._size = 0
 
     def take(self, objects: Objects, *, ends_turn: bool) -> Snapshot:
         """At a turn's end, what was seen at its start is followed even if it is ignored by now."""
         settled_before = time.time() - _COARSEST_CLOCK
         try:
-            self._ignored = git.ignored_in(self._root, self._deadline, self._list_ahead())
+            self._ignored = git.ignored_in(self._root, self._list_ahead())
         except (SnapshotError, SetupError):
             if not ends_turn:
                 raise
@@ -52,14 +51,13 @@ class Scan:
         self._ignored |= self._private
         folders = [b""]
         while folders:
-            self._deadline.check()
             folders += self._visit(folders.pop(), self._last if ends_turn else ())
             count = len(self._snapshot.entries) + len(self._unread)
             if self._size > limits.LARGEST_FOLDER or count > limits.MOST_FILES:
                 raise SnapshotError("too_large")
+        self._snapshot.heads = read_heads(self._root[:-1], self._repositories)
         objects.create()
         for path, status in self._unread:
-            self._deadline.check()
             entry = read_entry(self._root + path, status, objects.add)
             is_settled = entry.has_copy and status.st_ctime < settled_before
             self._snapshot.entries[path] = replace(entry, is_settled=is_settled)
@@ -71,19 +69,22 @@ class Scan:
         prefix = folder + b"/" if folder else b""
         folders = []
         for name, status in self._list(folder).items():
-            if name == b".git":
-                continue
             path = prefix + name
-            if path in ignored and path not in followed:
+            if name == b".git":
+                self._snapshot.skipped[path] = status.st_ino
+                if folder:
+                    self._repositories.append(folder)
+            elif path in ignored and path not in followed:
+                self._snapshot.skipped[path] = status.st_ino
                 self._snapshot.unseen.add(path)
             elif S_ISDIR(status.st_mode):
-                entries[path] = Entry(status.st_mode)
+                entries[path] = Entry(status.st_mode, inode=status.st_ino)
                 folders.append(path)
             else:
                 if status.st_size <= limits.LARGEST_FILE:
                     self._size += status.st_size
                 known = last.get(path)
-                if known and known.is_settled and known.stamp == stamp_of(status):
+                if known and known.is_settled and known.inode and known.stamp == stamp_of(status):
                     entries[path] = known
                 else:
                     self._unread.append((path, status))
@@ -115,9 +116,8 @@ class Scan:
             inner = names
         elif folder and b".git" in names:
             try:
-                inner = git.ignored_in(self._root + folder, self._deadline)
+                inner = git.ignored_in(self._root + folder)
             except SnapshotError:
-                self._deadline.check()
                 inner = names
         self._ignored.update(folder + b"/" + path for path in inner)
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 
 from clawhold.features.undo import limits
+from clawhold.features.undo.heads import Head
 
 
 class Entry(Struct, array_like=True, frozen=True, gc=False):
@@ -22,6 +23,8 @@ class Entry(Struct, array_like=True, frozen=True, gc=False):
     """Differs once the file has been written to, replaced or given another mode."""
     is_settled: bool = False
     """False if it was so new that a further change might get the same stamp."""
+    inode: int = 0
+    """Stays the same when it is moved."""
 
     @property
     def is_folder(self) -> bool:
@@ -38,6 +41,9 @@ class Snapshot(Struct):
     entries: dict[bytes, Entry] = {}
     unseen: set[bytes] = set()
     """What was there, but was ignored or could not be entered."""
+    skipped: dict[bytes, int] = {}
+    """The inode of each ignored path, and of each `.git`."""
+    heads: dict[bytes, Head] = {}
 
     def did_not_see(self, path: bytes) -> bool:
         return path not in self.entries and not self.unseen.isdisjoint([path, *parents(path)])
@@ -68,6 +74,11 @@ _UNKNOWN = Entry(stat.S_IFREG)
 def parents(path: bytes) -> Iterator[bytes]:
     while path := path.rpartition(b"/")[0]:
         yield path
+
+
+def is_within(path: bytes, places: set[bytes]) -> bool:
+    """The empty path is the whole folder."""
+    return bool(places) and not places.isdisjoint([path, *parents(path), b""])
 
 
 def are_same(one: Entry | None, other: Entry | None) -> bool:
@@ -106,9 +117,10 @@ def read_entry(
 ) -> Entry:
     """`keep` makes a blob of the content. `name` may be relative to an open `folder`."""
     if stat.S_ISDIR(status.st_mode):
-        return Entry(status.st_mode)
+        return Entry(status.st_mode, inode=status.st_ino)
     content = _content(name, status, folder)
-    return Entry(status.st_mode, "" if content is None else keep(content), stamp_of(status))
+    blob = "" if content is None else keep(content)
+    return Entry(status.st_mode, blob, stamp_of(status), inode=status.st_ino)
 
 
 def _content(name: bytes, status: os.stat_result, folder: int | None) -> bytes | None:

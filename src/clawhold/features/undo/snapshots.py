@@ -1,24 +1,25 @@
-"""The history as the event loop uses it: in a thread, and for a limited time."""
+"""The history as the event loop uses it: through a child process, one at a time."""
 
 import asyncio
-import threading
+import contextlib
+import logging
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from clawhold.bridge.services import Services
 from clawhold.errors import ClawholdError
-from clawhold.features.undo import limits
-from clawhold.features.undo.history import SIGN_OF_LIFE_EVERY, History
-from clawhold.features.undo.limits import MIB, Deadline, SnapshotError
+from clawhold.features.undo.child import in_child
+from clawhold.features.undo.history import History
+from clawhold.features.undo.limits import MIB, SnapshotError
+from clawhold.features.undo.record import SIGN_OF_LIFE_EVERY
 from clawhold.lenient import well_formed
 
 T = TypeVar("T")
+Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
 
-_DAY = 24 * 3600
 _PRUNE_AFTER_ADDING = 64 * MIB
 _PRUNE_AFTER_TURNS = 20
 
@@ -33,92 +34,132 @@ class LastTurn(Struct, frozen=True):
 
 
 class Snapshots:
-    """Takes the snapshots around turns, and lends the history to the commands."""
+    """Lends the history to turns and commands, and keeps it within its limits."""
 
-    def __init__(self, services: Services) -> None:
-        self.history = History(services.folder / "snapshots", [services.folder, *services.private])
-        self.last_turn = services.store.fact("last_snapshot", LastTurn, LastTurn())
-        self._services = services
+    def __init__(self, history: History, log: logging.Logger) -> None:
+        self._history = history
+        self._log = log
         self._in_order = asyncio.Lock()
-        self._in_use = threading.Lock()
-        """A thread that was given up on may still be at work."""
-        self._signs_of_life: asyncio.Task[None] | None = None
-        self._turns_since_pruning = 0
+        self._added = self._turns = 0
+        """Bytes and turns, since the last pruning."""
 
-    def start(self) -> None:
-        if self.last_turn.value.number:
-            self._services.tasks.spawn(self._end(is_late=True))
-            self._services.tasks.spawn(self._prune())
-        self._services.tasks.later(_DAY, self._prune_daily)
-
-    async def use(self, work: Callable[[Deadline], T]) -> T:
-        def alone(deadline: Deadline) -> T:
-            while not self._in_use.acquire(timeout=0.05):
-                deadline.check()
-            try:
-                return work(deadline)
-            finally:
-                self._in_use.release()
-
+    async def use(self, work: Callable[[History], T]) -> T:
         async with self._in_order:
-            deadline = Deadline(limits.PATIENCE)
-            try:
-                # The thread gives up by itself, unless the disk keeps it waiting.
-                return await asyncio.wait_for(
-                    asyncio.to_thread(alone, deadline), limits.PATIENCE + 1
-                )
-            except TimeoutError as error:
-                raise SnapshotError("too_slow") from error
-            finally:
-                deadline.cancel()
-
-    async def begin(self, workdir: Path) -> None:
-        number = max(time.time_ns(), self.last_turn.value.number + 1)
-        await self._attempt(number, lambda deadline: self.history.begin(number, workdir, deadline))
-        if not self.last_turn.value.failure:
-            self._signs_of_life = self._services.tasks.spawn(self._give_signs_of_life(number))
-
-    async def end(self) -> None:
-        if not self._signs_of_life:
-            return
-        self._signs_of_life.cancel()
-        self._signs_of_life = None
-        await self._end(is_late=False)
-        self._turns_since_pruning += 1
-        has_grown = self.history.objects.added > _PRUNE_AFTER_ADDING
-        if has_grown or self._turns_since_pruning >= _PRUNE_AFTER_TURNS:
-            await self._prune()
-
-    async def _end(self, *, is_late: bool) -> None:
-        if not (last := self.last_turn.value).failure:
-            await self._attempt(
-                last.number,
-                lambda deadline: self.history.end(last.number, deadline, is_late=is_late),
+            result, added = await in_child(
+                lambda: (work(self._history), self._history.objects.added)
             )
+        self._added += added
+        return result
 
-    async def _attempt(self, number: int, snapshot: Callable[[Deadline], None]) -> None:
-        outcome = LastTurn(number)
+    async def take(self, number: int, snapshot: Callable[[History], None]) -> LastTurn:
+        """A failure is part of the result, since the turn goes on without its snapshot."""
         try:
             await self.use(snapshot)
         except SnapshotError as error:
-            outcome = LastTurn(number, error.reason)
+            if error.reason == "disk_full":
+                await self.prune()  # No record needs the copies that it made.
+            return LastTurn(number, error.reason)
         except (ClawholdError, OSError) as error:
-            self._services.log.warning("no snapshot of the turn: %s", error)
-            outcome = LastTurn(number, "failed", well_formed(str(error)))
-        self.last_turn.set(outcome)
+            self._log.warning("no snapshot of the turn: %s", error)
+            return LastTurn(number, "failed", well_formed(str(error)))
+        return LastTurn(number)
 
-    async def _give_signs_of_life(self, number: int) -> None:
+    async def note_alive(self, number: int) -> None:
+        await asyncio.to_thread(self._history.note_alive, number)
+
+    async def count_turn(self) -> None:
+        self._turns += 1
+        if self._added > _PRUNE_AFTER_ADDING or self._turns >= _PRUNE_AFTER_TURNS:
+            await self.prune()
+
+    async def prune(self) -> None:
+        self._added = self._turns = 0
+        try:
+            await self.use(History.prune)
+        except (ClawholdError, OSError) as error:
+            self._log.warning("old snapshots were not removed: %s", error)
+
+
+class WatchedTurn:
+    """The snapshots of one turn: before it, around each wait for the owner, and after it."""
+
+    def __init__(
+        self,
+        number: int,
+        snapshots: Snapshots,
+        spawn: Spawn,
+        *,
+        is_shared: Callable[[], bool],
+        report: Callable[[LastTurn], None],
+    ) -> None:
+        """`is_shared` says whether background work may be writing in the turn's folder now."""
+        self._number = number
+        self._snapshots = snapshots
+        self._spawn = spawn
+        self._is_shared = is_shared
+        self._report = report
+        self._watching: asyncio.Task[None] | None = None
+        """Set for as long as all of the turn's snapshots have been taken."""
+        self._last_seen_alone = 0.0
+        self._alone_until: float | None = None
+
+    async def begin(self, workdir: Path) -> None:
+        is_shared = self._look_for_others()
+        if await self._take(lambda history: history.begin(self._number, workdir, is_shared)):
+            self._watching = self._spawn(self._watch())
+
+    @contextlib.asynccontextmanager
+    async def waiting(self) -> AsyncIterator[None]:
+        """A stop neither waits for these snapshots nor cuts them short."""
+        try:
+            await asyncio.shield(self._spawn(self._end_stretch(then_waits=True)))
+            yield
+        finally:
+            resumed = self._spawn(self._end_stretch())
+        await asyncio.shield(resumed)
+
+    async def end(self) -> None:
+        if self._watching:
+            await self._spawn(self._end_stretch(is_last=True))  # After any that a stop left.
+            self._stop_watching()
+            await self._snapshots.count_turn()
+
+    async def _end_stretch(self, *, then_waits: bool = False, is_last: bool = False) -> None:
+        if not self._watching:
+            return
+        is_shared = self._look_for_others()
+        alone_until, self._alone_until = self._alone_until, 0 if is_shared else None
+
+        def snapshot(history: History) -> None:
+            history.end_stretch(
+                self._number,
+                alone_until,
+                then_waits=then_waits,
+                is_last=is_last,
+                is_shared=is_shared,
+            )
+
+        if not await self._take(snapshot):
+            self._stop_watching()
+
+    async def _take(self, snapshot: Callable[[History], None]) -> bool:
+        self._report(outcome := await self._snapshots.take(self._number, snapshot))
+        return not outcome.failure
+
+    async def _watch(self) -> None:
         while True:
             await asyncio.sleep(SIGN_OF_LIFE_EVERY)
-            await asyncio.to_thread(self.history.note_alive, number)
+            self._look_for_others()
+            await self._snapshots.note_alive(self._number)
 
-    async def _prune(self) -> None:
-        self._turns_since_pruning = 0
-        try:
-            await self.use(self.history.prune)
-        except (ClawholdError, OSError) as error:
-            self._services.log.warning("old snapshots were not removed: %s", error)
+    def _stop_watching(self) -> None:
+        if self._watching:
+            self._watching.cancel()
+        self._watching = None
 
-    def _prune_daily(self) -> None:
-        self._services.tasks.spawn(self._prune())
-        self._services.tasks.later(_DAY, self._prune_daily)
+    def _look_for_others(self) -> bool:
+        if not (is_shared := self._is_shared()):
+            self._last_seen_alone = time.time()
+        elif self._alone_until is None:
+            self._alone_until = self._last_seen_alone
+        return is_shared

@@ -1,10 +1,12 @@
 """Changes and plans as lists that fit a phone."""
 
+import itertools
 import stat
 from collections.abc import Iterable, Sequence
 
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.features.undo.patch import Patch
+from clawhold.features.undo.record import Why
 from clawhold.features.undo.restore import Plan
 from clawhold.features.undo.snapshot import Change, parents
 from clawhold.protocol.outgoing import code_span
@@ -29,50 +31,64 @@ def worth_naming(changes: Sequence[Change]) -> list[Change]:
     return [c for c in changes if not (c.is_folder and c.path in implied) or (c.old and c.new)]
 
 
-def describe_changes(changes: Sequence[Change], patch: Patch, phrases: Phrasebook) -> str:
-    named = worth_naming(changes)
-    lines = (f"{_name(change)} {_details(change, patch, phrases)}" for change in named)
-    counts = [count for count in patch.counts.values() if count]
-    added, removed = sum(count[0] for count in counts), sum(count[1] for count in counts)
-    total = phrases.say("diff.total", count=len(named), added=added, removed=removed)
-    return _list(total, lines, len(named), phrases)
+class Lists:
+    """The lists of one message, each cut to what a phone can show."""
+
+    def __init__(self, phrases: Phrasebook) -> None:
+        self.parts: list[str] = []
+        self._phrases = phrases
+        self._whole: list[tuple[str, Sequence[bytes]]] = []
+
+    @property
+    def in_full(self) -> bytes:
+        """The text of a file that names every path, or nothing if the message does so itself."""
+        if all(_fits(paths) for _, paths in self._whole):
+            return b""
+        lists = ("\n".join([heading, *map(_on_one_line, paths)]) for heading, paths in self._whole)
+        return "\n\n".join(lists).encode() + b"\n"
+
+    def add_changes(self, changes: Sequence[Change], patch: Patch) -> None:
+        named = worth_naming(changes)
+        counts = [count for count in patch.counts.values() if count]
+        added, removed = sum(count[0] for count in counts), sum(count[1] for count in counts)
+        total = self._phrases.say("diff.total", count=len(named), added=added, removed=removed)
+        lines = (f"{shown(_name(c))} {_details(c, patch, self._phrases)}" for c in named)
+        self._add(total, [_name(change) for change in named], lines)
+
+    def add_steps(self, plan: Plan) -> None:
+        named = worth_naming(plan.steps)
+        self.add_paths("undo.restore", [_name(change) for change in named if change.new])
+        self.add_paths("undo.delete", [_name(change) for change in named if not change.new])
+
+    def add_left(self, plan: Plan) -> None:
+        for why in Why:
+            self.add_paths(f"undo.{why}", [path for path in plan.left if plan.left[path] is why])
+        if plan.failed:
+            lines = (f"{shown(path)} {code_span(why)}" for path, why in plan.failed.items())
+            self._add(self._phrases.say("undo.failed"), list(plan.failed), lines)
+
+    def add_paths(self, key: str, paths: Sequence[bytes]) -> None:
+        if paths:
+            self._add(self._phrases.say(key), paths, map(shown, paths))
+
+    def _add(self, heading: str, paths: Sequence[bytes], lines: Iterable[str]) -> None:
+        listed = list(itertools.islice(lines, MOST_LISTED))
+        if len(paths) > MOST_LISTED:
+            listed.append(self._phrases.say("diff.more", count=len(paths) - MOST_LISTED))
+        self.parts.append("\n- ".join([heading, *listed]))
+        self._whole.append((heading, paths))
 
 
-def describe_steps(plan: Plan, phrases: Phrasebook) -> list[str]:
-    named = worth_naming(plan.steps)
-    groups = {
-        "undo.restore": [change for change in named if change.new],
-        "undo.delete": [change for change in named if not change.new],
-    }
-    return [
-        _list(phrases.say(key), map(_name, changes), len(changes), phrases)
-        for key, changes in groups.items()
-        if changes
-    ]
+def _fits(paths: Sequence[bytes]) -> bool:
+    return len(paths) <= MOST_LISTED and all(len(as_text(p)) <= _LONGEST_PATH for p in paths)
 
 
-def describe_left(plan: Plan, phrases: Phrasebook) -> list[str]:
-    groups = {"undo.changed_since": plan.changed_since, "undo.without_copy": plan.without_copy}
-    lists = [
-        _list(phrases.say(key), map(shown, paths), len(paths), phrases)
-        for key, paths in groups.items()
-        if paths
-    ]
-    if plan.failed:
-        lines = (f"{shown(path)} {code_span(why)}" for path, why in plan.failed.items())
-        lists.append(_list(phrases.say("undo.failed"), lines, len(plan.failed), phrases))
-    return lists
+def _on_one_line(path: bytes) -> str:
+    return text if (text := as_text(path)).isprintable() else repr(text)
 
 
-def _list(heading: str, lines: Iterable[str], count: int, phrases: Phrasebook) -> str:
-    listed = [line for _, line in zip(range(MOST_LISTED), lines, strict=False)]
-    if count > MOST_LISTED:
-        listed.append(phrases.say("diff.more", count=count - MOST_LISTED))
-    return "\n- ".join([heading, *listed])
-
-
-def _name(change: Change) -> str:
-    return shown(change.path + b"/" * change.is_folder)
+def _name(change: Change) -> bytes:
+    return change.path + b"/" * change.is_folder
 
 
 def _details(change: Change, patch: Patch, phrases: Phrasebook) -> str:
