@@ -1,6 +1,7 @@
 """What clawhold costs while nothing happens, and how fast it starts."""
 
 import asyncio
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -9,13 +10,16 @@ from statistics import median
 import psutil
 
 from benchmarks.figures import MIB, at_most
-from clawhold import Agent
+from clawhold import Agent, Hub
 from clawhold.daemon.schedules import order_schedules
+from clawhold.features.undo.limits import MOST_FILES
 from tests.kit.shell import Shell
 
 AGENTS = 100
 IDLE_FOR = 30
 SCHEDULES = 1000
+REPOSITORIES = (95_000, 200_000)
+"""In files: nearly the most that get a snapshot, and far too many."""
 HOST = ("--social", "--host", "claude", "--", "true")
 """Never run, but it makes the bridge start all that Claude Code would need."""
 
@@ -36,7 +40,37 @@ async def plan_schedules(agent):
         await order_schedules(agent, text=f"Job {number}", at="", cron=cron, reminder=False)
 
 
+async def after_a_turn(hub, folder, files):
+    """The memory at rest, once a turn has run in a repository of that many files."""
+    folder.mkdir(exist_ok=True)
+    shell = Shell(hub, folder)
+    for number in range(files):
+        file = shell.cwd / f"module{number // 100}/file{number}.py"
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(f"# {number % 1000}\n")
+    await asyncio.to_thread(subprocess.run, ["git", "init", "-q", shell.cwd], check=True)
+    try:
+        await shell.pair()
+        bridge = await shell.run(*HOST)
+        await hub.reply()  # The greeting.
+        hub.say("work")
+        await hub.reply(timeout=90)  # The host fails, between the two snapshots.
+        hub.say("/undo")
+        answer = (await hub.reply(timeout=90)).text
+        assert ("too much" if files > MOST_FILES else "no turn left") in answer, answer
+        await asyncio.sleep(2)
+        process = psutil.Process(bridge.pid)
+        family = [process, *process.children(recursive=True)]
+        shared = sum(each.memory_full_info().pss for each in family) / MIB
+        return at_most(f"At rest after a turn among {files:,} files (PSS)", shared, 55, "MiB")
+    finally:
+        await shell.close()
+
+
 async def measure(hub, folder):
+    for files in REPOSITORIES:
+        async with Hub() as own_hub:
+            yield await after_a_turn(own_hub, folder / str(files), files)
     shell = Shell(hub, folder)
     try:
         await shell.pair()

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
+from msgspec import msgpack
 
 from clawhold.features.undo import limits, record
 from tests.kit.processes import eventually
@@ -15,20 +16,20 @@ from tests.kit.processes import eventually
 KILLED_UNDO = """
 import itertools, os, signal, sys
 from pathlib import Path
+from clawhold import Phrasebook
 from clawhold.features.undo.history import History
-from clawhold.features.undo.restore import Restorer
+from clawhold.features.undo.offers import carry_out, make_offer
 
-history, writes = History(Path(sys.argv[1]), []), itertools.count()
-record = history.to_undo()
-restorer = Restorer(record.folder, history.objects)
-plan = restorer.plan([change.reversed() for change in record.changes])
+history, phrases, writes = History(Path(sys.argv[1]), []), Phrasebook("en"), itertools.count()
+offer = make_offer(history, phrases, is_undo=True)
 
-def die(event, _):
-    if event in ("os.rename", "os.mkdir", "os.rmdir") and next(writes) == int(sys.argv[2]):
+def die(event, arguments):
+    is_write = event in ("os.rename", "os.mkdir", "os.rmdir")
+    if is_write and sys.argv[1] not in str(arguments[0]) and next(writes) == int(sys.argv[2]):
         os.kill(os.getpid(), signal.SIGKILL)
 
 sys.addaudithook(die)
-restorer.carry_out(plan)
+carry_out(history, offer, phrases)
 """
 
 
@@ -186,3 +187,18 @@ async def test_the_oldest_turns_make_room(project, rig, hub, monkeypatch, limit,
     await project.approved()
     assert await hub.ask("/undo") == "There is no turn left to undo."
     assert (project.state(), objects(project)) == (old, 3)
+
+
+async def test_a_store_in_the_first_format_still_opens(project, hub):
+    await project.turn("echo 2 > a")
+    fields = {"number", "folder", "began", "changes", "is_open", "later", "entries", "unseen"}
+    for file in [*project.store.glob("turns/*"), *project.store.glob("folders/*")]:
+        old = {name: v for name, v in msgpack.decode(file.read_bytes()).items() if name in fields}
+        sides = [side for change in old.get("changes", []) for side in change[1:]]
+        for entry in [*sides, *old.get("entries", {}).values()]:
+            del entry[4:]
+        file.write_bytes(msgpack.encode(old))
+    await project.turn("mv b c")
+    await project.approved()
+    await project.approved()
+    assert project.sh("ls; cat a b") == "a\nb\none\ntwo\n"

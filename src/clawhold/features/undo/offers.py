@@ -106,6 +106,7 @@ def carry_out(history: History, offer: Offer, phrases: Phrasebook) -> tuple[str,
     record.can_undo = record.can_redo = True
     if offer.is_undo:
         record.undone_at = time.time()
+        record.taken_back |= {change.path.lower() for change in plan.steps}
     history.save(record)
     result = Restorer(record.folder, history.objects).carry_out(plan)
     record.has_failed = bool(result.failed) and not record.has_failed
@@ -129,9 +130,15 @@ def carry_out(history: History, offer: Offer, phrases: Phrasebook) -> tuple[str,
 def _offer(
     history: History, record: Record, phrases: Phrasebook, *, is_undo: bool, with_doubtful: bool
 ) -> Offer:
-    changes = [change.reversed() for change in record.changes] if is_undo else record.changes
+    if is_undo:
+        changes = [change.reversed() for change in record.changes]
+        kept = record.kept | dict.fromkeys(record.later, Why.CHANGED_SINCE)
+    else:
+        # The records of earlier versions do not say what their undo took back.
+        undone = record.taken_back
+        changes, kept = [c for c in record.changes if not undone or c.path.lower() in undone], {}
     by_git, has_moved_since = _moved_since(record, changes)
-    kept = record.kept | by_git | dict.fromkeys(record.later, Why.CHANGED_SINCE)
+    kept |= by_git
     apart = set() if with_doubtful else record.doubtful - kept.keys()
     plan = Restorer(record.folder, history.objects).plan(_without(changes, apart | kept.keys()))
     plan.left |= kept

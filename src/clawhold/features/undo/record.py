@@ -62,6 +62,8 @@ class Record(Struct):
     can_undo: bool = True
     can_redo: bool = False
     """Both hold while an undo or a redo is half done."""
+    taken_back: set[bytes] = set()
+    """All that a redo may touch, in lower case, since a disk may ignore case."""
     undone_at: float = 0
     has_failed: bool = False
     """Files that could not be written get one more try, and then no longer bar earlier turns."""

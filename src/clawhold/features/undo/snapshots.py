@@ -100,6 +100,7 @@ class WatchedTurn:
         self._report = report
         self._watching: asyncio.Task[None] | None = None
         """Set for as long as all of the turn's snapshots have been taken."""
+        self._last_wait: asyncio.Task[None] | None = None
         self._last_seen_alone = 0.0
         self._alone_until: float | None = None
 
@@ -111,16 +112,29 @@ class WatchedTurn:
     @contextlib.asynccontextmanager
     async def waiting(self) -> AsyncIterator[None]:
         """A stop neither waits for these snapshots nor cuts them short."""
+        has_paused, has_ended = asyncio.Event(), asyncio.Event()
+
+        async def snapshot_both_ends(earlier: asyncio.Task[None] | None) -> None:
+            if earlier:
+                await earlier
+            await self._end_stretch(then_waits=True)
+            has_paused.set()
+            await has_ended.wait()
+            await self._end_stretch()
+
+        self._last_wait = this_wait = self._spawn(snapshot_both_ends(self._last_wait))
         try:
-            await asyncio.shield(self._spawn(self._end_stretch(then_waits=True)))
+            await has_paused.wait()
             yield
         finally:
-            resumed = self._spawn(self._end_stretch())
-        await asyncio.shield(resumed)
+            has_ended.set()
+        await asyncio.shield(this_wait)
 
     async def end(self) -> None:
+        if self._last_wait:
+            await self._last_wait
         if self._watching:
-            await self._spawn(self._end_stretch(is_last=True))  # After any that a stop left.
+            await self._end_stretch(is_last=True)
             self._stop_watching()
             await self._snapshots.count_turn()
 
