@@ -5,6 +5,9 @@ import random
 
 import pytest
 
+from clawhold.features.undo.history import History
+from tests.kit.processes import eventually
+
 NAMES = ("a", "b", "c", "d/e", "x.log", "d/y.log", "out/f", "../outside/g")
 """Some are tracked, some ignored, and one is outside the project."""
 
@@ -45,6 +48,8 @@ class Play:
         if self.random.random() < 0.3:
             await project.rig.restart()  # The turn gets no last snapshot, as after a kill.
             await project.hub.reply()
+            history = History(project.store, [])
+            await eventually(lambda: not any(record.is_open for record in history.records()))
         else:
             await project.finish(played)
         project.sh(self.step("owner"))
@@ -62,7 +67,7 @@ class Play:
         return set(self.project.sh("git grep -h . $(git rev-list --all) --").split())
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 3, 6, 15])
 async def test_no_undo_makes_any_content_unrecoverable(project, seed):
     project.sh(f"""mkdir d out ../outside; printf '*.log\\nout\\n' > .gitignore
         for name in {" ".join(NAMES)}; do echo first-$name > $name; done

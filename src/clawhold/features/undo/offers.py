@@ -140,10 +140,12 @@ def _offer(
     by_git, has_moved_since = _moved_since(record, changes)
     kept |= by_git
     apart = set() if with_doubtful else record.doubtful - kept.keys()
-    plan = Restorer(record.folder, history.objects).plan(_without(changes, apart | kept.keys()))
+    restorer = Restorer(record.folder, history.objects)
+    plan = restorer.plan(_without(changes, apart | kept.keys()))
+    if is_undo and (stuck := _last_copies(plan, changes, kept.keys() | plan.left.keys())):
+        kept |= dict.fromkeys(stuck, Why.MOVED)
+        plan = restorer.plan(_without(changes, apart | kept.keys()))
     plan.left |= kept
-    if is_undo:
-        _keep_last_copies(plan, changes)
     lists = wording.Lists(phrases)
     lists.add_steps(plan)
     lists.add_paths("undo.set_apart", [change.path for change in changes if change.path in apart])
@@ -173,11 +175,11 @@ def _without(changes: list[Change], paths: set[bytes]) -> list[Change]:
     return [change for change in rest if not (change.is_folder and change.path in needless)]
 
 
-def _keep_last_copies(plan: Plan, changes: list[Change]) -> None:
-    """A renamed file stays under its new name if it cannot get its old one back."""
-    stuck = {c.new.blob for c in changes if c.path in plan.left and c.new and c.new.blob}
+def _last_copies(plan: Plan, changes: list[Change], left: set[bytes]) -> list[bytes]:
+    """The renamed files that must keep their new names, as they cannot get their old ones back."""
+    stuck = {c.new.blob for c in changes if c.path in left and c.new and c.new.blob}
     stuck -= {c.new.blob for c in plan.steps if c.new}
-    plan.leave({c.path: Why.MOVED for c in plan.steps if c.old and c.old.blob in stuck})
+    return [c.path for c in plan.steps if c.old and c.old.blob in stuck]
 
 
 def _close(history: History, record: Record, *, is_undo: bool) -> None:
