@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings, target
 from hypothesis import strategies as st
 
 from benchmarks.figures import MIB, Figure, set_own_heap_aside
-from clawhold.bridge.questions.answers import read_choice
+from clawhold.bridge.asking.answers import read_choice
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.commands.recognition import recognise
 from clawhold.hosts.asking import Choice

@@ -3,7 +3,7 @@
 import pytest
 
 from clawhold import Choice, Phrasebook
-from clawhold.bridge.questions.answers import (
+from clawhold.bridge.asking.answers import (
     No,
     OwnWords,
     Picked,

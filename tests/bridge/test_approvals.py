@@ -4,8 +4,9 @@ import asyncio
 
 import pytest
 
-from clawhold import Action, Choice
+from clawhold import Action, Choice, Phrasebook
 
+PHRASES = Phrasebook()
 TEAS = [("Green", "light"), ("Black", ""), ("Oolong", "in between")]
 
 
@@ -31,7 +32,7 @@ async def bridge(rig):
         *[(no, False) for no in ("/deny", "No.")],
     ],
 )
-async def test_an_answer_skips_the_queue_and_is_ordinary_text_afterwards(hub, answer, verdict):
+async def test_an_answer_skips_the_queue_and_afterwards_only_a_word_is_text(hub, answer, verdict):
     question = await hub.ask("run make")
     assert question == (
         "May I run this?\n```\nmake\n```\n"
@@ -42,17 +43,40 @@ async def test_an_answer_skips_the_queue_and_is_ordinary_text_afterwards(hub, an
     assert "still open" in await hub.ask("yes, but carefully")
     assert await hub.ask(answer) == f"[{verdict}]"
     assert (await hub.reply()).text == "text: yes, but carefully"
-    assert await hub.ask(answer) == f"text: {answer.strip()}"
+    too_late = PHRASES.say("approval.none") if "/" in answer else f"text: {answer.strip()}"
+    assert await hub.ask(answer) == too_late
 
 
 async def test_an_open_question_shows_in_status_and_is_pointed_to_once(hub):
     await hub.ask("run make")
-    assert "still open" in await hub.ask("ok")
-    hub.say("go on")
+    assert "still open" in await hub.ask("and the docs")
+    hub.say("and the tests")
     assert "waiting for your answer" in await hub.ask("/status")
     assert await hub.ask("yes") == "[True]"
-    assert [(await hub.reply()).text for _ in range(2)] == ["text: ok", "text: go on"]
+    texts = [(await hub.reply()).text for _ in range(2)]
+    assert texts == ["text: and the docs", "text: and the tests"]
     assert "waiting for your answer" not in await hub.ask("/status")
+
+
+@pytest.mark.parametrize(
+    "nod",
+    ["ok", "OK!", "go ahead", "Sure, do it.", "👍🏽", "好的", "vale", "了解", "좋아요", "ok ok"],
+)
+async def test_a_nod_at_a_question_is_told_what_counts_and_is_never_queued(rig, hub, nod):
+    await hub.ask("run make")
+    for _ in range(2):
+        assert "`/approve` or `/deny`" in await hub.ask(nod)
+    assert await hub.ask("yes") == "[True]"
+    await rig.assert_quiet()
+
+
+@pytest.mark.parametrize("late", ["/approve", "/approve all", "/deny", "/deny too risky"])
+async def test_a_verdict_after_a_restart_starts_no_turn(rig, hub, late):
+    await hub.ask("run make")
+    await rig.restart()
+    await hub.reply()
+    assert await hub.ask(late) == PHRASES.say("approval.none")
+    await rig.assert_quiet()
 
 
 async def test_yes_and_no_are_in_the_owners_language(rig, hub):

@@ -116,7 +116,7 @@ async def test_r4_a_quoted_message_is_no_argument(hub, puppet):
 
 
 async def test_r5_other_slash_text_goes_to_the_model(rig, puppet):
-    for text in ("/tmp/out.log", "/斜杠", "/stop.", "/stopped", "/compact", "/approve", "yes"):
+    for text in ("/tmp/out.log", "/斜杠", "/stop.", "/stopped", "/compact", "/approved", "yes"):
         assert (await rig.exchange(text)).prompt.endswith(f"\n{text}")
 
 

@@ -119,7 +119,7 @@ async def test_messages_are_batched_until_the_group_is_quiet(rig, hub, group, sa
     played = await rig.host.next()
     assert lines(played) == [
         {"from": "a guest", "name": "Sam", "text": "one"},
-        {"from": "your owner", "name": "Owner", "mentions": "only others", "text": "@Sam two"},
+        {"from": "your owner", "name": "Owner", "mentions": "only others", "text": '@"Sam" two'},
     ]
     assert played.turn.role == "guest"
     assert '{"group": "Book club", "description": "No spoilers."}' in played.turn.instructions

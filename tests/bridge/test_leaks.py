@@ -163,7 +163,7 @@ async def test_an_unanswered_question_comes_again_before_the_next_turn(rig, hub,
     put(rig.workdir / ".envrc", "planted")
     await rig.restart()
     await hub.until(lambda: any("+planted" in sent.text for sent in hub.sent))
-    hub.say("go on")
+    hub.say("now the tests")
     await hub.until(lambda: sum("+planted" in sent.text for sent in hub.sent) == 2)
     assert rig.host.texts == ["work"]
     await hub.sync()

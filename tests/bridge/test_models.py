@@ -137,3 +137,17 @@ async def test_help_with_every_command_fits_a_phone(rig, hub, language):
     text = await hub.ask("/help")
     assert "/model" in text
     assert len(text) <= 600
+
+
+async def test_a_model_stays_chosen_when_the_owner_writes_on_at_the_efforts(rig, hub, other):
+    await hub.ask("/model")
+    assert "high" in await hub.ask("2")
+    assert "`Big`" in await hub.ask("fix the build")
+    played = await rig.host.next()
+    assert (played.text, played.turn.model, played.turn.effort) == ("fix the build", "big", None)
+
+
+async def test_a_host_that_takes_no_model_has_no_model_command(rig, hub):
+    await rig.start(Coder(takes_model=False))
+    assert "/model" not in await hub.ask("/help")
+    assert (await rig.exchange("/model")).turn.model is None

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from clawhold import Action, Phrasebook, TakenUp
-from clawhold.bridge import intake
+from clawhold.bridge.owner import commands
 from tests.kit.processes import SHELL_TOOL
 from tests.kit.puppet import Puppet
 
@@ -27,12 +27,12 @@ async def test_a_message_written_into_a_dead_socket_comes_again(rig, hub, puppet
 async def test_a_frame_that_raises_is_acknowledged_and_owned_up_to(
     rig, hub, puppet, monkeypatch, caplog
 ):
-    def recognise(message, me, real=intake.recognise):
+    def recognise(message, me, real=commands.recognise):
         if message.text.startswith("poi"):
             raise ZeroDivisionError(message.text)
         return real(message, me)
 
-    monkeypatch.setattr(intake, "recognise", recognise)
+    monkeypatch.setattr(commands, "recognise", recognise)
     assert await hub.ask("poison") == PHRASES.say("loss.message")
     await rig.exchange("next")
     await rig.restart()

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from clawhold import HostError, Said, TakenUp
+from tests.kit.processes import eventually
 from tests.kit.puppet import Puppet
 from tests.kit.samples import PNG
 
@@ -141,3 +142,17 @@ async def test_a_message_that_waited_long_tells_its_age_before_the_owners_text(r
     prompt = (await host.next()).prompt
     assert '{"sent": "3 hours ago"}' in prompt
     assert prompt.endswith("Is it raining now?")
+
+
+async def test_a_follow_up_that_cannot_be_prepared_is_logged_and_runs_next(
+    rig, hub, host, monkeypatch, caplog
+):
+    async def follow_up(self, job):
+        raise ZeroDivisionError
+
+    monkeypatch.setattr("clawhold.bridge.owner.briefing.Briefing.follow_up", follow_up)
+    request, played = hub.say("more work"), await rig.host.next()
+    hub.say("Use tabs.", quote=request)
+    await eventually(lambda: "a follow-up raised" in caplog.text)
+    played.answer()
+    assert (await rig.host.next()).text == "Use tabs."

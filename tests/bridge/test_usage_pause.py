@@ -12,7 +12,7 @@ HOUR = 3600
 
 @pytest.fixture
 async def host(rig, monkeypatch):
-    monkeypatch.setattr("clawhold.bridge.usage_pause._MARGIN", 0)
+    monkeypatch.setattr("clawhold.bridge.places.usage_pause._MARGIN", 0)
     return await rig.start(Puppet(is_coding_agent=True), timezone="Asia/Tokyo")
 
 
@@ -94,13 +94,6 @@ async def test_the_second_unforeseen_failure_in_a_row_suggests_new(rig, hub, hos
     assert [await suggests_new() for _ in range(2)] == [False, True]
     await hub.ask("/new")
     assert not await suggests_new()
-
-
-async def test_resume_warns_that_what_waits_will_follow(rig, hub, host):
-    await hit_limit(rig, HOUR)
-    assert "will run in the conversation that you choose" in await hub.ask("/resume")
-    await hub.ask("/stop")
-    assert (await hub.ask("/resume")).startswith("Which conversation")
 
 
 async def test_a_new_behind_the_cut_request_is_answered_once_that_is_stopped(rig, hub, host):

@@ -1,10 +1,12 @@
 """Local control of a running bridge, and looking at it."""
 
+import asyncio
 import signal
 import stat
 
 import pytest
 
+from clawhold import Action, Phrasebook, Said
 from clawhold.errors import SetupError
 from tests.kit.processes import shell_host
 
@@ -103,3 +105,19 @@ async def test_status_does_not_hang_on_a_suspended_bridge(rig, clawhold):
     rig.tune(handshake=0.1)
     with pytest.raises(SetupError, match="does not answer"):
         await rig.agent.status()
+
+
+@pytest.mark.parametrize("speaker", ["desk", "agent"])
+async def test_a_yes_after_other_words_approves_nothing(rig, hub, puppet, clawhold, speaker):
+    played = await rig.begin("work")
+    verdict = asyncio.ensure_future(played.turn.owner.approve(Action("run", "make")))
+    await hub.reply()
+    if speaker == "desk":
+        await clawhold("send", "Shall I mail it?")
+    else:
+        played.emit(Said("Shall I mail it?", "message"))
+    await hub.reply()
+    assert await hub.ask("yes") == Phrasebook().say("approval.unclear")
+    assert not verdict.done()
+    hub.say("/approve")
+    assert await verdict

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from clawhold import Action, Answer, HostError, Said
-from clawhold.features.word_for_owner import MARK
+from clawhold.bridge.guests.word_for_owner import MARK
 from clawhold.protocol.mentions import with_mentions
 from tests.kit.puppet import Puppet
 

@@ -192,13 +192,15 @@ async def test_in_plan_mode_the_owner_is_asked_even_under_full(rig, hub, host):
     assert "did not allow" in await starting
 
 
-async def test_its_end_gives_no_turn_in_another_project(rig, hub, host, tmp_path):
+async def test_its_end_gives_a_turn_in_its_own_project_after_a_switch(rig, hub, host, tmp_path):
     (site := tmp_path / "site").mkdir()
     await rig.restart(projects={"website": site})
     await start_and_answer(rig, f"until [ -e {site}/go ]; do sleep .05; done; exit 1", name="build")
     [choice] = re.findall(r"(\d+)\..*new one in `website`", await hub.ask("/resume"))
     await hub.ask(choice)
     (site / "go").touch()
-    assert "`exit code 1`. You are in another project" in (await hub.reply()).text
-    assert json.dumps(str(rig.workdir)) in (await rig.exchange("what was that?")).prompt
-    assert host.texts == ["start it", "what was that?"]
+    played = await host.next()
+    assert (played.turn.workdir, played.turn.session) == (rig.workdir, "session-1")
+    played.answer()
+    await hub.reply()
+    assert (await rig.exchange("and here?")).turn.workdir == site

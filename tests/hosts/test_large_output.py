@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from clawhold.bridge.questions.showing import TooLongToShowError, show_action, show_choice
+from clawhold.bridge.asking.showing import TooLongToShowError, show_action, show_choice
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.hosts.asking import Action, Choice
 from clawhold.hosts.host import HostError

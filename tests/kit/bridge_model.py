@@ -3,8 +3,8 @@
 import itertools
 
 from clawhold import Phrasebook
-from clawhold.bridge.questions.answers import Scope
-from clawhold.bridge.questions.showing import how_to_approve
+from clawhold.bridge.asking.answers import Scope
+from clawhold.bridge.asking.showing import how_to_approve
 
 PHRASES = Phrasebook()
 HOW_TO_APPROVE = how_to_approve(PHRASES, [Scope.ALWAYS, Scope.ALL])

@@ -60,6 +60,8 @@ def shown(node, owner=""):
 def names_in(expression):
     for node in ast.walk(expression):
         match node:
+            case ast.Attribute(value=ast.Name(id="asyncio")):
+                pass
             case ast.Name(id=name) | ast.Attribute(attr=name):
                 yield name
             case ast.Constant(value=str(text)):

@@ -1,10 +1,12 @@
 import asyncio
+import contextlib
 import stat
 
 import pytest
 
 from clawhold.errors import PairingError, SetupError, UnreachableError
 from clawhold.hub.world import User
+from clawhold.store.store import Store
 from tests.kit.processes import eventually
 
 
@@ -123,3 +125,11 @@ async def test_state_and_journals_are_private_and_have_one_holder(rig, puppet):
         with pytest.raises(SetupError, match="already running"):
             await second_holder
     await rig.exchange("the first is undisturbed")
+
+
+async def test_pairing_again_ends_all_trust(rig):
+    with contextlib.closing(Store(rig.agent.home.database)) as store:
+        store.trusted.set(frozenset({"/some/folder"}))
+    await rig.pair(repair=True)
+    with rig.agent.stored() as store:
+        assert not store.trusted.value

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clawhold import lenient, piecewise
-from clawhold.bridge.questions.answers import Picked, Yes, read_choice, read_verdict
+from clawhold.bridge.asking.answers import Picked, Yes, read_choice, read_verdict
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.hosts.asking import Choice
 from clawhold.protocol import frames

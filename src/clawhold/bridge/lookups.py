@@ -14,6 +14,7 @@ from clawhold.link.account import Account
 from clawhold.link.pace import Pace
 from clawhold.protocol import directory
 from clawhold.protocol.directory import GroupSettings, Person, Room
+from clawhold.protocol.messages import Me
 from clawhold.store.store import Store
 
 T = TypeVar("T")
@@ -92,8 +93,16 @@ class Lookups:
     """The profile and the group settings, kept up to date, and a cache of people and groups."""
 
     def __init__(
-        self, account: Account, store: Store, tasks: Tasks, pace: Pace, log: logging.Logger
+        self,
+        account: Account,
+        store: Store,
+        tasks: Tasks,
+        pace: Pace,
+        log: logging.Logger,
+        now: Callable[[], float],
     ) -> None:
+        self.now = now
+        """The time by the hub's clock."""
         self.profile = Refetch(tasks, pace, self._fetch_profile, waits_for_retries=False)
         self.groups = Refetch(tasks, pace, self._fetch_groups, waits_for_retries=True)
         self.on_group_settings: Callable[[], object] = lambda: None
@@ -104,6 +113,11 @@ class Lookups:
         self._slots = asyncio.Semaphore(_MOST_AT_ONCE)
         self._people: dict[str, Person] = {}
         self._rooms: dict[str, Room] = {}
+
+    @property
+    def me(self) -> Me:
+        identity, name = self._account.identity, self._store.profile.value.name
+        return Me(identity.user_id, identity.owner_id, identity.owner_chat, name)
 
     def group_settings(self, chat_id: str) -> GroupSettings:
         return self._store.groups.value.get(chat_id, GroupSettings())

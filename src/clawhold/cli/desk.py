@@ -64,7 +64,6 @@ def attach(session_id: str | None, name: str) -> None:
     """Go on from the phone with a session begun here. With no id, this folder's latest."""
     attached = _with_agent(name, lambda agent: agent.attach_in_detail(session_id))
     click.echo("The next message in the owner chat will try to resume that session.")
-    if session := attached.get("session"):  # A bridge of an earlier version does not say.
-        click.echo(f"It is {plain(session)}, in {plain(attached['folder'])}.")
-    if (replaced := attached["replaced"]) and replaced != session:
+    click.echo(f"It is {plain(attached['session'])}, in {plain(attached['folder'])}.")
+    if (replaced := attached["replaced"]) and replaced != attached["session"]:
         click.echo(f"It replaces the session {plain(replaced)}. Attach that one to go back.")

@@ -12,11 +12,10 @@ from msgspec.structs import replace
 
 from clawhold import localsocket
 from clawhold.bridge.bridge import Bridge
-from clawhold.bridge.host_choice import HostChoice
 from clawhold.bridge.local_time import zone_of
 from clawhold.bridge.options import FollowUps, Limits, Options, Verbosity
-from clawhold.bridge.services import Services
-from clawhold.bridge.settings import LANGUAGE_TAG
+from clawhold.bridge.places.host_choice import HostChoice
+from clawhold.bridge.places.settings import LANGUAGE_TAG
 from clawhold.bridge.tasks import succeeds
 from clawhold.daemon.control import Control
 from clawhold.daemon.home import DEFAULT_AGENT, Home
@@ -30,7 +29,7 @@ from clawhold.errors import (
     StoreError,
     SupersededError,
 )
-from clawhold.features import FEATURES
+from clawhold.features import make_features
 from clawhold.hosts.function import Respond, as_host
 from clawhold.hosts.host import Host, Setup
 from clawhold.hosts.policy import Permissions
@@ -57,6 +56,8 @@ class Agent:
         self.home = Home(name, home)
         self.pace = Pace()
         self.limits = Limits()
+        self.bridge: Bridge | None = None
+        """While it runs in this process."""
         self._log = logging.getLogger(f"clawhold.{name}")
 
     @property
@@ -116,6 +117,7 @@ class Agent:
                 is_same = before and before.user_id == identity.user_id
                 profile = store.profile.value if is_same else Profile()
                 store.save_pairing(identity, profile.updated(described, None))
+                self.home.unasked_agents.unlink(missing_ok=True)
                 owner = await pairing.ask_about_owner(session, identity)
                 store.profile.set(store.profile.value.updated(None, owner))
             return store.profile.value.name
@@ -176,29 +178,25 @@ class Agent:
                 installation=installation_id(identity.install_id, self.home.place),
                 reliable=options.reliable_delivery,
             )
-            services = Services(
-                hosts=hosts,
-                store=store,
-                account=account,
-                link=link,
-                options=options,
-                limits=self.limits,
-                pace=self.pace,
-                log=self._log,
-                folder=self.home.folder,
+            bridge = Bridge(
+                *(link, store, hosts, options, self.limits),
+                state=self.home.folder,
                 private=(self.home.agents, *self.home.configs),
-                tier=tier(is_stoppable=host.stoppable),
+                make_features=make_features,
+                log=self._log,
             )
-            bridge = Bridge(services, FEATURES)
             answering = localsocket.answering(Control(bridge).answer)
             control = localsocket.Listener(self.home.control, answering)
             await bridge.recover()
             control.open()
             stack.push_async_callback(control.close)
             try:
+                self.bridge = bridge
                 await bridge.run()
             except SupersededError:
                 raise SupersededError(self.home.flag) from None
+            finally:
+                self.bridge = None
         raise AssertionError("unreachable")
 
     async def status(self) -> Json:
@@ -299,11 +297,6 @@ def agent_names(home: Path | None = None) -> list[str]:
             return True  # Whoever opens it next reports why.
 
     return list(filter(has_identity, Home(root=home).all_names()))
-
-
-def tier(*, is_stoppable: bool) -> str:
-    """The tiers above L1 are not public, so no more is ever claimed."""
-    return "L1" if is_stoppable else "L0"
 
 
 def checked(options: Options, may_be_gone: Container[str] = ()) -> Options:

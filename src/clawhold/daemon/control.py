@@ -4,10 +4,9 @@ import asyncio
 import re
 from pathlib import Path
 
+from clawhold.bridge.asking.questions import Kind
 from clawhold.bridge.bridge import Bridge
-from clawhold.bridge.job import Stop
-from clawhold.bridge.owner_sessions import OwnerSessions
-from clawhold.bridge.uploads import upload_file
+from clawhold.bridge.queue.job import Stop
 from clawhold.daemon.installed import code_digest
 from clawhold.daemon.status import describe
 from clawhold.errors import ToolError
@@ -25,9 +24,9 @@ class Control:
     """Answers the requests that come over the control socket."""
 
     def __init__(self, bridge: Bridge) -> None:
-        self._services = bridge.services
-        self._chats = bridge.chats
-        self._owner_chat = bridge.services.me.owner_chat
+        self._bridge = bridge
+        self._owner, self._settings, self._line = bridge.owner, bridge.settings, bridge.line
+        self._owner_chat = bridge.line.chat_id
         self._code = code_digest()
 
     async def answer(self, request: Json) -> Json:
@@ -47,25 +46,31 @@ class Control:
             case {"order": "attach latest", "folder": str(folder)}:
                 return await self._attach(await self._latest_in(Path(folder)))
             case _:
-                if (answer := await self._services.features.answer_order(request)) is not None:
-                    return answer
+                for feature in self._bridge.features:
+                    if (answer := await feature.answer_order(request)) is not None:
+                        return answer
                 raise ToolError("The running bridge does not know that request. Restart it.")
         return {}
 
     def _status(self) -> Json:
-        services = self._services
-        status = describe(services.store)
+        bridge, main = self._bridge, self._owner.threads.main.queue
+        status = describe(bridge.store)
         for entry in status["conversations"]:
-            chat = self._chats.conversation(entry["chat_id"])
-            entry |= {"running_for": chat.running_for, "asking_owner": chat.is_asking}
-            entry["waiting"] = self._chats.waiting(entry["chat_id"])
-        connected = services.link.online.is_set()
-        return status | {"running": True, "connected": connected, "host": services.host.name}
+            if entry["is_owner_chat"]:
+                entry |= {"running_for": main.running_for, "waiting": main.waiting}
+                entry["asking_owner"] = self._owner.is_asking
+            else:
+                entry["running_for"] = bridge.guests.queue(entry["chat_id"]).running_for
+                entry["waiting"] = bridge.guests.waiting(entry["chat_id"])
+        host, connected = self._settings.hosts.current.name, bridge.link.online.is_set()
+        return status | {"running": True, "connected": connected, "host": host}
 
     async def _stop(self, chat_id: str) -> bool:
         if not chat_id.startswith("cnv_"):
             raise ToolError(f"{chat_id!r} is not a chat's id. `clawhold status` lists them.")
-        result = await asyncio.shield(self._chats.conversation(chat_id).stop())
+        result = await asyncio.shield(
+            self._owner.stop() if chat_id == self._owner_chat else self._bridge.guests.stop(chat_id)
+        )
         if result is Stop.IMPOSSIBLE:
             raise ToolError("This turn cannot be stopped from here: its host is unstoppable.")
         if result is Stop.SURVIVORS:
@@ -73,20 +78,22 @@ class Control:
         return result is Stop.DONE
 
     async def _send(self, text: str, file: str) -> bool:
-        services = self._services
         fragments = await self._split(text)
         if file:
-            fragments.append(await upload_file(services, Path(file)))
+            uploads = self._bridge.uploads
+            fragments.append(
+                await uploads.fragment(Path(file).name, await uploads.read(Path(file)))
+            )
         if not fragments:
             raise ToolError("There is nothing to send. Give a text, or a file with --file.")
-        acceptance = services.outbox.post(self._owner_chat, fragments).acceptance
-        await asyncio.wait([acceptance], timeout=services.pace.fetch_within)
+        acceptance = self._line.say(fragments).acceptance
+        await asyncio.wait([acceptance], timeout=self._bridge.link.pace.fetch_within)
         if acceptance.done() and acceptance.result() is None:
             raise ToolError("The hub refused the message. The bridge's log says why.")
         return acceptance.done()
 
     async def _split(self, text: str) -> list[Json]:
-        most, fragments = self._services.limits.reply_parts, []
+        most, fragments = self._bridge.limits.reply_parts, []
         if len(text.strip()) > most * LONGEST_MESSAGE:
             raise ToolError(_TOO_LONG)
         for part in split_markdown(text):
@@ -97,47 +104,46 @@ class Control:
         return fragments
 
     def _ask(self, text: str) -> None:
-        services = self._services
         if not text.strip():
             raise ToolError("There is nothing to ask. Give a text.")
-        if self._chats.waiting(self._owner_chat) >= services.limits.waiting:
+        if (main := self._owner.threads.main).queue.waiting >= self._bridge.limits.waiting:
             raise ToolError("The owner chat's queue is full. Try again later.")
-        heading = f"{services.phrases.say('turn.asked_at_desk')}\n{quote_block(text, 300)}"
-        self._chats.request(Origin.DESK, text, heading=heading)
-        services.pause.lift()
+        heading = f"{self._line.phrase('turn.asked_at_desk')}\n{quote_block(text, 300)}"
+        self._owner.threads.request(Origin.DESK, text, main.place, heading=heading)
+        self._bridge.pause.lift()
 
     async def _latest_in(self, asked_from: Path) -> str:
         """From inside the workdir or a project, that one's. From elsewhere, the present one's."""
-        settings, sessions = self._services.settings, OwnerSessions(self._services)
+        settings, sessions = self._settings, self._bridge.sessions
         around = (f for f in [asked_from, *asked_from.parents] if f in settings.folders)
         folder = next(around, settings.workdir)
         if asked_from not in settings.folders and await sessions.ask_host([asked_from]):
             raise self._out_of_bounds(asked_from)
         if not (latest := sessions.merged(await sessions.ask_host([folder]), [folder])):
             raise ToolError(
-                f"{self._services.host.name} lists no session in {folder}."
+                f"{settings.hosts.current.name} lists no session in {folder}."
                 " Begin one there, or give a session's id."
             )
         return latest[0].id
 
     async def _attach(self, session_id: str) -> Json:
-        services, host = self._services, self._services.host
+        host = self._settings.hosts.current
         if not host.remembers:
             raise ToolError(
                 f"{host.name} keeps no sessions. Put {{session}} into its command line."
             )
         if not _SESSION_ID.fullmatch(session_id):
             raise ToolError(f"{session_id!r} is not a session id. Copy it from {host.name}.")
-        sessions = OwnerSessions(services)
-        folder = await sessions.folder_of(session_id) or services.settings.workdir
-        if folder not in services.settings.folders:
+        sessions = self._bridge.sessions
+        folder = await sessions.folder_of(session_id) or self._settings.workdir
+        if folder not in self._settings.folders:
             raise self._out_of_bounds(folder)
         if not folder.is_dir():
             raise ToolError(f"That session's folder is gone: {folder}. Create it again first.")
-        if self._chats.conversation(self._owner_chat).current:
+        if self._owner.threads.main.queue.current:
             raise ToolError("A turn is running in the owner chat. Wait for it, or: clawhold stop")
         replaced = sessions.in_use.id
-        services.menu.close()
+        self._bridge.questions.close(Kind.LIST, Kind.CONFIRMATION)
         await sessions.switch(folder, session_id)
         return {"session": session_id, "folder": str(folder), "replaced": replaced or None}
 

@@ -2,35 +2,73 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Coroutine, Mapping, Sequence
 from typing import Any
 
+from clawhold.daemon import supervision
 from clawhold.daemon.agent import Agent, agent_names
 from clawhold.daemon.config import load_config
+from clawhold.daemon.installed import until_replaced
 from clawhold.errors import ClawholdError, PairingLostError
+
+_ASKS_IF_IDLE_EVERY = 5
 
 
 async def run_one(name: str, flags: Mapping[str, Any]) -> None:
     agent = Agent(name)
+    await _until_upgraded([agent], _run(agent, flags))
+
+
+async def run_all(flags: Mapping[str, Any]) -> None:
+    agents = [Agent(name) for name in agent_names()]
+    await _until_upgraded(agents, _run_side_by_side(agents, flags))
+
+
+async def _until_upgraded(agents: Sequence[Agent], work: Coroutine[Any, Any, None]) -> None:
+    """Say when the code was replaced. A service then ends once idle, and is started again."""
+
+    async def follow_upgrade() -> None:
+        await until_replaced()
+        is_service = supervision.is_service()
+        logging.getLogger("clawhold").warning("The installed code has changed since the start.")
+        for bridge in filter(None, (agent.bridge for agent in agents)):
+            bridge.line.tell("upgrade.restarts" if is_service else "upgrade.restart_it")
+        while is_service and not all(a.bridge.is_idle for a in agents if a.bridge):
+            await asyncio.sleep(_ASKS_IF_IDLE_EVERY)
+        if is_service:
+            running.cancel()
+
+    running, following = asyncio.create_task(work), asyncio.create_task(follow_upgrade())
+    try:
+        await running
+    except asyncio.CancelledError:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+    finally:
+        following.cancel()
+
+
+async def _run(agent: Agent, flags: Mapping[str, Any]) -> None:
     config = load_config(agent.home, flags)
     await agent.run(config.make_host(), config, other_hosts=config.other_hosts())
 
 
-async def run_all(flags: Mapping[str, Any]) -> None:
+async def _run_side_by_side(agents: Sequence[Agent], flags: Mapping[str, Any]) -> None:
     """An agent that fails is logged and leaves the rest running. Raises once none is left."""
     errors: list[Exception] = []
 
-    async def run_alone(name: str) -> None:
+    async def run_alone(agent: Agent) -> None:
         try:
-            await run_one(name, flags)
+            await _run(agent, flags)
         except Exception as error:
             is_bug = not isinstance(error, ClawholdError)
-            logging.getLogger(f"clawhold.{name}").error("ended: %s", error, exc_info=is_bug)
+            log = logging.getLogger(f"clawhold.{agent.name}")
+            log.error("ended: %s", error, exc_info=is_bug)
             errors.append(error)
 
-    async with asyncio.TaskGroup() as agents:
-        for name in agent_names():
-            agents.create_task(run_alone(name))
+    async with asyncio.TaskGroup() as group:
+        for agent in agents:
+            group.create_task(run_alone(agent))
     if not errors:
         raise PairingLostError("No agent is paired. Pair one with: clawhold pair CODE")
     can_retry = not all(isinstance(error, PairingLostError) for error in errors)

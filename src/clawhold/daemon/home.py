@@ -55,6 +55,7 @@ class Home:
         self.folder = self.agents / name
         self.database = self.folder / "state.db"
         self.control = self.folder / "control.sock"
+        self.unasked_agents = self.folder / "acp-unasked.json"
         self.configs = (config / "config.toml", config / "agents" / name / "config.toml")
         """The file for all agents, then the one for this agent, which wins."""
 

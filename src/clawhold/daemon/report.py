@@ -1,6 +1,7 @@
 """The capability report: the tier that this setup reaches, and its known gaps."""
 
-from clawhold.daemon.agent import Agent, tier
+from clawhold.bridge.owner.chat import tier
+from clawhold.daemon.agent import Agent
 from clawhold.daemon.config import Config
 from clawhold.daemon.drill import ORDINARY, survivors_of_a_stop
 from clawhold.errors import SetupError

@@ -37,6 +37,10 @@ def _is_under_systemd() -> bool:
     return os.environ.get("SYSTEMD_EXEC_PID") == str(os.getpid())
 
 
+def is_service() -> bool:
+    return is_under_launchd() or _is_under_systemd()
+
+
 def read_variables(file: Path) -> dict[str, str]:
     """The `NAME=value` lines of a file that need not exist."""
     if not file.exists():

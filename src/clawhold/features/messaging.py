@@ -3,9 +3,16 @@
 import asyncio
 import hashlib
 
-from clawhold.bridge.feature import Feature, OwnerTurn, tool
-from clawhold.bridge.outbox import Posted
-from clawhold.bridge.uploads import inside_workdir, may_be_secret, read_to_send, upload_content
+from clawhold.bridge.plugin import (
+    Feature,
+    OwnerLine,
+    OwnerTurn,
+    Posted,
+    Uploads,
+    inside_workdir,
+    may_be_secret,
+    tool,
+)
 from clawhold.errors import ToolError
 from clawhold.hosts.asking import Action
 from clawhold.hosts.showing import short_path
@@ -19,18 +26,22 @@ _LONGEST_EMOJI = 64
 class Messaging(Feature):
     """Files, interim messages and reactions. A tool's docstring is what the model reads."""
 
+    def __init__(self, line: OwnerLine, uploads: Uploads) -> None:
+        self._line = line
+        self._uploads = uploads
+
     @tool
     async def send_file(self, turn: OwnerTurn, path: str) -> str:
         """Send a file or image from inside the working folder to your owner's chat."""
         file = inside_workdir(turn.workdir, path)
         # Read first, so that a yes is for these very bytes.
-        content = await read_to_send(self.services, file)
+        content = await self._uploads.read(file)
         if await asyncio.to_thread(may_be_secret, file, content, turn.workdir):
             digest = (await asyncio.to_thread(hashlib.sha256, content)).hexdigest()[:16]
             detail = f"{short_path(file, turn.workdir)}\n{len(content):,} bytes, #{digest}"
             if not (decision := await turn.permit(Action("send", detail))).is_granted:
                 raise ToolError(decision.reason)
-        fragment = await upload_content(self.services, file, content)
+        fragment = await self._uploads.fragment(file.name, content)
         return await delivery_of(turn.voice.send([fragment]))
 
     @tool
@@ -47,7 +58,7 @@ class Messaging(Feature):
         if not turn.job.messages:
             raise ToolError("This turn did not come from the chat, so it has no message.")
         reaction = frames.reaction(turn.job.chat_id, turn.job.messages[-1].id, emoji)
-        if not self.services.link.send(reaction):
+        if not self._line.outbox.send_now(reaction):
             raise ToolError("The chat is not connected now.")
         return "The reaction is on its way."
 

@@ -1,16 +1,24 @@
 """`/model`: choosing a model and its effort from the hosts' own lists."""
 
 import asyncio
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from clawhold.bridge.feature import Feature, HostCommand, Timing
-from clawhold.bridge.job import Job
-from clawhold.bridge.questions.reply import Reply
+from clawhold.bridge.plugin import (
+    ChatCommand,
+    ChatSettings,
+    Feature,
+    Job,
+    Reply,
+    Timing,
+    UsagePause,
+)
 from clawhold.errors import ClawholdError
 from clawhold.hosts.host import Host, Model, Turn
 from clawhold.protocol.outgoing import code_span
 from clawhold.store.sessions import Session
+from clawhold.store.store import Store
 
 _LISTS_WITHIN = 30
 _MOST_LISTED = 40
@@ -19,61 +27,68 @@ _MOST_LISTED = 40
 class Models(Feature):
     """Lists the models of the host in use, and of any other that is installed and logged in."""
 
-    def commands(self) -> Sequence[HostCommand]:
-        takes_model = self.services.host.takes_model
-        return [HostCommand("/model", Timing.QUEUED, self._choose)] if takes_model else []
+    def __init__(
+        self, settings: ChatSettings, store: Store, pause: UsagePause, log: logging.Logger
+    ) -> None:
+        self._settings = settings
+        self._store = store
+        self._pause = pause
+        self._log = log
+        self._hosts = settings.hosts
+
+    def commands(self) -> Sequence[ChatCommand]:
+        takes_model = self._hosts.current.takes_model
+        return [ChatCommand("/model", Timing.QUEUED, self._choose)] if takes_model else []
 
     async def before_turn(self, job: Job, turn: Turn) -> Turn:
-        return replace(turn, effort=self.services.settings.effort or None)
+        return replace(turn, effort=(turn.model and self._settings.effort) or None)
 
     async def _choose(self, reply: Reply) -> None:
-        services, phrases = self.services, reply.phrases
-        hosts = [services.host, *services.hosts.others]
-        lists = await asyncio.gather(*map(self._models_of, hosts))
+        phrases = reply.phrases
+        hosts = [self._hosts.current, *self._hosts.others]
+        default = Model("", phrases.say("setting.default"))
+        lists = await asyncio.gather(*(self._models_of(host, default) for host in hosts))
         offers = [
             (host, model) for host, models in zip(hosts, lists, strict=True) for model in models
         ]
         labels = [self._label(host, model) for host, model in offers]
         heading = phrases.say("model.which")
         if len(lists[0]) == 1:
-            heading = f"{phrases.say('model.unlisted', host=services.host.name)} {heading}"
+            heading = f"{phrases.say('model.unlisted', host=self._hosts.current.name)} {heading}"
         if (number := await reply.pick(heading, labels)) is None:
             return
         host, model = offers[number]
         levels = [phrases.say("setting.default"), *model.efforts]
         level = await reply.pick(phrases.say("model.which_effort"), levels) if model.efforts else 0
-        if level is not None:
-            self._change(reply, host, model, levels[level] if level else "")
+        # The model is chosen by now, even if the owner writes on and picks no effort.
+        self._change(reply, host, model, levels[level] if level else "")
 
-    async def _models_of(self, host: Host) -> list[Model]:
+    async def _models_of(self, host: Host, default: Model) -> list[Model]:
         """The default comes first. The host in use always has that, even if it does not answer."""
-        services = self.services
-        default = Model("", services.phrases.say("setting.default"))
         try:
             async with asyncio.timeout(_LISTS_WITHIN):
-                if host is not services.host:
-                    await services.hosts.prepare(host)
+                if host is not self._hosts.current:
+                    await self._hosts.prepare(host)
                     if await host.login_problem():
                         return []
-                return [default, *(await host.models())[:_MOST_LISTED]]
+                return [default, *(await host.models() if host.takes_model else [])[:_MOST_LISTED]]
         except (ClawholdError, OSError) as error:
-            services.log.info("/model has no list from %s: %s", host.name, str(error) or "timeout")
-            return [default] if host is services.host else []
+            self._log.info("/model has no list from %s: %s", host.name, str(error) or "timeout")
+            return [default] if host is self._hosts.current else []
 
     def _label(self, host: Host, model: Model) -> str:
-        is_in_use = host is self.services.host and model.id == self.services.settings.model
+        is_in_use = host is self._hosts.current and model.id == self._settings.model
         return f"{host.name}: {model.name or model.id}" + (" ✓" if is_in_use else "")
 
     def _change(self, reply: Reply, host: Host, model: Model, effort: str) -> None:
-        services, phrases = self.services, reply.phrases
+        phrases = reply.phrases
         name = code_span(model.name or model.id) + (f" ({effort})" if effort else "")
         text = phrases.say("model.chosen", host=host.name, model=name)
-        with services.store.transaction():
-            if host is not services.host:
-                services.hosts.change_to(host)
-                chat = services.me.owner_chat
-                services.store.sessions.resume(chat, services.place(chat), Session())
+        with self._store.transaction():
+            if host is not self._hosts.current:
+                self._hosts.change_to(host)
+                self._store.sessions.resume(reply.line.chat_id, self._settings.place, Session())
                 text += " " + phrases.say("model.afresh")
-            services.settings.choose_model(model.id, effort)
+            self._settings.choose_model(model.id, effort)
             reply.say(text)
-            services.pause.lift()
+            self._pause.lift()

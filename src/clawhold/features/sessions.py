@@ -1,13 +1,17 @@
 """`/resume`: going on with another conversation, or beginning one in another project."""
 
+import logging
 import time
 from collections.abc import Sequence
-from pathlib import Path
 
-from clawhold.bridge.feature import Feature, HostCommand, Timing
-from clawhold.bridge.obstacles import folder_name
-from clawhold.bridge.owner_sessions import OwnerSessions
-from clawhold.bridge.questions.reply import Reply
+from clawhold.bridge.plugin import (
+    ChatCommand,
+    ChatSettings,
+    Feature,
+    OwnerSessions,
+    Reply,
+    Timing,
+)
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.hosts.host import HostError
 from clawhold.hosts.listing import Listed
@@ -21,12 +25,19 @@ _UNITS = {"days": 86400, "hours": 3600, "minutes": 60}
 class Resume(Feature):
     """Lists the conversations from the phone and from the desk alike."""
 
-    def commands(self) -> Sequence[HostCommand]:
-        resume = HostCommand("/resume", Timing.QUEUED, self._resume, changes_folder=True)
-        return [resume] if self.services.host.remembers else []
+    def __init__(
+        self, settings: ChatSettings, sessions: OwnerSessions, log: logging.Logger
+    ) -> None:
+        self._settings = settings
+        self._sessions = sessions
+        self._log = log
+
+    def commands(self) -> Sequence[ChatCommand]:
+        resume = ChatCommand("/resume", Timing.QUEUED, self._resume, changes_folder=True)
+        return [resume] if self._settings.hosts.current.remembers else []
 
     async def _resume(self, reply: Reply) -> None:
-        sessions, phrases = OwnerSessions(self.services), reply.phrases
+        sessions, phrases = self._sessions, reply.phrases
         heading, folders = phrases.say("resume.which"), sessions.folders
         if not folders:
             reply.say(phrases.say("resume.no_folder"))
@@ -34,39 +45,35 @@ class Resume(Feature):
         try:
             listed = await sessions.ask_host(folders)
         except HostError as error:
-            self.services.log.warning("the host did not list its sessions: %s", error)
-            note = phrases.say("resume.not_listed", host=self.services.host.name)
+            self._log.warning("the host did not list its sessions: %s", error)
+            note = phrases.say("resume.not_listed", host=self._settings.hosts.current.name)
             listed, heading = [], f"{note}\n{heading}"
-        if (
-            self.services.pause.is_on
-            and self.chats.conversation(self.services.me.owner_chat).current
-        ):
-            heading = f"{phrases.say('resume.takes_along')}\n{heading}"
         latest = sessions.merged(listed, folders)[:_SESSIONS_SHOWN]
-        lines = [self._line(each, is_in_use=each.id == sessions.in_use.id) for each in latest]
-        lines += [phrases.say("resume.new_in", folder=self._name(folder)) for folder in folders]
+        lines = [
+            self._line(each, phrases, is_in_use=each.id == sessions.in_use.id) for each in latest
+        ]
+        lines += [
+            phrases.say("resume.new_in", folder=self._settings.folder_name(folder))
+            for folder in folders
+        ]
         if (picked := await reply.pick(heading, lines)) is None:
             return
         if picked < len(latest):
             session = latest[picked]
             await sessions.switch(session.folder, session.id)
-            title, name = _title(session, phrases), self._name(session.folder)
+            title, name = _title(session, phrases), self._settings.folder_name(session.folder)
             reply.say(phrases.say("resume.done", title=title, folder=name))
         else:
             await sessions.switch(folder := folders[picked - len(latest)])
-            reply.say(phrases.say("resume.begun", folder=self._name(folder)))
+            reply.say(phrases.say("resume.begun", folder=self._settings.folder_name(folder)))
 
-    def _line(self, session: Listed, *, is_in_use: bool) -> str:
-        phrases = self.services.phrases
-        parts = [_title(session, phrases), self._name(session.folder)]
+    def _line(self, session: Listed, phrases: Phrasebook, *, is_in_use: bool) -> str:
+        parts = [_title(session, phrases), self._settings.folder_name(session.folder)]
         if session.used_at:
             parts.append(_age(time.time() - session.used_at, phrases))
         if is_in_use:
             parts.append(phrases.say("resume.in_use"))
         return " · ".join(parts)
-
-    def _name(self, folder: Path) -> str:
-        return folder_name(self.services, folder)
 
 
 def _title(session: Listed, phrases: Phrasebook) -> str:

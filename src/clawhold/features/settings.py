@@ -2,14 +2,23 @@
 
 import json
 
-from clawhold.bridge.feature import Feature, OwnerTurn, tool
+from clawhold.bridge.plugin import (
+    ChatSettings,
+    Feature,
+    OwnerTurn,
+    tool,
+)
+from clawhold.hosts.host import Turn
 
 
 class SettingsInWords(Feature):
     """The model's way to `ChatSettings`. Nothing here widens what the agent may do."""
 
-    def instructions(self) -> str:
-        if not (choices := self.services.settings.choices()):
+    def __init__(self, settings: ChatSettings) -> None:
+        self._settings = settings
+
+    def instructions(self, turn: Turn) -> str:
+        if not (choices := self._settings.choices()):
             return ""
         return (
             "With the clawhold tools you can send a file or an interim message, react to the"
@@ -35,7 +44,7 @@ class SettingsInWords(Feature):
         """
         given = {"model": model, "project": project, "progress": progress, "language": language}
         changes = {k: v for k, v in (given | {"follow_ups": follow_ups}).items() if v}
-        settings = self.services.settings
+        settings = self._settings
         settings.change(changes)
         now = {name: value or "default" for name, value in settings.current().items()}
         later = " A new model or project applies from the next message." if changes else ""

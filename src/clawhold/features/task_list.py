@@ -1,21 +1,37 @@
 """`/tasks`: all that goes on or is planned outside a turn, and ending one of them."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple
 
-from clawhold.bridge.feature import Feature, HostCommand, Timing
-from clawhold.bridge.questions.reply import Reply
+from clawhold.bridge.plugin import (
+    ChatCommand,
+    Feature,
+    Reply,
+    Timing,
+)
 
 _MOST_SHOWN = 30
+
+
+class Ongoing(NamedTuple):
+    """An entry in `/tasks`."""
+
+    line: str
+    end: Callable[[], Awaitable[str]]
+    """Ends or removes it, and returns what to tell the owner."""
 
 
 class TaskList(Feature):
     """Lists what the other features report as `ongoing`."""
 
-    def commands(self) -> Sequence[HostCommand]:
-        return [HostCommand("/tasks", Timing.AT_ONCE, self._list)]
+    def __init__(self, sources: Sequence[Callable[[], Awaitable[Sequence[Ongoing]]]]) -> None:
+        self._sources = sources
+
+    def commands(self) -> Sequence[ChatCommand]:
+        return [ChatCommand("/tasks", Timing.AT_ONCE, self._list)]
 
     async def _list(self, reply: Reply) -> None:
-        ongoing = [each for feature in self.services.features for each in await feature.ongoing()]
+        ongoing = [each for source in self._sources for each in await source()]
         if not ongoing:
             reply.say(reply.phrases.say("tasks.none"))
             return

@@ -6,12 +6,17 @@ from dataclasses import asdict, replace
 
 import msgspec
 
-from clawhold.bridge.chats import Chats
-from clawhold.bridge.feature import Feature
-from clawhold.bridge.job import Job
-from clawhold.bridge.services import Services
+from clawhold.bridge.plugin import (
+    ChatSettings,
+    Feature,
+    Job,
+    OwnerLine,
+    Threads,
+    UsagePause,
+)
 from clawhold.hosts.host import Event, SessionOpened, ToolEnded, ToolStarted, Turn, Usage
 from clawhold.protocol.outgoing import activity_span, code_span
+from clawhold.store.store import Store
 
 _ACTIVITY_SHOWN = 60
 
@@ -30,18 +35,28 @@ class _Report(msgspec.Struct):
 class UsageReport(Feature):
     """Shows only what still holds: nothing of another session, or of a limit that started over."""
 
-    def __init__(self, services: Services, chats: Chats) -> None:
-        super().__init__(services, chats)
-        self._saved = services.store.fact("usage", _Report, _Report())
+    def __init__(
+        self,
+        line: OwnerLine,
+        store: Store,
+        settings: ChatSettings,
+        threads: Threads,
+        pause: UsagePause,
+    ) -> None:
+        self._line = line
+        self._settings = settings
+        self._threads = threads
+        self._pause = pause
+        self._saved = store.fact("usage", _Report, _Report())
         self._report = msgspec.structs.replace(self._saved.value)
         self._asked_model = ""
         self._running_tools: dict[str, str] = {}
 
     async def before_turn(self, job: Job, turn: Turn) -> Turn:
-        self._asked_model = self.services.settings.model
+        self._asked_model = self._settings.model
         return replace(turn, measures_context=True)
 
-    def see(self, event: Event) -> None:
+    def see(self, job: Job, event: Event) -> None:
         match event:
             case SessionOpened():
                 self._open(event)
@@ -55,14 +70,14 @@ class UsageReport(Feature):
 
     async def after_turn(self, job: Job) -> None:
         self._running_tools.clear()
-        if self.services.host.is_coding_agent and self._report != self._saved.value:
+        if self._settings.hosts.current.is_coding_agent and self._report != self._saved.value:
             self._saved.set(msgspec.structs.replace(self._report))
 
     def status_lines(self) -> Sequence[str]:
         return [*self._activity(), *self._model(), *self._session_figures(), *self._limit()]
 
     def _open(self, opened: SessionOpened) -> None:
-        host, usage = self.services.host.name, self._report.usage
+        host, usage = self._settings.hosts.current.name, self._report.usage
         if host != self._report.host:
             usage = Usage()
         elif opened.id != self._report.session:
@@ -70,38 +85,41 @@ class UsageReport(Feature):
         self._report = _Report(host, opened.id, self._asked_model, opened.model, usage)
 
     def _activity(self) -> Iterator[str]:
-        job = self.chats.conversation(self.services.me.owner_chat).current
+        job = self._threads.main.queue.current
         if job and job.is_active and self._running_tools:
             latest = activity_span([*self._running_tools.values()][-1], _ACTIVITY_SHOWN)
-            yield self.services.phrases.say("status.doing", activity=latest)
+            yield self._line.phrase("status.doing", activity=latest)
 
     def _model(self) -> Iterator[str]:
-        services, report, settings = self.services, self._report, self.services.settings
-        is_current = (report.host, report.asked_model) == (services.host.name, settings.model)
-        asked = settings.model if services.host.takes_model else ""
+        report, settings = self._report, self._settings
+        is_current = (report.host, report.asked_model) == (
+            self._settings.hosts.current.name,
+            settings.model,
+        )
+        asked = settings.model if self._settings.hosts.current.takes_model else ""
         if model := (is_current and report.model) or asked:
             effort = f" ({settings.effort})" if settings.effort else ""
-            yield services.phrases.say("status.model", model=code_span(model) + effort)
+            yield self._line.phrase("status.model", model=code_span(model) + effort)
 
     def _session_figures(self) -> Iterator[str]:
-        services, usage, chat = self.services, self._report.usage, self.services.me.owner_chat
-        if services.store.sessions.at(chat, services.place(chat)).id != self._report.session:
+        usage = self._report.usage
+        if self._threads.session(self._threads.main).id != self._report.session:
             return
         if usage.tokens and usage.most_tokens:
-            yield services.phrases.say(
+            yield self._line.phrase(
                 "status.context", share=_percent(usage.tokens / usage.most_tokens)
             )
         if usage.cost:
             cost = f"${usage.cost:.2f}" if usage.cost >= 0.01 else "< $0.01"
-            yield services.phrases.say("status.cost", cost=cost)
+            yield self._line.phrase("status.cost", cost=cost)
 
     def _limit(self) -> Iterator[str]:
-        services, usage = self.services, self._report.usage
-        if self._report.host != services.host.name or services.pause.is_on:
+        usage = self._report.usage
+        if self._report.host != self._settings.hosts.current.name or self._pause.is_on:
             return
         if usage.limit_used and usage.limit_resets_at and usage.limit_resets_at > time.time():
-            when = services.when(usage.limit_resets_at)
-            yield services.phrases.say("status.limit", share=_percent(usage.limit_used), when=when)
+            when = self._line.when(usage.limit_resets_at)
+            yield self._line.phrase("status.limit", share=_percent(usage.limit_used), when=when)
 
 
 def _percent(share: float) -> str:

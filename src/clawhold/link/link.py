@@ -55,8 +55,8 @@ class Link:
     ) -> None:
         self.online = asyncio.Event()
         self._session = session
-        self._account = account
-        self._pace = pace
+        self.account = account
+        self.pace = pace
         self._log = log
         self._installation = installation
         self._wants_reliable = reliable
@@ -106,17 +106,17 @@ class Link:
             self._connection.close()
 
     async def run(self, listener: Listener) -> None:
-        backoff = reconnecting.Backoff(self._pace.first_backoff)
+        backoff = reconnecting.Backoff(self.pace.first_backoff)
         while not self._is_leaving:
-            token = await self._account.token()
+            token = await self.account.token()
             self._connected_at = None
             code, reason = await self._connect(listener)
             if code == reconnecting.SUPERSEDED:
-                self._account.mark_superseded()
+                self.account.mark_superseded()
                 raise SupersededError
             if code is None and reason == reconnecting.BAD_TOKEN:
-                await self._account.renew(token)
-            has_new_token = token != self._account.identity.access_token
+                await self.account.renew(token)
+            has_new_token = token != self.account.identity.access_token
             if self._is_leaving or (has_new_token and code not in _MEANINGS):
                 continue
             uptime = time.monotonic() - (self._connected_at or time.monotonic())
@@ -127,15 +127,15 @@ class Link:
             await asyncio.sleep(wait)
 
     async def _connect(self, listener: Listener) -> Closed:
-        identity = self._account.identity
+        identity = self.account.identity
         socket, closed = None, Closed(None, "")
         try:
             try:
-                async with awake_timeout(self._pace.handshake):
+                async with awake_timeout(self.pace.handshake):
                     socket = await self._session.ws_connect(
                         identity.socket_url, max_msg_size=_LARGEST_READ, decode_text=False
                     )
-                    connection = Connection(socket, self._pace)
+                    connection = Connection(socket, self.pace)
                     hello = await connection.shake_hands(
                         identity, self._installation, reliable=self._wants_reliable
                     )
@@ -147,7 +147,7 @@ class Link:
             if hello.emitted_at:
                 self._clock_offset = hello.emitted_at / 1000 - time.time()
                 self._lead = time.time() - time.monotonic()
-            self._account.adopt_device_id(as_text(hello.payload.get("device_id")))
+            self.account.adopt_device_id(as_text(hello.payload.get("device_id")))
             closed = await self._serve(connection, listener)
             return closed
         finally:
@@ -164,7 +164,7 @@ class Link:
             delivery = "; reliable delivery " + (
                 "granted" if connection.is_reliable else "declined"
             )
-        self._log.info("connected to %s%s", self._account.identity.server, delivery)
+        self._log.info("connected to %s%s", self.account.identity.server, delivery)
         self._connection, self._connected_at = connection, time.monotonic()
         self.online.set()
         try:

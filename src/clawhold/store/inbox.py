@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from clawhold.commands.recognition import Command
 from clawhold.protocol.messages import Message
 from clawhold.store.database import Database
+from clawhold.store.sessions import Place
 
 
 class State(enum.StrEnum):
@@ -56,8 +56,7 @@ class LocalRequest(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 Item = Message | LocalRequest
-QueuedCommand = Command | str
-"""One of the platform's commands, or the word of a host command, such as `/undo`."""
+NEW = "/new"
 
 
 class Entry(NamedTuple):
@@ -67,7 +66,10 @@ class Entry(NamedTuple):
     state: State
     job: str | None
     """The id of the first item of the job that this one runs with."""
-    command: QueuedCommand | None
+    command: str | None
+    """The word of a queued command, such as `/undo`."""
+    place: Place | None
+    """None for a guest's message, and for one from before places were stored."""
 
 
 class Backlog(NamedTuple):
@@ -79,9 +81,11 @@ class Backlog(NamedTuple):
     size_in_chat: int
 
 
-def _decode(row: bytes, origin: str, state: str, job: str | None, command: str | None) -> Entry:
+def _decode(
+    row: bytes, origin: str, state: str, job: str | None, command: str | None, place: bytes | None
+) -> Entry:
     item: Item = msgspec.json.decode(row, type=Message if origin == Origin.CHAT else LocalRequest)
-    return Entry(item, State(state), job, Command.__members__.get(command or "", command))
+    return Entry(item, State(state), job, command, msgspec.json.decode(place, type=Place) if place else None)
 
 
 class Inbox:
@@ -99,14 +103,15 @@ class Inbox:
     def is_handled(self, message_id: str) -> bool:
         return bool(self._db.run("SELECT 1 FROM handled WHERE message_id = ?", message_id))
 
-    def add(self, item: Item, state: State, command: QueuedCommand | None = None) -> None:
+    def add(self, item: Item, state: State, command: str | None = None, place: Place | None = None) -> None:
         origin = item.origin if isinstance(item, LocalRequest) else Origin.CHAT
         # With its job filled in now, the row keeps its size when it starts to run. SQLite then
         # changes one page, and does not write a large message all over again.
         self._db.run(
-            "INSERT INTO inbox (message_id, job, chat_id, state, command, origin, message)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?)",
-            *(item.id, item.id, item.chat_id, state, getattr(command, "name", command), origin),
+            "INSERT INTO inbox (message_id, job, chat_id, state, command, origin, place, message)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            *(item.id, item.id, item.chat_id, state, command, origin),
+            place and msgspec.json.encode(place),
             msgspec.json.encode(item),
         )
 
@@ -116,6 +121,11 @@ class Inbox:
             for item in items:
                 sql = "UPDATE inbox SET state = ?, job = ? WHERE message_id = ?"
                 self._db.run(sql, state, items[0].id, item.id)
+
+    def move_to(self, items: Sequence[Item], place: Place) -> None:
+        for item in items:
+            sql = "UPDATE inbox SET place = ? WHERE message_id = ?"
+            self._db.run(sql, msgspec.json.encode(place), item.id)
 
     def replace(self, message: Message) -> None:
         sql = "UPDATE inbox SET message = ? WHERE message_id = ?"
@@ -161,5 +171,6 @@ class Inbox:
         self._db.run("DELETE FROM inbox WHERE chat_id = ?", chat_id)
 
     def _select(self, where: str, *values: object) -> list[Entry]:
-        sql = f"SELECT message, origin, state, job, command FROM inbox WHERE {where} ORDER BY seq"
+        columns = "message, origin, state, job, command, place"
+        sql = f"SELECT {columns} FROM inbox WHERE {where} ORDER BY seq"
         return self._db.decoded("a received message", _decode, self._db.run(sql, *values))

@@ -17,6 +17,8 @@ class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
     """True if the text only goes to the owner, with no turn."""
     failures: int = 0
     """Its turns that have failed in a row."""
+    folder: str = ""
+    """Where its turns run."""
 
 
 class Schedule(NamedTuple):

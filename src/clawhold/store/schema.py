@@ -1,5 +1,12 @@
 """The store's format. To change it, append a migration; never edit a released one."""
 
+
+def _rename_key(table: str, column: str, old: str, new: str) -> str:
+    """In JSON, a string's own quotation marks are escaped, so this text can only be the key."""
+    renamed = f"""replace(CAST({column} AS TEXT), '"{old}":', '"{new}":')"""
+    return f"UPDATE {table} SET {column} = CAST({renamed} AS BLOB)"
+
+
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         "CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID",
@@ -60,5 +67,19 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             plan BLOB NOT NULL
         )""",
         "CREATE INDEX schedules_by_due ON schedules (due)",
+    ),
+    (
+        "ALTER TABLE inbox ADD COLUMN place BLOB",
+        "UPDATE inbox SET command = '/' || lower(command) WHERE command IN ('NEW', 'HELP')",
+        _rename_key("sessions", "session", "is_steered", "has_named_model"),
+        _rename_key("earlier_sessions", "session", "is_steered", "has_named_model"),
+        _rename_key("outbox", "letter", "manner", "ordering"),
+        _rename_key("outbox", "letter", "receipt", "confirms"),
+        """UPDATE outbox SET letter = CAST(replace(
+            CAST(letter AS TEXT), '"ordering":"brisk"', '"ordering":"passes stalled"'
+        ) AS BLOB)""",
+        _rename_key("facts", "value", "news", "notice") + " WHERE name = 'permission_cards'",
+        "UPDATE facts SET name = replace(name, 'horizon', 'cutoff')",
+        "UPDATE facts SET name = 'for_next_turn' WHERE name = 'news'",
     ),
 )

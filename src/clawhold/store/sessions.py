@@ -29,14 +29,16 @@ class Note(enum.StrEnum):
 
 
 class Place(NamedTuple):
-    """Where a session runs. A guest's has no folder."""
+    """Where a job runs, and with that which session it goes on with. A guest's has no folder."""
 
-    host: str
+    host: str = ""
     workdir: str = ""
+    thread: str = ""
+    """Empty for a chat's main one."""
 
 
 class Session(msgspec.Struct, frozen=True, omit_defaults=True):
-    """One conversation's state. A field's `name` is its key in the stored rows."""
+    """One conversation's state."""
 
     host: str = ""
     id: str = ""
@@ -49,7 +51,7 @@ class Session(msgspec.Struct, frozen=True, omit_defaults=True):
     used_at: float = 0
     is_left: bool = False
     """Whether another session has taken its place, so that only `/resume` brings it back."""
-    has_named_model: bool = msgspec.field(default=False, name="is_steered")
+    has_named_model: bool = False
     """Whether it was ever told a model. Told none, a host goes on with the last one."""
     briefing: str = ""
     """A digest of the instructions that the session has been given."""
@@ -69,8 +71,7 @@ class Session(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.id if self.host == host and self.id else None
 
     def is_at(self, place: Place) -> bool:
-        # Version 1 of the store has no folder for a session that was just attached.
-        return self.host == place.host and self.workdir in ("", place.workdir)
+        return (self.host, self.workdir) == (place.host, place.workdir)
 
 
 class TranscriptEntry(NamedTuple):
@@ -131,16 +132,19 @@ class Sessions:
             self._save(chat_id, session, [replace(in_use, is_left=True), *earlier])
 
     def start_anew(self, chat_id: str, place: Place) -> None:
-        """What was approved "until /new" ends in every session, and not just in this one."""
         with self._db.transaction():
             self.resume(chat_id, place, Session())
-            none: frozenset[str] = frozenset()
-            earlier = [
-                replace(session, approved=none, allows_edits=False, distrusted_folders=none)
-                for session in self.earlier(chat_id)
-            ]
-            self._save(chat_id, Session(), earlier)
+            self.end_approvals(chat_id)
             self._db.run("DELETE FROM transcript WHERE chat_id = ?", chat_id)
+
+    def end_approvals(self, chat_id: str) -> None:
+        """What was approved "until /new" ends in every session, and not just in the one in use."""
+        none: frozenset[str] = frozenset()
+        in_use, *earlier = (
+            replace(session, approved=none, allows_edits=False, distrusted_folders=none)
+            for session in [self.get(chat_id), *self.earlier(chat_id)]
+        )
+        self._save(chat_id, in_use, earlier)
 
     def _save(self, chat_id: str, in_use: Session, earlier: list[Session]) -> None:
         others = [s for s in earlier if s.id and (s.host, s.id) != (in_use.host, in_use.id)]

@@ -23,7 +23,8 @@ _TABLES_OF_AN_IDENTITY = (
     *("inbox", "sessions", "earlier_sessions", "transcript"),
     *("outbox", "receipts", "schedules"),
 )
-_MOST_NEWS = 50
+_FACTS_OF_THE_MACHINE = ("install_id", "folders", "leftovers", "run")
+_MOST_TO_TELL = 50
 
 T = TypeVar("T")
 
@@ -52,16 +53,16 @@ class Store:
         self.folders = Fact(db, "folders", Decoder(frozenset[str]).decode, no_folders)
         """The workdir and the projects, as the bridge was last started with them."""
         self.pause = self.fact("pause", Pause, Pause())
-        self.news: Fact[tuple[str, ...]] = self.fact("news", tuple[str, ...], ())
+        self.for_next_turn: Fact[tuple[str, ...]] = self.fact("for_next_turn", tuple[str, ...], ())
         """What the owner's next turn is to be told. It stays until such a turn has answered."""
         self.last_run = Fact(db, "last_run", Decoder(LastRun).decode, LastRun())
         self.greeted = Fact(db, "greeted", Decoder(bool).decode, False)
-        # Should its row be damaged, the horizon is the latest that it can have been.
+        # Should its row be damaged, the cutoff is the latest that it can have been.
         paired = self.identity.value
         latest = max(paired.paired_at, int(time.time() - RETENTION) * 1000) if paired else 0
-        self.horizon = Fact(db, "horizon", Decoder(int).decode, latest)
+        self.cutoff = Fact(db, "cutoff", Decoder(int).decode, latest)
         """A message that the hub stamped before this is never run."""
-        self.guests_horizon = Fact(db, "guests_horizon", Decoder(int).decode, 0)
+        self.guests_cutoff = Fact(db, "guests_cutoff", Decoder(int).decode, 0)
         """The same for guests' messages, of which only so many ids are kept."""
         self._install_id = Fact(db, "install_id", Decoder(str).decode, "")
 
@@ -72,12 +73,12 @@ class Store:
     def optional_fact(self, name: str, kind: type[T]) -> Fact[T | None]:
         return Fact(self._db, name, Decoder(kind | None).decode, None)
 
-    def add_news(self, line: str) -> None:
-        self.news.set((*self.news.value[-_MOST_NEWS + 1 :], line))
+    def tell_next_turn(self, line: str) -> None:
+        self.for_next_turn.set((*self.for_next_turn.value[-_MOST_TO_TELL + 1 :], line))
 
-    def drop_news(self, told: Sequence[str]) -> None:
+    def mark_told(self, told: Sequence[str]) -> None:
         if told:
-            self.news.set(tuple(line for line in self.news.value if line not in told))
+            self.for_next_turn.set(tuple(line for line in self.for_next_turn.value if line not in told))
 
     def install_id(self) -> str:
         """The REST device id. It is saved before its first use, for the tokens are bound to it."""
@@ -91,20 +92,24 @@ class Store:
             self.identity.set(identity)
 
     def save_pairing(self, identity: Identity, profile: Profile) -> None:
-        """Start over from a pairing: nothing that was sent before it may run."""
+        """Start over from a pairing: nothing that was sent before it may run.
+
+        Open the store anew afterwards, since facts of another identity are deleted under it.
+        """
         before = self.identity.value
         with self._db.flushed():
-            if before and before.user_id != identity.user_id:
+            if before and (before.user_id, before.owner_id) != (identity.user_id, identity.owner_id):
                 for table in _TABLES_OF_AN_IDENTITY:
                     self._db.run(f"DELETE FROM {table}")
-                self.greeted.set(False)
-                self.settings.set(Settings())
-                self.groups.set({})
-                self.news.set(())
+                kept = ", ".join("?" * len(_FACTS_OF_THE_MACHINE))
+                self._db.run(f"DELETE FROM facts WHERE name NOT IN ({kept})", *_FACTS_OF_THE_MACHINE)
+            # Whoever holds the account now has not said yes to anything.
+            self.trusted.set(frozenset())
+            self.sessions.end_approvals(identity.owner_chat)
             self._db.run("DELETE FROM inbox WHERE state IN (?, ?)", State.HELD, State.WAITING)
             self.identity.set(identity)
             self.profile.set(profile)
-            self.horizon.set(identity.paired_at)
+            self.cutoff.set(identity.paired_at)
 
     def guest_turns(self, sender_id: str, now: float) -> int:
         """How many turns a sender has set off in the past hour."""
@@ -115,23 +120,23 @@ class Store:
         self._db.run("INSERT INTO guest_turns VALUES (?, ?)", sender_id, now)
 
     def trim_guests_ids(self, keep: int) -> None:
-        """Forget the oldest ids. The guests' horizon moves past them, so none can run again."""
+        """Forget the oldest ids. The guests' cutoff moves past them, so none can run again."""
         sql = "SELECT sent_at FROM handled WHERE is_guests ORDER BY sent_at DESC LIMIT 1 OFFSET ?"
         with self.transaction():
             for (newest,) in self._db.run(sql, keep):
-                self.guests_horizon.set(max(newest + 1, self.guests_horizon.value))
+                self.guests_cutoff.set(max(newest + 1, self.guests_cutoff.value))
                 self._db.run("DELETE FROM handled WHERE is_guests AND sent_at <= ?", newest)
 
     def prune(self, now: float) -> None:
-        """Forget old text and ids. The horizon moves past them, so a replay cannot run them."""
-        cutoff = int(now - RETENTION)
+        """Forget old text and ids. The cutoff moves past them, so a replay cannot run them."""
+        oldest = int(now - RETENTION)
         old = "FROM handled WHERE created_at < ?1 AND sent_at BETWEEN 1 AND ?1 * 1000"
         with self.transaction():
-            [(newest,)] = self._db.run(f"SELECT max(sent_at) {old}", cutoff)
-            if newest and newest >= self.horizon.value:
-                self.horizon.set(newest + 1)
-            self._db.run(f"DELETE {old}", cutoff)
-            self._db.run("DELETE FROM transcript WHERE created_at < ?", cutoff)
+            [(newest,)] = self._db.run(f"SELECT max(sent_at) {old}", oldest)
+            if newest and newest >= self.cutoff.value:
+                self.cutoff.set(newest + 1)
+            self._db.run(f"DELETE {old}", oldest)
+            self._db.run("DELETE FROM transcript WHERE created_at < ?", oldest)
             sql = "DELETE FROM inbox WHERE state = ? AND created_at < ?"
-            self._db.run(sql, State.CONTEXT, cutoff)
+            self._db.run(sql, State.CONTEXT, oldest)
             self._db.run("DELETE FROM guest_turns WHERE created_at < ?", now - _HOUR)

@@ -14,7 +14,7 @@ class Ordering(enum.StrEnum):
 
     IN_ORDER = "in order"
     """Never passes one that is unsent."""
-    PASSES_STALLED = "brisk"
+    PASSES_STALLED = "passes stalled"
     """A queued command's reply: keeps its place while acks flow, and passes once they stall."""
     AT_ONCE = "at once"
     """The reply to a command that is answered on arrival."""
@@ -28,15 +28,15 @@ class ResetCommand(msgspec.Struct, frozen=True):
 
 
 class Outgoing(msgspec.Struct, frozen=True, omit_defaults=True):
-    """One message on its way to the hub. A field's `name` is its key in the stored rows."""
+    """One message on its way to the hub."""
 
     message_id: str
     chat_id: str
     reply_id: str
     """Shared by the parts of one reply."""
     fragment: Json
-    ordering: Ordering = msgspec.field(default=Ordering.IN_ORDER, name="manner")
-    confirms: ResetCommand | None = msgspec.field(default=None, name="receipt")
+    ordering: Ordering = Ordering.IN_ORDER
+    confirms: ResetCommand | None = None
     mode: Mode = "normal"
     job_id: str = ""
     """The job whose running turn sent it. Stopping that turn takes it back."""

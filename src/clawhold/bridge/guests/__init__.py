@@ -1,1 +1,1 @@
-"""Friends and groups: gathering their messages, and capping what they can set off."""
+"""Friends and groups: gathering their messages, capping them, and their turns with no tools."""

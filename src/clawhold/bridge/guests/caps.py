@@ -4,8 +4,8 @@ import asyncio
 import time
 from collections.abc import Mapping
 
-from clawhold.bridge.job import Job
 from clawhold.bridge.options import Limits
+from clawhold.bridge.queue.job import Job
 from clawhold.protocol.directory import Person
 from clawhold.protocol.messages import Me
 from clawhold.store.store import Store
@@ -19,8 +19,8 @@ class GuestCaps:
 
     def __init__(self, store: Store, limits: Limits) -> None:
         self.slots = asyncio.Semaphore(limits.guest_slots)
-        self._store = store
-        self._limits = limits
+        self.store = store
+        self.limits = limits
         self._causes_told: set[str] = set()
         self._refused: set[tuple[str, str]] = set()
         """Guests who were told no, and are not told again until something of theirs gets in."""
@@ -29,13 +29,13 @@ class GuestCaps:
     def mark_handled(self, message_id: str, sent_at: int) -> bool:
         """Put an id from a guest's chat into the handled set. False if it was there already."""
         if self._ids % _IDS_BETWEEN_TRIMS == 0:
-            self._store.trim_guests_ids(self._limits.guests_ids)
+            self.store.trim_guests_ids(self.limits.guests_ids)
         self._ids += 1
-        return self._store.inbox.mark_handled(message_id, sent_at, is_guests=True)
+        return self.store.inbox.mark_handled(message_id, sent_at, is_guests=True)
 
     def has_room(self, chat_id: str, me: Me) -> bool:
         """Whether one more message may wait in this chat."""
-        backlog, limits = self._store.inbox.guests_backlog(me.owner_chat, chat_id), self._limits
+        backlog, limits = self.store.inbox.guests_backlog(me.owner_chat, chat_id), self.limits
         return (
             backlog.messages < limits.guests_waiting
             and backlog.size < limits.guests_bytes
@@ -57,9 +57,9 @@ class GuestCaps:
 
     def charge_senders(self, job: Job) -> bool:
         """Count a turn against each of its senders. False if none has any left this hour."""
-        store, now = self._store, time.time()
+        store, now = self.store, time.time()
         senders = {message.sender_id for message in job.messages}
-        able = [s for s in senders if store.guest_turns(s, now) < self._limits.guest_turns_an_hour]
+        able = [s for s in senders if store.guest_turns(s, now) < self.limits.guest_turns_an_hour]
         for sender in able:
             store.count_guest_turn(sender, now)
         return bool(able)
@@ -70,12 +70,12 @@ class GuestCaps:
         A person ends the streak by speaking. In a direct chat there is none, so a pause does.
         A sender who could not be looked up may be an agent, and counts as one.
         """
-        sessions, now = self._store.sessions, time.time()
+        sessions, now = self.store.sessions, time.time()
         session = sessions.get(job.chat_id)
         if me.owner_id in speakers or any(speaker.is_human for speaker in speakers.values()):
             sessions.update(job.chat_id, agent_streak=0)
             return 0
-        has_paused = not job.in_group and now - session.agent_streak_at > self._limits.agent_pause
+        has_paused = not job.in_group and now - session.agent_streak_at > self.limits.agent_pause
         streak = 1 if has_paused else session.agent_streak + 1
         sessions.update(job.chat_id, agent_streak=streak, agent_streak_at=now)
         return streak

@@ -2,14 +2,13 @@
 
 from msgspec.structs import replace
 
+from clawhold.bridge.turn.prompt import LONGEST_CONTEXT, LONGEST_TEXT
 from clawhold.protocol.clipping import clipped
 from clawhold.protocol.directory import LONGEST_NAME
 from clawhold.protocol.messages import EVERYONE, Attachment, Me, Message, Quote, Text
 
 LONGEST_ID = 128
 """A sender chooses a message's id. Real ones have about 30 characters."""
-LONGEST_TEXT = 8_000
-LONGEST_CONTEXT = 1_500
 _LONGEST_URL = 2_000
 _MOST_ATTACHMENTS = 20
 _MOST_NAMED_IN_CONTEXT = 10

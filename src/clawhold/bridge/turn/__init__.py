@@ -1,1 +1,1 @@
-"""One turn: what goes into it, what it says on its way, and how it ends."""
+"""What the owner's turns and the guests' share: a prompt, a host to follow, and one outcome."""

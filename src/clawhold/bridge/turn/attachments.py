@@ -1,17 +1,17 @@
 """Fetching a turn's attachments, and describing each one to the model."""
 
 import asyncio
+import logging
 import re
 import shutil
 import time
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
-from clawhold.bridge.guests.images import GuestImages
-from clawhold.bridge.services import Services
 from clawhold.hosts.host import File, HostError, SurvivorsError
 from clawhold.hosts.process.process import Process, environment
 from clawhold.lenient import Json
-from clawhold.link.media import DownloadError, download
+from clawhold.link.media import DownloadError
 from clawhold.protocol import images
 from clawhold.protocol.messages import Attachment, Message
 
@@ -39,51 +39,58 @@ def prune(folder: Path) -> None:
 class Downloads:
     """The attachments of one turn, which share its limits."""
 
-    def __init__(self, services: Services, folder: Path, *, is_owners: bool) -> None:
-        self.files: dict[str, list[File]] = {}
-        """By their message's id."""
-        self._services = services
-        self._folder = folder
-        self._is_owners = is_owners
+    def __init__(
+        self,
+        folder: Path,
+        download: Callable[[str, Path], Awaitable[None]],
+        log: logging.Logger,
+        *,
+        only_images: bool = False,
+        transcriber: Sequence[str] = (),
+    ) -> None:
+        self.folder = folder
+        self.descriptions: dict[str, list[Json]] = {}
+        """What the model is told of each attachment, by its message's id."""
+        self._download = download
+        self._log = log
+        self._only_images = only_images
+        self._transcriber = transcriber
         self._count = 0
         self._room_for_images = _IMAGES_A_TURN
-        self._server = services.account.identity.server
-        self._guest_images = GuestImages(self._server, services.limits.guest_downloads)
 
-    async def fetch(self, message: Message) -> list[Json]:
-        return [
-            {"name": attachment.name[:100], **await self._fetch(message.id, attachment)}
-            for attachment in message.attachments[: 2 * MOST_PER_TURN]
-        ]
+    async def fetch(self, message: Message) -> list[File]:
+        files: list[File] = []
+        if message.attachments:
+            self.descriptions[message.id] = [
+                {"name": attachment.name[:100], **await self._fetch(attachment, files)}
+                for attachment in message.attachments[: 2 * MOST_PER_TURN]
+            ]
+        return files
 
-    async def _fetch(self, message_id: str, attachment: Attachment) -> Json:
+    async def _fetch(self, attachment: Attachment, files: list[File]) -> Json:
         is_audio = attachment.kind == "audio"
-        if not self._is_owners and attachment.kind != "image":
+        if self._only_images and attachment.kind != "image":
             return {"problem": _DEAF if is_audio else "Only images can be opened in this chat."}
         self._count += 1
         if self._count > MOST_PER_TURN:
             return {"problem": f"Only {MOST_PER_TURN} attachments are fetched at a time."}
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path = self._folder / f"{self._count}-{safe_name(attachment.name)}"
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path = self.folder / f"{self._count}-{safe_name(attachment.name)}"
         try:
-            if self._is_owners:
-                await download(attachment.url, path, server=self._server)
-            else:
-                await self._guest_images.download(attachment.url, path)
+            await self._download(attachment.url, path)
         except DownloadError as error:
-            self._services.log.warning("an attachment could not be downloaded")
+            self._log.warning("an attachment could not be downloaded")
             return {"problem": f"It could not be downloaded: {error}"}
         image_type, size = _image_type(path), path.stat().st_size
         if image_type and size > self._room_for_images:
-            self.files.setdefault(message_id, []).append(File(path))
+            files.append(File(path))
             return {"path": str(path), "problem": _NOT_SHOWN}
         self._room_for_images -= size if image_type else 0
-        self.files.setdefault(message_id, []).append(File(path, image_type))
+        files.append(File(path, image_type))
         return {"path": str(path), **(await self._transcribe(path) if is_audio else {})}
 
     async def _transcribe(self, path: Path) -> Json:
-        command = self._services.options.transcribe
-        if not command:
+        if not (command := self._transcriber):
             return {"problem": _DEAF}
         argv = [argument.replace("{file}", str(path)) for argument in command]
         if argv == list(command):
@@ -91,7 +98,7 @@ class Downloads:
         try:
             async with (
                 asyncio.timeout(_TRANSCRIBE_WITHIN),
-                Process(argv, cwd=self._folder, env=environment()) as process,
+                Process(argv, cwd=self.folder, env=environment()) as process,
             ):
                 process.stdin.close()
                 words = await process.output(2**16)

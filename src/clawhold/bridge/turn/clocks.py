@@ -1,46 +1,53 @@
-"""A turn's two time limits: how long it may take, and how long its host may be silent."""
+"""A turn's time limits: how long it may take, its host be silent, and its winding up last."""
 
+import asyncio
 import contextlib
 from collections.abc import Callable, Iterator
 
-from clawhold.bridge.services import Services
-from clawhold.bridge.tasks import Countdown
+from clawhold.bridge.options import Limits
+from clawhold.bridge.queue.state import Ending
+from clawhold.bridge.tasks import Countdown, Tasks
 from clawhold.hosts.host import Event, Retrying, ToolEnded, ToolStarted
 
 
 class Clocks:
-    """Neither limit runs while the owner is being asked, nor the silence during a tool call."""
+    """No limit runs while the owner is being asked, nor the silence during a tool call."""
 
     def __init__(
-        self, services: Services, on_timeout: Callable[[], None], on_silence: Callable[[], None]
+        self, tasks: Tasks, limits: Limits, timeout: float, cancel: Callable[[Ending], None]
     ) -> None:
-        self._services = services
-        self._deadline = Countdown(services.tasks, on_timeout)
-        self._silence = Countdown(services.tasks, on_silence)
+        self.seconds = {Ending.TIMEOUT: timeout, Ending.SILENCE: limits.silence}
+        self.is_over = asyncio.Event()
+        """Set when the turn's work has ended, or is no longer waited for."""
+        self._deadline = Countdown(tasks, lambda: cancel(Ending.TIMEOUT))
+        self._silence = Countdown(tasks, lambda: cancel(Ending.SILENCE))
+        self._winding_up = Countdown(tasks, self.is_over.set)
+        self._patience = limits.winding_up
         self._open_tools: set[str] = set()
 
     def start(self) -> None:
-        self._deadline.start(self._services.options.turn_timeout)
+        self._deadline.start(self.seconds[Ending.TIMEOUT])
 
-    def expect_host(self) -> None:
-        if self._services.host.streams and not self._open_tools:
-            self._silence.start(self._services.limits.silence)
-        else:
-            self._silence.cancel()
-
-    def see(self, event: Event) -> None:
+    def listen(self, event: Event | None = None) -> None:
+        """For a host whose silence means that it is stuck. Retrying for ever means that too."""
         if isinstance(event, ToolStarted):
             self._open_tools.add(event.id)
         elif isinstance(event, ToolEnded):
             self._open_tools.discard(event.id)
-        if not isinstance(event, Retrying):  # Retrying for ever is being stuck, too.
-            self.expect_host()
+        if self._open_tools:
+            self._silence.cancel()
+        elif not isinstance(event, Retrying):
+            self._silence.start(self.seconds[Ending.SILENCE])
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
         with self._deadline.paused(), self._silence.paused():
             yield
 
+    def wind_up(self) -> None:
+        self.cancel()
+        self._winding_up.start(self._patience)
+
     def cancel(self) -> None:
-        self._deadline.cancel()
-        self._silence.cancel()
+        for clock in (self._deadline, self._silence, self._winding_up):
+            clock.cancel()

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from clawhold.bridge.turn.own_files import OwnFiles, notes_folder
-from clawhold.bridge.turn.prompt import joined, quoted
+from clawhold.bridge.turn.prompt import joined
+from clawhold.protocol.quoting import quoted
 from clawhold.hosts.host import Role
 from clawhold.protocol.directory import Room
 from clawhold.protocol.outgoing import SILENCE_TOKEN
@@ -33,29 +34,23 @@ def is_start_of_instructions(text: str) -> bool:
     return _CONVENTIONS[:30] in text[:100]
 
 
-def standing_instructions(
-    role: Role,
-    profile: Profile,
-    files: OwnFiles,
-    *,
-    workdir: Path,
-    locale: str,
-    room: Room | None,
-    from_features: Sequence[str],
-) -> str:
-    basics = [_CONVENTIONS, quoted({"your_name": profile.name}) if profile.name else ""]
-    if role == "owner":
-        basics.append(_WITH_OWNER.format(notes=notes_folder(workdir) / "owner.md"))
-        if locale:
-            basics.append(f"Write in the language with the tag {locale!r}, unless asked otherwise.")
-    elif room:
-        basics += [_WITH_GUESTS.format(place="a group"), _IN_GROUP]
-        basics.append(quoted({"group": room.title, "description": room.description}))
-    else:
-        basics.append(_WITH_GUESTS.format(place="a direct chat with a friend"))
+def for_owner(workdir: Path, locale: str) -> list[str]:
+    language = f"Write in the language with the tag {locale!r}, unless asked otherwise."
+    return [_WITH_OWNER.format(notes=notes_folder(workdir) / "owner.md"), language * bool(locale)]
+
+
+def for_guests(room: Room | None) -> list[str]:
+    if not room:
+        return [_WITH_GUESTS.format(place="a direct chat with a friend")]
+    about = quoted({"group": room.title, "description": room.description})
+    return [_WITH_GUESTS.format(place="a group"), _IN_GROUP, about]
+
+
+def standing_instructions(profile: Profile, files: OwnFiles, for_this_chat: Sequence[str]) -> str:
+    name = quoted({"your_name": profile.name}) if profile.name else ""
     return joined(
         {
-            "## ClawChat": [*basics, *from_features],
+            "## ClawChat": [_CONVENTIONS, name, *for_this_chat],
             "## Your owner's standing instructions": [profile.behavior],
             "## Your persona": [files.persona],
             "## Your notes": [_ABOUT_NOTES, *files.notes] if files.notes else [],

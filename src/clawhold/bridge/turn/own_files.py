@@ -7,12 +7,11 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from clawhold.bridge.turn.prompt import quoted
 from clawhold.errors import ClawholdError
-from clawhold.hosts.host import Role
 from clawhold.hosts.policy import real_path
 from clawhold.lenient import well_formed
 from clawhold.protocol.clipping import clipped
+from clawhold.protocol.quoting import quoted
 
 _LONGEST_FILE = 16_000
 _ALL_NOTES = 48_000
@@ -48,12 +47,12 @@ def hide_notes_from_git(workdir: Path) -> None:
             file.write("*\n")
 
 
-def read_own_files(workdir: Path, role: Role, log: logging.Logger) -> OwnFiles:
-    """This waits for the disk, so call it in a thread."""
-    if role == "owner":
-        return OwnFiles(
-            _text_or_problem(_persona(workdir), workdir, log), _read_notes(workdir, log)
-        )
+def read_own_files(workdir: Path, log: logging.Logger) -> OwnFiles:
+    """This waits for the disk, so call it in a thread. So does the next."""
+    return OwnFiles(_text_or_problem(_persona(workdir), workdir, log), _read_notes(workdir, log))
+
+
+def read_public_persona(workdir: Path, log: logging.Logger) -> OwnFiles:
     if is_persona_private(workdir):
         log.warning("guests get no persona: %s is a link to a private file", _persona(workdir))
         return OwnFiles()

@@ -5,20 +5,21 @@ name, a title or a message, is a JSON string on one line, so it cannot pass for 
 """
 
 import hashlib
-import json
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from clawhold.bridge.guests.trimming import LONGEST_CONTEXT, LONGEST_TEXT
-from clawhold.bridge.job import Job
+from clawhold.bridge.queue.job import Job
 from clawhold.lenient import Json
 from clawhold.protocol.clipping import clipped
 from clawhold.protocol.directory import Person
 from clawhold.protocol.messages import Me, Message
 from clawhold.protocol.outgoing import SILENCE_TOKEN
+from clawhold.protocol.quoting import quoted
 from clawhold.store.inbox import Item, Origin
 from clawhold.store.sessions import Note, Session, TranscriptEntry
+
+Sections = dict[str, Iterable[str]]
+"""Lines under their headings."""
 
 FROM_OWNER = "## New message from your owner"
 FROM_GUESTS = "## New messages"
@@ -26,12 +27,13 @@ TRANSCRIPT = "## The conversation so far"
 OWN_HEADINGS = ("## New m", "## With the", "## Before you", "## Your instr", "## The conv")
 """How an owner's prompt can begin, even when a host has cut it short for a title."""
 
+LONGEST_TEXT = 8_000
+LONGEST_CONTEXT = 1_500
 _BATCH_BUDGET = 48_000
 _SHORTEST_CUT = 250
 _CONTEXT_BUDGET = 8_000
 _TRANSCRIPT_BUDGET = 24_000
 _OLD_AFTER = 300
-_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
 
 CUT_BY_LIMIT = (
     "A usage limit cut your work on the message below short, and has now ended. It may be partly"
@@ -74,7 +76,7 @@ class Prompt:
     briefing: str
     """A digest of the instructions."""
     notes: frozenset[Note]
-    news: Sequence[str]
+    told: Sequence[str]
     context: Sequence[Message]
     entries: Sequence[TranscriptEntry]
     """The new messages as a transcript would hold them."""
@@ -89,13 +91,12 @@ def compose(
     material: Material,
     instructions: str,
     session: Session,
+    new_messages: Sections,
     *,
     holds_old_instructions: bool,
     transcript: Sequence[str],
-    news: Sequence[str],
-    now: float,
+    to_tell: Sequence[str],
 ) -> Prompt:
-    """`now` is in seconds, by the hub's clock."""
     briefing = hashlib.sha256(instructions.encode()).hexdigest()[:16]
     earlier = [
         TranscriptEntry(quoted(_describe(message, material, LONGEST_CONTEXT)), message.id)
@@ -104,16 +105,16 @@ def compose(
     context = _newest(earlier, _CONTEXT_BUDGET)
     so_far = _newest([TranscriptEntry(line) for line in transcript], _TRANSCRIPT_BUDGET)
 
-    sections: dict[str, Iterable[str]] = {}
+    sections: Sections = {}
     if holds_old_instructions and session.briefing != briefing:
         sections["## Your instructions are now as follows"] = [instructions]
     sections[TRANSCRIPT] = [entry.line for entry in so_far]
     sections["## Before you go on"] = [
         *(_NOTES[note] for note in Note if note in session.notes),
-        *news,
+        *to_tell,
     ]
     sections["## Earlier in this group"] = [entry.line for entry in context]
-    sections |= _new_messages(job, material, now)
+    sections |= new_messages
 
     entries = [*context]
     if job.request:
@@ -121,12 +122,8 @@ def compose(
         entries.append(transcript_entry({"from": author, "text": job.request.text}))
     entries += [transcript_entry(_describe(m, material), m.id) for m in job.messages]
     return Prompt(
-        instructions, joined(sections), briefing, session.notes, news, material.context, entries
+        instructions, joined(sections), briefing, session.notes, to_tell, material.context, entries
     )
-
-
-def compose_follow_up(job: Job, material: Material, now: float) -> str:
-    return joined(_new_messages(job, material, now))
 
 
 def own_words(job: Job, material: Material, *, for_model: bool = False) -> str:
@@ -135,19 +132,13 @@ def own_words(job: Job, material: Material, *, for_model: bool = False) -> str:
     return "\n".join(filter(None, [request, _words_in_chat(job, material, for_model=for_model)]))
 
 
-def quoted(fields: Mapping[str, object]) -> str:
-    line = json.dumps(fields, ensure_ascii=False)
-    return _LINE_BREAKS.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
-
-
 def transcript_entry(fields: Json, message_id: str | None = None) -> TranscriptEntry:
     line = quoted({**fields, "text": clipped(fields["text"], _TRANSCRIPT_BUDGET // 6)})
     return TranscriptEntry(line, message_id)
 
 
-def _new_messages(job: Job, material: Material, now: float) -> dict[str, Iterable[str]]:
-    if job.role == "guest":
-        return {FROM_GUESTS: _guests_lines(job, material, now)}
+def from_owner(job: Job, material: Material, now: float) -> Sections:
+    """`now` is in seconds, by the hub's clock."""
     described = [_age(message, now) | _describe(message, material) for message in job.messages]
     if job.request:
         described.insert(0, _age(job.request, now))
@@ -155,9 +146,7 @@ def _new_messages(job: Job, material: Material, now: float) -> dict[str, Iterabl
         {k: v for k, v in fields.items() if k in ("sent", "quoting", "attachments")}
         for fields in described
     ]
-    sections: dict[str, Iterable[str]] = {
-        "## With the new message": map(quoted, filter(None, extras))
-    }
+    sections: Sections = {"## With the new message": map(quoted, filter(None, extras))}
     if job.request and not job.is_awaited:
         # It has messages if the owner steered an earlier try, which a usage limit cut short.
         steering = [_words_in_chat(job, material, for_model=True)]
@@ -177,13 +166,13 @@ def _words_in_chat(job: Job, material: Material, *, for_model: bool) -> str:
     return "\n".join(filter(None, texts))
 
 
-def _guests_lines(job: Job, material: Material, now: float) -> list[str]:
+def from_guests(job: Job, material: Material, now: float) -> Sections:
     """The longest messages are cut further and further, until the batch fits."""
     longest = LONGEST_TEXT
     while True:
         lines = [quoted(_age(m, now) | _describe(m, material, longest)) for m in job.messages]
         if sum(map(len, lines)) <= _BATCH_BUDGET or longest <= _SHORTEST_CUT:
-            return lines
+            return {FROM_GUESTS: lines}
         longest //= 2
 
 

@@ -4,22 +4,29 @@ import functools
 from collections.abc import Sequence
 from datetime import datetime
 
-from clawhold.bridge.chats import Chats
-from clawhold.bridge.feature import Feature, Ongoing, OwnerTurn, tool
-from clawhold.bridge.job import Job
-from clawhold.bridge.services import Services
-from clawhold.bridge.turn.prompt import quoted
+from msgspec.structs import replace
+
+from clawhold.bridge.plugin import (
+    Feature,
+    Job,
+    OwnerLine,
+    OwnerTurn,
+    tool,
+)
 from clawhold.errors import ToolError
 from clawhold.features.schedules import orders
 from clawhold.features.schedules.dispatch import Dispatcher
 from clawhold.features.schedules.timetable import read_request
+from clawhold.features.task_list import Ongoing
 from clawhold.hosts.asking import Action
 from clawhold.hosts.host import Turn
 from clawhold.lenient import Json
 from clawhold.protocol.clipping import clipped
 from clawhold.protocol.outgoing import code_span
+from clawhold.protocol.quoting import quoted
 from clawhold.store.inbox import Origin
 from clawhold.store.schedules import Plan, Schedule
+from clawhold.store.store import Store
 
 _PAGE = 30
 
@@ -27,26 +34,27 @@ _PAGE = 30
 class Scheduling(Feature):
     """A schedule outlasts the turn that made it, so the bridge itself tells the owner of each."""
 
-    def __init__(self, services: Services, chats: Chats) -> None:
-        super().__init__(services, chats)
-        self._schedules = services.store.schedules
-        self._dispatcher = Dispatcher(services, chats)
+    def __init__(self, line: OwnerLine, store: Store, dispatcher: Dispatcher) -> None:
+        self._line = line
+        self._store = store
+        self._dispatcher = dispatcher
+        self._schedules = store.schedules
 
     def on_connected(self) -> None:
         if self._schedules.count():
             self._dispatcher.replan()
         self._dispatcher.dispatch()
 
-    def instructions(self) -> str:
-        if not self.services.host.mounts_tools:
+    def instructions(self, turn: Turn) -> str:
+        if not turn.tools:
             return ""
         return "For a reminder, or for work at a later time, use the clawhold tool schedule."
 
-    def context(self) -> Sequence[str]:
-        if not self.services.host.mounts_tools:
+    def context(self, turn: Turn) -> Sequence[str]:
+        if not turn.tools:
             return ()
-        zone = self.services.zone
-        now = datetime.fromtimestamp(self.services.link.time_of_day(), zone)
+        zone = self._line.zone
+        now = datetime.fromtimestamp(self._dispatcher.now(), zone)
         return [f"It is now {now:%A}, {now.isoformat(timespec='seconds')}, in the zone {zone}."]
 
     @tool
@@ -59,23 +67,23 @@ class Scheduling(Feature):
         your owner is sent, with no turn. Give either at, an ISO 8601 time for a single run, or
         cron, five fields. Both are in your owner's time zone, unless at names an offset.
         """
-        services = self.services
         due, plan = read_request(
             text,
             at,
             cron,
             is_reminder=reminder,
-            now=services.link.time_of_day(),
-            zone=services.zone,
+            now=self._dispatcher.now(),
+            zone=self._line.zone,
         )
+        plan = replace(plan, folder=turn.job.place.workdir)
         decision = await turn.permit(Action("schedule", f"{plan.text}\n\n{self._times(due, plan)}"))
         if not decision.is_granted:
             raise ToolError(decision.reason)
         turn.voice.send_gathered()
-        with services.store.transaction():
+        with self._store.transaction():
             self._confirm_added(schedule := orders.add(self._schedules, due, plan))
-        await services.store.flush()
-        described = quoted(orders.describe(schedule, services.zone))
+        await self._store.flush()
+        described = quoted(orders.describe(schedule, self._line.zone))
         return f"It is planned, and your owner has been told when: {described}"
 
     @tool
@@ -83,7 +91,7 @@ class Scheduling(Feature):
         """List the schedules with their ids, soonest first."""
         start = (min(max(page, 1), orders.MOST) - 1) * _PAGE
         schedules = self._schedules.soonest(start + _PAGE + 1)[start:]
-        described = (orders.describe(each, self.services.zone) for each in schedules[:_PAGE])
+        described = (orders.describe(each, self._line.zone) for each in schedules[:_PAGE])
         lines = [quoted(each | {"text": clipped(each["text"], 300)}) for each in described]
         more = ["There are more on the next page."] if schedules[_PAGE:] else []
         return "\n".join([*lines, *more]) or "There are none."
@@ -92,31 +100,31 @@ class Scheduling(Feature):
     async def remove_schedule(self, turn: OwnerTurn, id: int) -> str:
         """Remove a schedule when your owner asks for it. They are told."""
         turn.voice.send_gathered()
-        self._tell_owner(self._remove(id))
-        await self.services.store.flush()
+        self._line.say(self._remove(id))
+        await self._store.flush()
         return "It is removed."
 
     async def ongoing(self) -> Sequence[Ongoing]:
-        say = self.services.phrases.say
+        say = self._line.phrase
         due = [
             Ongoing(say("schedule.waits", name=_name_of(job)), functools.partial(self._drop, job))
             for job in self._dispatcher.last_runs_waiting()
         ]
         return due + [
-            Ongoing(self._line(each), functools.partial(self._remove_listed, each))
+            Ongoing(self._describe(each), functools.partial(self._remove_listed, each))
             for each in self._schedules.soonest(_PAGE + 1)
         ]
 
     async def answer_order(self, order: Json) -> Json | None:
         if order.get("order") != "schedule":
             return None
-        with self.services.store.transaction():
-            schedules = orders.carry_out(order, self._schedules, zone := self.services.zone)
+        with self._store.transaction():
+            schedules = orders.carry_out(order, self._schedules, zone := self._line.zone)
             if "text" in order:
                 self._confirm_added(schedules[0])
             elif "remove" in order:
                 self._dispatcher.withdraw(schedules[0])
-        await self.services.store.flush()
+        await self._store.flush()
         return {"schedules": [orders.describe(each, zone) for each in schedules]}
 
     async def before_turn(self, job: Job, turn: Turn) -> Turn:
@@ -131,37 +139,33 @@ class Scheduling(Feature):
 
     async def _drop(self, job: Job) -> str:
         key = "removed" if job in self._dispatcher.last_runs_waiting() else "gone"
-        self.chats.drop_request(job)
-        return self.services.phrases.say(f"schedule.{key}", name=_name_of(job))
+        self._dispatcher.threads.drop_request(job)
+        return self._line.phrase(f"schedule.{key}", name=_name_of(job))
 
     async def _remove_listed(self, schedule: Schedule) -> str:
         if self._schedules.find(schedule.id):
             return self._remove(schedule.id)
-        return self.services.phrases.say("schedule.gone", name=code_span(schedule.plan.text, 60))
+        return self._line.phrase("schedule.gone", name=code_span(schedule.plan.text, 60))
 
     def _remove(self, id_: int) -> str:
-        with self.services.store.transaction():
+        with self._store.transaction():
             self._dispatcher.withdraw(schedule := orders.remove(self._schedules, id_))
-        return self.services.phrases.say("schedule.removed", name=code_span(schedule.plan.text, 60))
+        return self._line.phrase("schedule.removed", name=code_span(schedule.plan.text, 60))
 
     def _confirm_added(self, schedule: Schedule) -> None:
-        self._tell_owner(self.services.phrases.say("schedule.added", line=self._line(schedule)))
-        self.services.store.after_commit(self._dispatcher.dispatch)
+        self._line.say(self._line.phrase("schedule.added", line=self._describe(schedule)))
+        self._store.after_commit(self._dispatcher.dispatch)
 
-    def _tell_owner(self, text: str) -> None:
-        """Not through the turn: a stop would take this back, though not the schedule."""
-        self.services.outbox.post(self.services.me.owner_chat, text)
-
-    def _line(self, schedule: Schedule) -> str:
+    def _describe(self, schedule: Schedule) -> str:
         return f"{code_span(schedule.plan.text, 60)}: {self._times(schedule.due, schedule.plan)}"
 
     def _times(self, due: float | None, plan: Plan) -> str:
-        phrases = self.services.phrases
+        phrases = self._line.phrases
         kind = phrases.say("schedule.as_reminder" if plan.is_reminder else "schedule.as_turn")
         if due is None:
             return phrases.say("schedule.is_paused", kind=kind)
         key = "schedule.repeating" if plan.cron else "schedule.once"
-        return phrases.say(key, kind=kind, when=self.services.when(due), cron=code_span(plan.cron))
+        return phrases.say(key, kind=kind, when=self._line.when(due), cron=code_span(plan.cron))
 
 
 def _name_of(run: Job) -> str:

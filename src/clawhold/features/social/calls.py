@@ -8,16 +8,22 @@ from dataclasses import dataclass
 from datetime import datetime
 from urllib.parse import urlencode
 
-from clawhold.bridge.feature import OwnerTurn
-from clawhold.bridge.services import Services
+from clawhold.bridge.plugin import (
+    Lookups,
+    OwnerLine,
+    OwnerTurn,
+    Uploads,
+)
 from clawhold.errors import RefusedError, ToolError, UnreachableError
 from clawhold.features.social.ids import group_path, user_path
 from clawhold.features.social.pages import as_line, rows_in, show
 from clawhold.features.social.verdicts import Verdicts, named
 from clawhold.hosts.asking import Action
 from clawhold.lenient import Json, as_object, as_text
+from clawhold.link.account import Account
 from clawhold.link.rest import FORBIDDEN, OWNERS_TURN_ONLY, PENDING
 from clawhold.protocol.directory import read_person, read_room, unwrap
+from clawhold.store.store import Store
 
 _UNKNOWN = (
     "It is not known whether that was done, or waits for your owner's approval. Tell your owner"
@@ -56,9 +62,12 @@ class Write:
 class Calls:
     """Reads, asks and writes. Every failure is a `ToolError` that says what is known."""
 
-    def __init__(self, services: Services, verdicts: Verdicts) -> None:
-        self.services = services
-        self._verdicts = verdicts
+    def __init__(
+        self, account: Account, lookups: Lookups, line: OwnerLine, store: Store, uploads: Uploads
+    ) -> None:
+        self.account, self.lookups, self.line, self.store = account, lookups, line, store
+        self.uploads = uploads
+        self.verdicts = Verdicts(store)
         self._not_to_repeat: dict[str, str] = {}
         """By a write's key, why this turn may not make it again."""
 
@@ -66,13 +75,13 @@ class Calls:
         self._not_to_repeat.clear()
 
     def question(self, phrase: str, *details: str, **values: str) -> str:
-        lines = [self.services.phrases.say(f"social.{phrase}", **values), *details]
+        lines = [self.line.phrase(f"social.{phrase}", **values), *details]
         return "\n".join(filter(None, lines))
 
     async def read(self, path: str, **query: object) -> object:
         address = f"{path}?{urlencode(query)}" if query else path
         try:
-            return await self.services.account.request("GET", address)
+            return await self.account.request("GET", address)
         except RefusedError as refusal:
             raise ToolError(_in_words(refusal)) from refusal
 
@@ -83,7 +92,7 @@ class Calls:
     async def group(self, group_id: str) -> tuple[str, Json]:
         """A group as a question names it, and what the server says about it."""
         group = unwrap(as_object(await self.read(group_path(group_id))), "conversation")
-        if group.get("type") == "direct" or group_id == self.services.me.owner_chat:
+        if group.get("type") == "direct" or group_id == self.line.chat_id:
             raise ToolError("That is a direct chat, and not a group.")
         return _named(read_room(group).title, group_id), group
 
@@ -93,36 +102,36 @@ class Calls:
             raise ToolError(decision.reason)
 
     def note_begun(self, question: str) -> str:
-        """Store the news that a call was cut off, which the caller drops if it was not."""
-        began = datetime.now(self.services.zone).isoformat(timespec="seconds")
-        news = f"Your call {named(question)} of {began} was cut off. {_UNKNOWN}"
-        self.services.store.add_news(news)
-        return news
+        """Store for the next turn that a call was cut off, which the caller drops if it was not."""
+        began = datetime.now(self.line.zone).isoformat(timespec="seconds")
+        notice = f"Your call {named(question)} of {began} was cut off. {_UNKNOWN}"
+        self.store.tell_next_turn(notice)
+        return notice
 
     async def write(self, turn: OwnerTurn, write: Write) -> str:
         self._refuse_repeat(write)
         await self.permit(turn, write.question)
         files: Json = {}
         if write.upload:
-            files = self._verdicts.files_to_retry(write.key) or await write.upload()
+            files = self.verdicts.files_to_retry(write.key) or await write.upload()
         body = (write.body or {}) | files if files else write.body
         self._refuse_repeat(write)  # The same call may have been made meanwhile.
-        store, cut_off = self.services.store, self.note_begun(write.question)
-        self._verdicts.note_sending(write.key)
+        store, cut_off = self.store, self.note_begun(write.question)
+        self.verdicts.note_sending(write.key)
         self._not_to_repeat[write.key] = f"You have made this call already. {_UNKNOWN}"
         try:
-            answer = await self.services.account.request(write.method, write.path, body)
+            answer = await self.account.request(write.method, write.path, body)
         except (RefusedError, UnreachableError) as error:
             answer = error
         with store.transaction():
-            store.drop_news([cut_off])
+            store.mark_told([cut_off])
             report, is_error = self._settle(write, files, answer)
         if is_error:
             raise ToolError(report)
         return report
 
     def _refuse_repeat(self, write: Write) -> None:
-        if why := self._verdicts.objection_to(write.key) or self._not_to_repeat.get(write.key):
+        if why := self.verdicts.objection_to(write.key) or self._not_to_repeat.get(write.key):
             raise ToolError(why)
 
     def _settle(self, write: Write, files: Json, answer: object) -> tuple[str, bool]:
@@ -138,7 +147,7 @@ class Calls:
         data = as_object(answer.data)
         if answer.code == PENDING and data.get("capped") is not True:
             request_id = as_text(data.get("request_id"))
-            return self._verdicts.expect(request_id, write.key, write.question, files), False
+            return self.verdicts.expect(request_id, write.key, write.question, files), False
         if answer.code in _FINAL:
             self._not_to_repeat[write.key] = _in_words(answer)
         return _in_words(answer), True

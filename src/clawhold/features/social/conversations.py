@@ -2,8 +2,11 @@
 
 import asyncio
 
-from clawhold.bridge.addressing import Addressing
-from clawhold.bridge.feature import OwnerTurn, tool
+from clawhold.bridge.plugin import (
+    Addressing,
+    OwnerTurn,
+    tool,
+)
 from clawhold.errors import RefusedError, ToolError
 from clawhold.features.messaging import delivery_of
 from clawhold.features.social.calls import Calls, Write
@@ -32,7 +35,6 @@ class Conversations:
         self.written_to: set[str] = set()
         """The chats to which the present turn has sent something."""
         self._calls = calls
-        self._services = calls.services
         self._on_their_way: set[tuple[str, str]] = set()
         """The addressee and text of each message that the hub has not answered yet."""
 
@@ -42,35 +44,37 @@ class Conversations:
 
         In a group, @name mentions that member. Their answers do not come to this conversation.
         """
-        calls, services, text = self._calls, self._services, tidied(text)
+        calls, me, text = self._calls, self._calls.lookups.me, tidied(text)
         if not 0 < len(text) <= _LONGEST_TEXT:
             raise ToolError(f"Nothing was sent: a text has 1 to {_LONGEST_TEXT} characters.")
-        if id in (services.me.owner_id, services.me.owner_chat):
+        if id in (me.owner_id, me.owner_chat):
             raise ToolError("That is your owner. Just reply, or use send_message.")
         self._refuse_repeat(id, text)
         if id.startswith("cnv_"):
             name, group = await calls.group(id)
             await calls.permit(turn, question := calls.question("tell_group", text, group=name))
-            chat_id, members = id, await services.lookups.members(read_room(group))
+            chat_id, members = id, await calls.lookups.members(read_room(group))
         else:
             name = await calls.person(id)
             await calls.permit(turn, question := calls.question("tell_friend", text, person=name))
             chat_id, members = await self._direct_chat(id), {}
         self._refuse_repeat(id, text)  # The same call may have been made meanwhile.
         self.written_to.add(chat_id)
-        services.last_words.note(chat_id, "the agent's own")
-        addressing = Addressing(services.me.user_id, members, None)
-        with services.store.transaction():
+        calls.line.outbox.newest.note(chat_id, "the agent's own")
+        addressing = Addressing(me.user_id, members, None)
+        with calls.store.transaction():
             cut_off = calls.note_begun(question)
-            posted = services.outbox.post(chat_id, text, job_id=turn.job.id, addressing=addressing)
+            posted = calls.line.outbox.post(
+                chat_id, text, job_id=turn.job.id, addressing=addressing
+            )
         self._on_their_way.add((id, text))
         posted.acceptance.add_done_callback(lambda _: self._on_their_way.discard((id, text)))
         try:
             report = await delivery_of(posted)
         except ToolError:
-            services.store.drop_news([cut_off])
+            calls.store.mark_told([cut_off])
             raise
-        services.store.drop_news([cut_off])
+        calls.store.mark_told([cut_off])
         return report
 
     @tool
@@ -107,7 +111,7 @@ class Conversations:
 
     async def _direct_chat(self, user_id: str) -> str:
         """The server finds the chat or makes it, so this call is harmless to repeat."""
-        account, path = self._services.account, "/v1/conversations/direct"
+        account, path = self._calls.account, "/v1/conversations/direct"
         try:
             answer = await account.request("POST", path, {"peer_id": user_id})
         except RefusedError as refusal:
@@ -139,7 +143,7 @@ class Conversations:
         _, group = await self._calls.group(group_id)
         members = as_objects(group.get("participants"))[(page - 1) * PAGE_ROWS :]
         ids = [as_text(each.get("user_id") or each.get("id"))[:100] for each in members[:PAGE_ROWS]]
-        people = await asyncio.gather(*map(self._services.lookups.person, ids))
+        people = await asyncio.gather(*map(self._calls.lookups.person, ids))
         lines = [
             as_line({"user_id": id_, "name": person.name, "role": as_text(each.get("role"))[:100]})
             for id_, person, each in zip(ids, people, members, strict=False)

@@ -4,13 +4,15 @@ import asyncio
 import hashlib
 from typing import NamedTuple
 
-from clawhold.bridge.feature import OwnerTurn
-from clawhold.bridge.services import Services
-from clawhold.bridge.turn.prompt import quoted
-from clawhold.bridge.uploads import inside_workdir, read_to_send
+from clawhold.bridge.plugin import (
+    OwnerTurn,
+    inside_workdir,
+)
 from clawhold.errors import RefusedError, ToolError, UnreachableError
+from clawhold.features.social.calls import Calls
 from clawhold.link.media import upload_lasting_image
 from clawhold.protocol.images import image_type
+from clawhold.protocol.quoting import quoted
 
 _LARGEST = 20 * 2**20
 
@@ -26,9 +28,9 @@ class Image(NamedTuple):
     """It holds the digest, so that `/approve always` does not cover other content by this name."""
 
 
-async def read_image(services: Services, turn: OwnerTurn, path: str) -> Image:
+async def read_image(calls: Calls, turn: OwnerTurn, path: str) -> Image:
     file = inside_workdir(turn.workdir, path)
-    content = await read_to_send(services, file, largest=_LARGEST)
+    content = await calls.uploads.read(file, most=_LARGEST)
     if not (mime := image_type(content)):
         raise ToolError(f"{file} is not a PNG, JPEG, GIF or WebP image.")
     digest = (await asyncio.to_thread(hashlib.sha256, content)).hexdigest()[:16]
@@ -36,8 +38,8 @@ async def read_image(services: Services, turn: OwnerTurn, path: str) -> Image:
     return Image(file.name, mime, content, digest, shown)
 
 
-async def upload_image(services: Services, image: Image) -> str:
+async def upload_image(calls: Calls, image: Image) -> str:
     try:
-        return await upload_lasting_image(services.account, image.name, image.mime, image.content)
+        return await upload_lasting_image(calls.account, image.name, image.mime, image.content)
     except (RefusedError, UnreachableError) as error:
         raise ToolError(f"Nothing was done: {image.name} could not be uploaded: {error}") from error

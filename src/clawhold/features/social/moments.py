@@ -3,8 +3,10 @@
 import asyncio
 from collections.abc import Sequence
 
-from clawhold.bridge.feature import OwnerTurn, tool
-from clawhold.bridge.turn.prompt import quoted
+from clawhold.bridge.plugin import (
+    OwnerTurn,
+    tool,
+)
 from clawhold.errors import ToolError
 from clawhold.features.messaging import check_emoji
 from clawhold.features.social.calls import Calls, Write
@@ -14,6 +16,7 @@ from clawhold.features.social.pages import PAGE_ROWS, PageNumber, pages, rows_in
 from clawhold.lenient import Json, as_object, as_text
 from clawhold.protocol.clipping import clipped
 from clawhold.protocol.directory import read_person, unwrap
+from clawhold.protocol.quoting import quoted
 
 _MOMENTS = "/v1/moments"
 _MOST_IMAGES = 9
@@ -26,7 +29,6 @@ class Moments:
 
     def __init__(self, calls: Calls) -> None:
         self._calls = calls
-        self._services = calls.services
 
     @tool
     async def read_moments(
@@ -60,10 +62,10 @@ class Moments:
             raise ToolError(
                 f"A moment needs text or images, and has {_MOST_IMAGES} images at most."
             )
-        files = [await read_image(self._services, turn, path) for path in images]
+        files = [await read_image(self._calls, turn, path) for path in images]
 
         async def upload() -> Json:
-            urls = [await upload_image(self._services, file) for file in files]
+            urls = [await upload_image(self._calls, file) for file in files]
             return {"images": urls} if urls else {}
 
         details = [*(file.shown for file in files), text]
@@ -124,6 +126,6 @@ class Moments:
         """The id, with the author and the beginning as far as the server tells them."""
         author, user_id = read_person(as_object(post.get("user"))), as_text(post.get("user_id"))
         if not author.name and USER_ID.fullmatch(user_id):
-            author = await self._services.lookups.person(user_id)
+            author = await self._calls.lookups.person(user_id)
         known = {"by": author.name, "text": clipped(as_text(post.get("text")), _BEGINNING_SHOWN)}
         return f"{id_} {quoted(known)}" if any(known.values()) else str(id_)

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from clawhold.bridge.turn.prompt import quoted
 from clawhold.lenient import Json
 from clawhold.protocol.clipping import clipped
+from clawhold.protocol.quoting import quoted
 
 PageNumber = Annotated[int, Meta(ge=1, le=10_000)]
 

@@ -3,8 +3,10 @@
 import asyncio
 from typing import Literal
 
-from clawhold.bridge.feature import OwnerTurn, tool
-from clawhold.bridge.turn.prompt import quoted
+from clawhold.bridge.plugin import (
+    OwnerTurn,
+    tool,
+)
 from clawhold.errors import ToolError
 from clawhold.features.social.calls import Calls, Write
 from clawhold.features.social.ids import USER_ID
@@ -12,6 +14,7 @@ from clawhold.features.social.images import read_image, upload_image
 from clawhold.features.social.pages import PageNumber, as_line, rows_in, show, show_page
 from clawhold.lenient import Json, as_object
 from clawhold.protocol.directory import unwrap
+from clawhold.protocol.quoting import quoted
 
 _MOST_FOUND = 100
 _MOST_NAMED = 3
@@ -24,7 +27,6 @@ class People:
 
     def __init__(self, calls: Calls) -> None:
         self._calls = calls
-        self._services = calls.services
 
     @tool
     async def profile(
@@ -34,22 +36,22 @@ class People:
 
         avatar: the path of an image inside the working folder. An empty bio clears it.
         """
-        calls, services = self._calls, self._services
+        calls = self._calls
         changes = {"nickname": nickname.strip()} if nickname.strip() else {}
         if bio is not None:
             changes["bio"] = bio
         if not (changes or avatar):
             return show([as_line(unwrap(as_object(await calls.read(_ME)), "user"))])
-        images = [await read_image(services, turn, avatar)] if avatar else []
+        images = [await read_image(calls, turn, avatar)] if avatar else []
 
         async def upload() -> Json:
-            return {"avatar_url": await upload_image(services, images[0])} if images else {}
+            return {"avatar_url": await upload_image(calls, images[0])} if images else {}
 
         details = [*(quoted({k: v}) for k, v in changes.items()), *(each.shown for each in images)]
         question = calls.question("profile", *details)
         report = await calls.write(turn, Write("PATCH", _ME, question, changes, upload, details))
-        services.lookups.drop_cache()
-        services.lookups.profile.start_in_background()
+        calls.lookups.drop_cache()
+        calls.lookups.profile.start_in_background()
         return report
 
     @tool
@@ -107,5 +109,5 @@ class People:
             raise ToolError("No incoming request has that id. Take it from list_friends.")
         values = [v for field in request.values() for v in (field, as_object(field).get("id"))]
         ids = [v for v in values if isinstance(v, str) and USER_ID.fullmatch(v)]
-        others = [id_ for id_ in dict.fromkeys(ids) if id_ != self._services.me.user_id]
+        others = [id_ for id_ in dict.fromkeys(ids) if id_ != self._calls.lookups.me.user_id]
         return [*[await self._calls.person(id_) for id_ in others[:_MOST_NAMED]], as_line(request)]

@@ -8,10 +8,10 @@ import time
 import msgspec
 from msgspec.structs import replace
 
-from clawhold.bridge.turn.prompt import quoted
 from clawhold.features.social.pages import as_line
 from clawhold.lenient import Json, as_text
 from clawhold.protocol.clipping import clipped
+from clawhold.protocol.quoting import quoted
 from clawhold.store.store import Store
 
 _PENDING = (
@@ -55,11 +55,11 @@ class _Card(msgspec.Struct, frozen=True, omit_defaults=True):
     """The fields that name its uploads."""
     raised_at: float = 0
     outcome: str = ""
-    news: str = ""
+    notice: str = ""
 
 
 class Verdicts:
-    """The stored cards. A verdict becomes news for the owner's next turn, once."""
+    """The stored cards. A verdict is told to the owner's next turn, once."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -72,13 +72,13 @@ class Verdicts:
                 continue
             if not card.outcome and time.time() < card.raised_at + _LONGEST_WAIT:
                 return f"Nothing was sent: you have made this call already. {_PENDING}"
-            if card.outcome in _CARRIED_OUT and card.news in self._store.news.value:
-                return f"Nothing was sent: you have made this call already. {card.news}"
+            if card.outcome in _CARRIED_OUT and card.notice in self._store.for_next_turn.value:
+                return f"Nothing was sent: you have made this call already. {card.notice}"
         return ""
 
     def note_sending(self, key: str) -> None:
         """A verdict that asks for this call once more is now answered, and is not told again."""
-        self._store.drop_news([card.news for card in self._to_retry(key)])
+        self._store.mark_told([card.notice for card in self._to_retry(key)])
 
     def files_to_retry(self, key: str) -> Json:
         """Uploaded anew, they would have other addresses than those that the owner approved."""
@@ -87,12 +87,13 @@ class Verdicts:
     def expect(self, request_id: str, key: str, call: str, files: Json) -> str:
         """Note that a call has raised a card, and return what to tell the model.
 
-        A verdict that came first is told at once. It is news all the same, for this turn may fail.
+        A verdict that came first is told at once. It is kept for the next turn all the same,
+        for this turn may fail.
         """
         card = self._find(request_id) or _Card(request_id[:_LONGEST_ID])
         call = clipped(call, _LONGEST_CALL)
         self._keep(replace(card, key=key, call=call, files=files, raised_at=time.time()))
-        return card.news or _PENDING
+        return card.notice or _PENDING
 
     def take(self, verdict: Json) -> None:
         request_id = as_text(verdict.get("request_id"))[:_LONGEST_ID]
@@ -105,10 +106,10 @@ class Verdicts:
         call = named(card.call, _LONGEST_CALL) if outcome == "approved_retry" else named(card.call)
         subject = f"your earlier call {call}" if card.call else "an earlier call of yours"
         meaning = _MEANINGS.get(outcome, _UNKNOWN_MEANING)
-        news = f"ClawChat's verdict on {subject}: {meaning} As data: {facts}"
+        notice = f"ClawChat's verdict on {subject}: {meaning} As data: {facts}"
         with self._store.transaction():
-            self._store.add_news(news)
-            self._keep(replace(card, outcome=outcome[:_LONGEST_ID], news=news))
+            self._store.tell_next_turn(notice)
+            self._keep(replace(card, outcome=outcome[:_LONGEST_ID], notice=notice))
 
     def _to_retry(self, key: str) -> list[_Card]:
         return [c for c in self._cards.value if (c.key, c.outcome) == (key, "approved_retry")]
@@ -119,10 +120,10 @@ class Verdicts:
 
     def _keep(self, card: _Card) -> None:
         """Once a verdict has been told, only its id is needed, to know it if it comes again."""
-        untold, old = self._store.news.value, self._find(card.request_id)
+        untold, old = self._store.for_next_turn.value, self._find(card.request_id)
         others = [
             each
-            if not each.outcome or each.news in untold
+            if not each.outcome or each.notice in untold
             else _Card(each.request_id, outcome=each.outcome)
             for each in self._cards.value[-_MOST_KEPT:]
             if each is not old

@@ -8,13 +8,19 @@ import time
 from collections.abc import Awaitable, Sequence
 from pathlib import Path
 
-from clawhold.bridge.chats import Chats
-from clawhold.bridge.feature import Feature, Ongoing, OwnerTurn, tool
-from clawhold.bridge.folders import show_folder
-from clawhold.bridge.job import Job
-from clawhold.bridge.services import Services
-from clawhold.bridge.turn.prompt import quoted
+from clawhold.bridge.plugin import (
+    Awake,
+    ChatSettings,
+    Feature,
+    Job,
+    OwnerLine,
+    OwnerTurn,
+    Tasks,
+    Threads,
+    tool,
+)
 from clawhold.errors import StoreError, ToolError
+from clawhold.features.task_list import Ongoing
 from clawhold.features.tasks.leftovers import Leftover, Leftovers
 from clawhold.features.tasks.records import MOST_RUNNING, MOST_TURNS_IN_CHAIN, Records, Source, Task
 from clawhold.features.tasks.run import Run
@@ -25,7 +31,9 @@ from clawhold.hosts.program import ProgramHost
 from clawhold.lenient import Json, well_formed
 from clawhold.protocol.clipping import clipped
 from clawhold.protocol.outgoing import code_span
+from clawhold.protocol.quoting import quoted
 from clawhold.store.inbox import Origin
+from clawhold.store.store import Store
 
 _TAIL = 4000
 _LONGEST_TAIL = 40_000
@@ -39,18 +47,32 @@ _INSTRUCTIONS = (
 class BackgroundTasks(Feature):
     """Owns the tasks, and lists them along with what finished turns left running."""
 
-    def __init__(self, services: Services, chats: Chats) -> None:
-        super().__init__(services, chats)
-        self._records = Records(services.store, services.folder / "tasks")
-        self._leftovers = Leftovers(services.store)
-        self._run = services.store.fact("run", str, "")
+    def __init__(
+        self,
+        line: OwnerLine,
+        store: Store,
+        threads: Threads,
+        settings: ChatSettings,
+        tasks: Tasks,
+        awake: Awake,
+        folder: Path,
+    ) -> None:
+        self._line = line
+        self._store = store
+        self._threads = threads
+        self._settings = settings
+        self._tasks = tasks
+        self._awake = awake
+        self._records = Records(store, folder)
+        self._leftovers = Leftovers(store)
+        self._run = store.fact("run", str, "")
         """How this run's markers begin. It is still stored at the next start only after a kill."""
         self._runs: dict[int, tuple[Run, asyncio.Task[int]]] = {}
 
     async def recover(self) -> None:
         """If the keepers were killed along with the bridge, turns and tasks are still running."""
         if self._run.value and (count := await self._leftovers.end_all_else(self._run.value)):
-            self._tell_owner("stop.survivors", count=count)
+            self._line.tell("stop.survivors", count=count)
         self._run.set(secrets.token_hex(8))
         RUN.set(self._run.value)
 
@@ -61,14 +83,13 @@ class BackgroundTasks(Feature):
     def start(self) -> None:
         if cut_short := self._records.running:
             names = ", ".join(code_span(task.name, 60) for task in cut_short)
-            with self.services.store.transaction():
+            with self._store.transaction():
                 for task in cut_short:
                     self._tell_next_turn(self._records.close(task, "ended by clawhold's restart"))
-                self._tell_owner("tasks.cut_short", names=names)
+                self._line.tell("tasks.cut_short", names=names)
 
-    def instructions(self) -> str:
-        can_start = self.services.settings.permissions != "read-only"
-        return _INSTRUCTIONS if can_start and self.services.host.mounts_tools else ""
+    def instructions(self, turn: Turn) -> str:
+        return _INSTRUCTIONS if turn.tools and turn.permissions != "read-only" else ""
 
     @tool
     async def start_task(
@@ -80,7 +101,7 @@ class BackgroundTasks(Feature):
         the foreground. You then get a turn with its exit code and the end of its output; for a
         server, set notify to false. name: a few words by which your owner will know it.
         """
-        command, host = well_formed(command), self.services.host
+        command, host = well_formed(command), self._settings.hosts.named(turn.job.place.host)
         if not command.strip() or "\0" in command:
             raise ToolError("Give a shell command, with no NUL character in it.")
         self._check_room()
@@ -91,7 +112,7 @@ class BackgroundTasks(Feature):
         task = self._records.add(_as_name(name) or _as_name(command), turn.job, turn.workdir)
         env = host.env if isinstance(host, ProgramHost) else environment()
         run = Run(command, turn.workdir, env, self._records.output(task))
-        self._runs[task.id] = run, self.services.tasks.spawn(self._see_through(task, run, notify))
+        self._runs[task.id] = run, self._tasks.spawn(self._see_through(task, run, notify))
         return f"It has started: {quoted(_describe(task))}"
 
     @tool
@@ -119,12 +140,16 @@ class BackgroundTasks(Feature):
         await self._leftovers.search_if_noted()
 
     def stop_work_of(self, job: Job) -> Sequence[Awaitable[int]]:
-        for waiting in self.chats.requests(Origin.TASK):
+        for waiting in self._threads.requests(Origin.TASK):
             if (source := Source.of(waiting)) and source.job == job.id:
-                self.chats.drop_request(waiting)
+                self._threads.drop_request(waiting)
         return [self._dismiss(task) for task in self._records.running if task.job == job.id]
 
+    def has_work(self) -> bool:
+        return bool(self._runs)
+
     def works_in(self, folder: Path) -> bool:
+        """Whether a task or a leftover may be writing there now."""
         # Where a leftover writes is not known, so any of them counts.
         folders = [Path(task.folder) for task in self._records.running]
         is_there = any(f.is_relative_to(folder) or folder.is_relative_to(f) for f in folders)
@@ -133,12 +158,11 @@ class BackgroundTasks(Feature):
     def remark_on_idle_stop(self) -> str:
         if not (count := len(self._runs) + len(self._leftovers.known())):
             return ""
-        has_command = "/tasks" in self.services.features.commands()
-        key = "tasks.remain" if has_command else "tasks.remain_at_desk"
-        return self.services.phrases.say(key, count=count)
+        key = "tasks.remain" if self._settings.has_host_commands else "tasks.remain_at_desk"
+        return self._line.phrase(key, count=count)
 
     async def ongoing(self) -> Sequence[Ongoing]:
-        phrases = self.services.phrases
+        phrases = self._line.phrases
 
         def line(each: Task | Leftover) -> str:
             key = "tasks.line" if isinstance(each, Task) else "tasks.leftover"
@@ -165,10 +189,10 @@ class BackgroundTasks(Feature):
 
     async def _see_through(self, task: Task, run: Run, gives_turn: bool) -> int:
         """If a shutdown cancels this, the record stays open, and the next start tells the owner."""
-        with self.services.awake.held():
+        with self._awake.held():
             await run.finish()
         del self._runs[task.id]
-        with self.services.store.transaction():
+        with self._store.transaction():
             ended = self._records.close(task, run.ending)
             if gives_turn and not run.dismissed.is_set():
                 self._request_turn(ended)
@@ -178,18 +202,16 @@ class BackgroundTasks(Feature):
 
     def _request_turn(self, task: Task) -> None:
         name = code_span(task.name, 60)
-        if task.folder != well_formed(str(self.services.settings.workdir)):
-            # A turn would act on its output in the wrong project.
-            self._tell_next_turn(task)
-            folder, ending = show_folder(Path(task.folder)), code_span(task.ending, 100)
-            self._tell_owner("tasks.elsewhere", name=name, folder=folder, ending=ending)
-        elif self._records.take_turn(task):
-            heading = self.services.phrases.say("tasks.turn", name=name)
+        if self._records.take_turn(task):
+            heading = self._line.phrase("tasks.turn", name=name)
             source = str(Source(task.chain, task.job))
-            self.chats.request(Origin.TASK, self._report(task), heading=heading, source=source)
+            place = self._threads.place_for(task.folder, task.thread)
+            self._threads.request(
+                Origin.TASK, self._report(task), place, heading=heading, source=source
+            )
         else:
             self._tell_next_turn(task)
-            self._tell_owner("tasks.capped", name=name, count=MOST_TURNS_IN_CHAIN)
+            self._line.tell("tasks.capped", name=name, count=MOST_TURNS_IN_CHAIN)
 
     def _dismiss(self, task: Task) -> Awaitable[int]:
         """Begin to end a task. The result counts the processes that would not die."""
@@ -203,7 +225,7 @@ class BackgroundTasks(Feature):
         return await (self._dismiss(each) if isinstance(each, Task) else each.end())
 
     async def _end_in_chat(self, each: Task | Leftover) -> str:
-        phrases = self.services.phrases
+        phrases = self._line.phrases
         if survivors := await self._end(each):
             return phrases.stopped(survivors=survivors)
         return phrases.say("tasks.ended", name=code_span(each.name, 60))
@@ -221,11 +243,7 @@ class BackgroundTasks(Feature):
         return quoted(_describe(task) | {"end_of_output": self._records.output(task).tail(size)})
 
     def _tell_next_turn(self, task: Task) -> None:
-        self.services.store.add_news(f"A background task is over: {quoted(_describe(task))}")
-
-    def _tell_owner(self, key: str, **values: object) -> None:
-        services = self.services
-        services.outbox.post(services.me.owner_chat, services.phrases.say(key, **values))
+        self._store.tell_next_turn(f"A background task is over: {quoted(_describe(task))}")
 
 
 def _as_name(text: str) -> str:

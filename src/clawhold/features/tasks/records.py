@@ -7,7 +7,9 @@ from typing import NamedTuple, Self
 import msgspec
 from msgspec.structs import replace
 
-from clawhold.bridge.job import Job
+from clawhold.bridge.plugin import (
+    Job,
+)
 from clawhold.features.tasks.output import Output
 from clawhold.lenient import well_formed
 from clawhold.store.inbox import Origin
@@ -33,6 +35,7 @@ class Task(msgspec.Struct, frozen=True):
     ending: str = ""
     """Empty while it runs."""
     folder: str = ""
+    thread: str = ""
 
 
 class Source(NamedTuple):
@@ -74,7 +77,15 @@ class Records:
         self._folder.mkdir(mode=0o700, exist_ok=True)
         chain = source.chain if (source := Source.of(job)) else job.id
         id_ = self.all[-1].id + 1 if self.all else 1
-        task = Task(id_, name, time.time(), job.id, chain, folder=well_formed(str(workdir)))
+        task = Task(
+            id_,
+            name,
+            time.time(),
+            job.id,
+            chain,
+            folder=well_formed(str(workdir)),
+            thread=job.place.thread,
+        )
         old = [each for each in self.all if each.ending][:-_ENDED_KEPT]
         for each in [*old, task]:
             self.output(each).remove()

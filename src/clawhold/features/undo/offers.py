@@ -49,7 +49,7 @@ class Offer(NamedTuple):
     parts: list[str]
     attachment: bytes
     """The whole lists, if `parts` had to shorten them."""
-    news: str
+    for_model: str
     plan: bytes
     """Packed, as the bridge only hands it back. Empty if there is nothing to do."""
 
@@ -154,9 +154,11 @@ def _offer(
     if record.has_moved_head or has_moved_since:
         lists.parts.append(phrases.say("undo.head_moved"))
     is_doubtful = is_undo and any(change.path in record.doubtful for change in plan.steps)
-    news = _news(record, plan, is_undo=is_undo)
+    for_model = _for_model(record, plan, is_undo=is_undo)
     packed = pickle.dumps(plan) if plan.steps else b""
-    return Offer(_label(record), is_undo, is_doubtful, lists.parts, lists.in_full, news, packed)
+    return Offer(
+        _label(record), is_undo, is_doubtful, lists.parts, lists.in_full, for_model, packed
+    )
 
 
 def _moved_since(record: Record, changes: list[Change]) -> tuple[dict[bytes, Why], bool]:
@@ -195,7 +197,7 @@ def _label(record: Record) -> TurnLabel:
     return TurnLabel(record.number, record.folder, record.began, record.is_late)
 
 
-def _news(record: Record, plan: Plan, *, is_undo: bool) -> str:
+def _for_model(record: Record, plan: Plan, *, is_undo: bool) -> str:
     paths = [wording.as_text(change.path) for change in plan.steps[: wording.MOST_LISTED]]
     deed = "/undo to take back" if is_undo else "/redo to bring back"
     return (

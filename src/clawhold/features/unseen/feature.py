@@ -5,21 +5,27 @@ import secrets
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from pathlib import Path
 
 from msgspec import structs
 
-from clawhold.bridge.chats import Chats
-from clawhold.bridge.feature import Feature
-from clawhold.bridge.folders import show_folder
-from clawhold.bridge.job import Job
-from clawhold.bridge.questions import showing
-from clawhold.bridge.questions.reply import Reply
-from clawhold.bridge.services import Services
-from clawhold.bridge.turn.own_files import notes_folder
+from clawhold.bridge.plugin import (
+    Feature,
+    Job,
+    Options,
+    Questions,
+    Reply,
+    Tasks,
+    Threads,
+    notes_folder,
+    show_folder,
+    show_in_brief,
+)
 from clawhold.features.unseen.files import Approved, Baseline, Stamps
 from clawhold.hosts.asking import Action, Choice, Decision, Owner
 from clawhold.hosts.host import Event, ToolEnded, Turn
 from clawhold.hosts.policy import real_path
+from clawhold.store.store import Store
 
 _CLOCK_TICK = 10_000_000
 """Nanoseconds by which a file's time can lag behind the clock."""
@@ -33,9 +39,22 @@ class UnseenFiles(Feature):
     answer, the question comes again before the next turn starts.
     """
 
-    def __init__(self, services: Services, chats: Chats) -> None:
-        super().__init__(services, chats)
-        self._baseline = services.store.optional_fact("unseen_files", Baseline)
+    def __init__(
+        self,
+        questions: Questions,
+        store: Store,
+        threads: Threads,
+        tasks: Tasks,
+        options: Options,
+        kept_in: Path,
+    ) -> None:
+        self._questions = questions
+        self._store = store
+        self._threads = threads
+        self._tasks = tasks
+        self._options = options
+        self._kept_in = kept_in
+        self._baseline = store.optional_fact("unseen_files", Baseline)
         self._approved: list[Approved] = []
         self._running: list[Approved] = []
         self._one_at_a_time = asyncio.Lock()
@@ -50,14 +69,14 @@ class UnseenFiles(Feature):
         if self._baseline.value:
             await self._settle(job, turn.owner)
             self._baseline.set(None)
-        if turn.permissions != "edits" or not self.services.host.is_coding_agent:
+        if turn.permissions != "edits" or not turn.tools:
             return turn
         self._approved.clear()
         self._baseline.set(await asyncio.to_thread(Baseline.take, turn.policy))
         guarded = _GuardedOwner(turn.owner, lambda action: self._let_out(job, turn.owner, action))
         return replace(turn, owner=guarded)
 
-    def see(self, event: Event) -> None:
+    def see(self, job: Job, event: Event) -> None:
         if isinstance(event, ToolEnded):
             self._approved += (each._replace(ended=time.time_ns()) for each in self._running)
             self._running.clear()
@@ -90,8 +109,11 @@ class UnseenFiles(Feature):
         async def ask() -> None:
             if not (files := await self._unseen()):
                 return
-            reply, question = Reply(self.services), await self._question(files)
-            shown = await asyncio.to_thread(showing.show_in_brief, question, reply.phrases)
+            reply, question = (
+                Reply(self._questions, self._options.question_timeout),
+                await self._question(files),
+            )
+            shown = await asyncio.to_thread(show_in_brief, question, reply.phrases)
             if (keeps := await reply.confirm(shown)) is not None:
                 await asyncio.shield(self._follow(files, keeps=keeps))
                 if keeps:
@@ -100,13 +122,13 @@ class UnseenFiles(Feature):
                     self._baseline.set(None)
 
         # A turn that waits asks for itself.
-        if self._baseline.value and not self.chats.conversation(self._owner_chat).current:
-            self._asking = self.services.tasks.spawn(ask())
+        if self._baseline.value and not self._threads.main.queue.current:
+            self._asking = self._tasks.spawn(ask())
 
     async def _unseen(self) -> Stamps:
         if not (baseline := self._baseline.value):
             return {}
-        notes = notes_folder(self.services.options.workdir)
+        notes = notes_folder(self._options.workdir)
         files = await asyncio.to_thread(baseline.unseen, notes)
         return {
             file: stamp
@@ -125,17 +147,13 @@ class UnseenFiles(Feature):
         if keeps:
             self._baseline.set(structs.replace(baseline, seen=baseline.seen | files))
             return
-        services = self.services
-        folder = services.folder / "attachments" / secrets.token_hex(6)
+        folder = self._kept_in / secrets.token_hex(6)
         await asyncio.to_thread(baseline.move_away, files, folder)
-        with services.store.transaction():
-            notice = services.phrases.say("unseen.reverted", folder=show_folder(folder))
-            services.outbox.post(self._owner_chat, notice)
-            services.store.add_news("Your owner had new hidden or settings files of yours removed.")
-
-    @property
-    def _owner_chat(self) -> str:
-        return self.services.me.owner_chat
+        with self._store.transaction():
+            self._questions.line.tell("unseen.reverted", folder=show_folder(folder))
+            self._store.tell_next_turn(
+                "Your owner had new hidden or settings files of yours removed."
+            )
 
 
 class _GuardedOwner(Owner):

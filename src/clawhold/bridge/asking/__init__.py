@@ -1,0 +1,1 @@
+"""Asking the owner: what is open, showing a question, and reading its answer."""

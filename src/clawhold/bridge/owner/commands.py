@@ -1,0 +1,107 @@
+"""The one table of commands, the platform's and the features'. Recognition and `/help` read it."""
+
+import inspect
+from collections.abc import Coroutine, Iterable, Sequence
+from typing import Any
+
+from clawhold.bridge.asking.questions import Questions
+from clawhold.bridge.asking.reply import Reply
+from clawhold.bridge.places.settings import ChatSettings
+from clawhold.bridge.plugin import ChatCommand, Feature
+from clawhold.bridge.queue.job import Job
+from clawhold.bridge.queue.queue import Queue
+from clawhold.bridge.sending.outbox import Posted
+from clawhold.commands.recognition import Command, bare_text, recognise
+from clawhold.errors import ClawholdError, StoreError
+from clawhold.lenient import Json
+from clawhold.protocol.messages import Me, Message
+from clawhold.protocol.outgoing import error_block
+from clawhold.store.store import Store
+
+
+class CommandTable:
+    """Finds a message's command, and runs it."""
+
+    def __init__(
+        self,
+        features: Sequence[Feature],
+        settings: ChatSettings,
+        questions: Questions,
+        store: Store,
+        patience: float,
+    ) -> None:
+        self.platforms: Sequence[ChatCommand] = ()
+        """Set once by the chat, which answers these itself."""
+        self._features = features
+        self._settings = settings
+        self._questions = questions
+        self._store = store
+        self._patience = patience
+
+    @property
+    def hosts(self) -> list[ChatCommand]:
+        """Those beside the platform's."""
+        features = self._features if self._settings.has_host_commands else ()
+        return [command for feature in features for command in feature.commands()]
+
+    def find(self, message: Message, me: Me) -> ChatCommand | None:
+        if isinstance(verdict := recognise(message, me), Command):
+            return self._named(verdict.words[0])
+        word = bare_text(message, me)[1][:50].lower()
+        return next((command for command in self.hosts if command.word == word), None)
+
+    def changes_folder(self, word: str | None) -> bool:
+        return bool((command := self._named(word)) and command.changes_folder)
+
+    def run_at_once(
+        self, command: ChatCommand, message: Message
+    ) -> Coroutine[Any, Any, None] | None:
+        """Returns what is left to do, if it takes time."""
+        assert command.run
+        reply = Reply(self._questions, self._patience, message)
+        if inspect.iscoroutinefunction(command.run):
+            return self._run(command, reply)
+        command.run(reply)
+        return None
+
+    async def run_queued(self, job: Job, queue: Queue) -> None:
+        reply = _QueuedReply(self._questions, self._patience, job, queue, self._store)
+        if command := self._named(job.command):
+            await self._run(command, reply)
+        else:  # It waited through a change of host or config.
+            reply.say(reply.phrases.say("command.gone"))
+        self._store.inbox.remove(job.items)
+
+    def _named(self, word: str | None) -> ChatCommand | None:
+        return next((each for each in (*self.platforms, *self.hosts) if each.word == word), None)
+
+    async def _run(self, command: ChatCommand, reply: Reply) -> None:
+        assert command.run
+        try:
+            if rest := command.run(reply):
+                await rest
+        except StoreError:
+            raise
+        except (ClawholdError, OSError) as error:
+            failed = reply.phrases.say("command.failed", command=command.word)
+            reply.say(f"{failed}\n{error_block(error)}")
+
+
+class _QueuedReply(Reply):
+    """From its first words on, a restart does not run the command again."""
+
+    def __init__(
+        self, questions: Questions, patience: float, job: Job, queue: Queue, store: Store
+    ) -> None:
+        super().__init__(questions, patience, job.messages[0])
+        self._job, self._queue, self._store = job, queue, store
+
+    @property
+    def is_overtaken(self) -> bool:
+        jobs = self._queue.jobs
+        return any(job.messages for job in jobs[jobs.index(self._job) + 1 :])
+
+    def say(self, content: str | Iterable[Json]) -> Posted:
+        with self._store.transaction():
+            self._store.inbox.remove(self._job.items)
+            return super().say(content)

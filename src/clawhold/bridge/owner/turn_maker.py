@@ -1,0 +1,103 @@
+"""Putting the parts of an owner's turn together. Each part gets only what it uses."""
+
+import contextlib
+import functools
+import logging
+import secrets
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from clawhold.bridge.asking.approvals import Approvals
+from clawhold.bridge.asking.grants import Grants
+from clawhold.bridge.asking.questions import Questions
+from clawhold.bridge.lookups import Lookups
+from clawhold.bridge.options import Limits, Options
+from clawhold.bridge.owner.briefing import Briefing
+from clawhold.bridge.owner.outcomes import OwnerOutcomes
+from clawhold.bridge.owner.progress import Progress
+from clawhold.bridge.owner.steering import Steering
+from clawhold.bridge.owner.toolbox import Toolbox
+from clawhold.bridge.owner.turn import Dialogue, RunningOwnerTurn
+from clawhold.bridge.places.settings import ChatSettings
+from clawhold.bridge.places.usage_pause import UsagePause
+from clawhold.bridge.plugin import Feature
+from clawhold.bridge.queue.job import Job
+from clawhold.bridge.queue.queue import Queue
+from clawhold.bridge.sending.uploads import Uploads
+from clawhold.bridge.tasks import Tasks
+from clawhold.bridge.turn.attachments import Downloads
+from clawhold.bridge.turn.clocks import Clocks
+from clawhold.bridge.turn.own_files import notes_folder
+from clawhold.bridge.turn.voice import Voice
+from clawhold.hosts.policy import Policy
+from clawhold.store.store import Store
+
+
+@dataclass(kw_only=True)
+class TurnMaker:
+    """Only builds. No turn is given this object."""
+
+    store: Store
+    tasks: Tasks
+    options: Options
+    limits: Limits
+    lookups: Lookups
+    questions: Questions
+    uploads: Uploads
+    settings: ChatSettings
+    pause: UsagePause
+    features: Sequence[Feature]
+    state: Path
+    log: logging.Logger
+    _toolboxes: dict[str, Toolbox] = field(default_factory=dict)
+
+    def outcomes(self, job: Job) -> OwnerOutcomes:
+        line = self.questions.line
+        voice = Voice(job, line.outbox, self.lookups.me.owner_id)
+        return OwnerOutcomes(job, voice, self.store, line, self.settings, self.pause, self.log)
+
+    def turn(self, job: Job, queue: Queue) -> RunningOwnerTurn:
+        options, line, me = self.options, self.questions.line, self.lookups.me
+        voice = (outcomes := self.outcomes(job)).voice
+        cancel = functools.partial(queue.cancel, job)
+        clocks = Clocks(self.tasks, self.limits, options.turn_timeout, cancel)
+        progress = Progress(voice, line, self.settings, self.tasks, self.limits)
+
+        @contextlib.asynccontextmanager
+        async def waiting_for_owner() -> AsyncIterator[None]:
+            async with contextlib.AsyncExitStack() as stack:
+                stack.enter_context(clocks.paused())
+                stack.enter_context(progress.timer.paused())
+                for feature in self.features:
+                    await stack.enter_async_context(feature.around_question(job))
+                yield
+
+        permissions = self.settings.permissions(self.store.sessions.get(job.session_key))
+        notes = notes_folder(options.workdir)
+        policy = Policy(permissions, Path(job.place.workdir), notes, self.uploads.private)
+        grants, patience = Grants(self.store, job.session_key, policy), options.question_timeout
+        dialogue = Dialogue(
+            Approvals(self.questions, grants, voice, self.uploads, patience, waiting_for_owner),
+            Steering(job, queue, voice, self.settings, me),
+            progress,
+            self._toolbox(job.place.thread),
+        )
+        folder = self.state / "attachments" / secrets.token_hex(6)
+        downloads = Downloads(
+            folder, self.uploads.download, self.log, transcriber=options.transcribe
+        )
+        briefing = Briefing(me, downloads, voice, line, options.workdir, self.lookups.now)
+        return RunningOwnerTurn(
+            outcomes, queue, clocks, self.uploads, briefing, dialogue, self.settings, self.features
+        )
+
+    async def close(self) -> None:
+        for toolbox in self._toolboxes.values():
+            await toolbox.listener.close()
+
+    def _toolbox(self, thread: str) -> Toolbox:
+        if thread not in self._toolboxes:
+            socket = self.state / f"tools{thread and f'-{thread}'}.sock"
+            self._toolboxes[thread] = Toolbox(self.features, socket, self.tasks, self.log)
+        return self._toolboxes[thread]

@@ -1,0 +1,1 @@
+"""Where the owner's work runs: threads, hosts, folders, sessions and settings."""

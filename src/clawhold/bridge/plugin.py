@@ -1,0 +1,162 @@
+"""All that a feature may see of the bridge, so that the core needs no branch for it.
+
+A feature's constructor takes the few parts that it uses. `features/__init__.py` hands them over.
+"""
+
+import contextlib
+import enum
+import inspect
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from clawhold.bridge.asking.questions import Questions
+from clawhold.bridge.asking.reply import Reply
+from clawhold.bridge.asking.showing import show_in_brief
+from clawhold.bridge.awake import Awake
+from clawhold.bridge.folders import show_folder
+from clawhold.bridge.local_time import reread_machines_zone
+from clawhold.bridge.lookups import Lookups
+from clawhold.bridge.options import Limits, Options
+from clawhold.bridge.places.sessions import OwnerSessions
+from clawhold.bridge.places.settings import ChatSettings
+from clawhold.bridge.places.threads import Thread, Threads
+from clawhold.bridge.places.usage_pause import UsagePause
+from clawhold.bridge.queue.job import Job, Outcome
+from clawhold.bridge.sending.addressing import Addressing
+from clawhold.bridge.sending.line import OwnerLine
+from clawhold.bridge.sending.outbox import Posted
+from clawhold.bridge.sending.uploads import Uploads, inside_workdir, may_be_secret
+from clawhold.bridge.tasks import Alarm, Tasks
+from clawhold.bridge.turn.own_files import note_stamps, notes_folder
+from clawhold.bridge.turn.voice import Voice
+from clawhold.hosts.asking import Action, Decision
+from clawhold.hosts.host import Event, Turn
+from clawhold.lenient import Json
+from clawhold.protocol.frames import Frame
+from clawhold.tools.tool import Tool
+
+__all__ = [
+    "Addressing", "Alarm", "Awake", "ChatCommand", "ChatSettings", "Feature", "Job", "Limits",
+    "Lookups", "Options", "Outcome", "OwnerLine", "OwnerSessions", "OwnerTurn", "Posted",
+    "Questions", "Reply", "Tasks", "Thread", "Threads", "Timing", "Uploads", "UsagePause",
+    "inside_workdir", "may_be_secret", "note_stamps", "notes_folder", "reread_machines_zone",
+    "show_folder", "show_in_brief", "tool", "tools_of",
+]  # fmt: skip
+
+MakeFeatures = Callable[..., Sequence["Feature"]]
+Method = TypeVar("Method", bound=Callable[..., Awaitable[str]])
+
+
+@dataclass(frozen=True)
+class OwnerTurn:
+    """What a tool gets to see of a turn in the owner chat."""
+
+    job: Job
+    workdir: Path
+    voice: Voice
+    permit: Callable[[Action], Awaitable[Decision]]
+    """Decides by the turn's permissions, and asks the owner where those say so."""
+
+
+class Timing(enum.Enum):
+    """When a command is answered."""
+
+    AT_ONCE = enum.auto()
+    QUEUED = enum.auto()
+    """In queue order, so never beside a turn. It does not wait out a usage limit."""
+    AS_TURN = enum.auto()
+    """It is a turn, which the feature shapes in `before_turn`."""
+
+
+@dataclass(frozen=True)
+class ChatCommand:
+    """A row of the command table. The line of `/word` in `/help` is the phrase `help.word`."""
+
+    word: str
+    timing: Timing
+    run: Callable[[Reply], Awaitable[None] | None] | None = None
+    """A plain function is called in the reader, so nothing can come between it and its message."""
+    changes_folder: bool = False
+    """Then it is a way out of a folder that is gone, and a turn that cannot start gives way."""
+
+
+def tool(method: Method) -> Method:
+    """Offer a feature's method to the model. It is called with the `OwnerTurn` first."""
+    vars(method)["is_tool"] = True
+    return method
+
+
+def tools_of(holder: object) -> list[Tool[OwnerTurn]]:
+    """Its methods that are marked with `tool`."""
+    marked = inspect.getmembers(type(holder), lambda member: hasattr(member, "is_tool"))
+    return [Tool(getattr(holder, name)) for name, _ in marked]
+
+
+class Feature:
+    """Inherit from this, and override what the feature needs. Guests' turns have no features."""
+
+    async def recover(self) -> None:
+        """Clear up after a crash, before anything else of the bridge starts."""
+
+    def start(self) -> None:
+        """Pick up what was stored. The queues are restored, and nothing has run yet."""
+
+    def on_connected(self) -> None:
+        """Called in the reader, so this must not wait."""
+
+    def close(self) -> None:
+        """The bridge has ended all its work."""
+
+    def tools(self) -> list[Tool[OwnerTurn]]:
+        return tools_of(self)
+
+    def commands(self) -> Sequence[ChatCommand]:
+        """Those that work with the present host."""
+        return ()
+
+    def instructions(self, turn: Turn) -> str:
+        """What the model is told in each turn. A change costs a session a new briefing."""
+        return ""
+
+    def context(self, turn: Turn) -> Sequence[str]:
+        """Lines for each turn's prompt, on what changes from one turn to the next."""
+        return ()
+
+    def status_lines(self) -> Sequence[str]:
+        return ()
+
+    async def before_turn(self, job: Job, turn: Turn) -> Turn:
+        """Prepare a turn, or change it. A stop cancels this."""
+        return turn
+
+    def see(self, job: Job, event: Event) -> None:
+        """Follow what the host reports during a turn."""
+
+    def around_question(self, job: Job) -> contextlib.AbstractAsyncContextManager[None]:
+        """Entered before a turn's question is shown, and left before the turn hears the answer."""
+        return contextlib.nullcontext()
+
+    def stop_work_of(self, job: Job) -> Sequence[Awaitable[int]]:
+        """Begin to end what a stopped turn began. Each result counts what would not die."""
+        return ()
+
+    async def after_turn(self, job: Job) -> None:
+        """Called once its host is gone, however it ended. Only its thread's next job waits."""
+
+    def has_work(self) -> bool:
+        """Whether a restart would cut something of its own short."""
+        return False
+
+    def remark_on_idle_stop(self) -> str:
+        """What still runs, when `/stop` finds no turn."""
+        return ""
+
+    def take_frame(self, frame: Frame) -> bool:
+        """Take a frame that is for this feature, and no message. This must not wait."""
+        return False
+
+    async def answer_order(self, order: Json) -> Json | None:
+        """Answer a request from the command line, if it is for this feature."""
+        return None

@@ -1,1 +1,0 @@
-"""Approvals and choices: showing them to the owner, and reading the answers."""

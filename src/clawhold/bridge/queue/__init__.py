@@ -1,0 +1,1 @@
+"""A queue of jobs that run one after another, and stopping them."""
