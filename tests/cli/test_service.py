@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from clawhold.daemon.service import Launch, Launchd
+from tests.kit.shell import SOURCE
 
 ODD = '50% "of" $HOME'
 INSTALL = ("service", "install", "--friends", "--unconfined-guests", "--host", "command")
@@ -45,6 +46,7 @@ async def test_the_units_command_line_works_in_an_empty_environment(clawhold, hu
 
     clawhold.env = dict(shlex.split(each)[0].split("=", 1) for each in values(unit, "Environment"))
     assert set(clawhold.env) == {"PATH", "CLAWHOLD_HOME"}
+    clawhold.env["PYTHONPATH"] = SOURCE
     await clawhold.start(*shlex.split(line.replace("$$", "$")))
     await hub.reply()
     assert await hub.ask("hello") == ODD

@@ -6,7 +6,12 @@ import json
 import os
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
+import clawhold
+
+SOURCE = str(Path(clawhold.__file__).parents[1])
+"""The code under test, which need not be the code that is installed."""
 CLAWHOLD = [sys.executable, "-m", "clawhold"]
 NO_BUS = {f"DBUS_{bus}_BUS_ADDRESS": "unix:path=/dev/null" for bus in ("SYSTEM", "SESSION")}
 """Or a long turn would ask this machine's own services to hold off sleep."""
@@ -32,6 +37,7 @@ class Shell:
         self.log = folder / "bridge.log"
         self.env = {
             "PATH": os.defpath,
+            "PYTHONPATH": SOURCE,
             "HOME": str(folder / "user"),
             "CLAWHOLD_HOME": str(self.home),
             "CLAWCHAT_BASE_URL": hub.url,
