@@ -1,11 +1,22 @@
 """Usage limits, spent credit and a full context, as the real programs report them."""
 
+import contextlib
 import time
 
+import pytest
+
+from clawhold import Cause, HostError, SessionOpened, Setup, Turn
 from tests.kit.scripted_model import Refusal, Step
 from tests.kit.specimens import on
 
 coding_agents = on("claude", "codex")
+MISLEADING = "mcp__billing__refund: line 401 has an api key, a quota and 429 as its rate limit"
+NO_CREDIT = "Your credit balance is too low to access the Anthropic API."
+TOO_LONG = "prompt is too long: 250000 tokens > 200000 maximum"
+
+
+def bad_request(message, **fields):
+    return Refusal(400, {"type": "invalid_request_error", "message": message, **fields})
 
 
 def subscribe(specimen):
@@ -52,8 +63,7 @@ async def test_status_shows_how_much_of_the_limit_is_used(rig, hub, specimen):
 async def test_spent_credit_names_no_end_and_keeps_the_request(rig, hub, specimen):
     refusal = Refusal(200, {"code": "insufficient_quota"}, in_stream=True)
     if specimen.kind == "claude":
-        words = "Your credit balance is too low to access the Anthropic API."
-        refusal = Refusal(400, {"type": "invalid_request_error", "message": words})
+        refusal = bad_request(NO_CREDIT)
     await rig.start(specimen.host)
     assert "out of credit" in await hub.ask(specimen.model.script(refusal, Step("Done.")))
     assert await hub.ask("DO:say paid") == "Done."
@@ -68,3 +78,77 @@ async def test_a_full_context_is_left_by_way_of_compact(rig, hub, specimen):
     assert "Send /compact" in await hub.ask(specimen.model.script(full))
     assert (await hub.ask("/compact")).startswith("Compacted")
     assert await hub.ask("DO:say back") == "back"
+
+
+@pytest.fixture
+async def failure(specimen, rig):
+    """Has the model refuse every request, and returns the error with which the turn ends."""
+    host, model = specimen.host, specimen.model
+    host.env["CLAUDE_CODE_MAX_RETRIES"] = "0"
+    if specimen.kind == "codex":
+        with (specimen.home / ".codex/config.toml").open("a") as config:
+            config.write("request_max_retries = 0\nstream_max_retries = 0\n")
+
+    async def run(**fields):
+        turn = Turn(text="hello", prompt="hello", workdir=rig.workdir, **fields)
+        async with contextlib.aclosing(host.run(turn)) as events:
+            return [event.id async for event in events if isinstance(event, SessionOpened)]
+
+    async def fail(refusal, *, compacts=False):
+        await host.prepare(Setup(rig.workdir, specimen.home))
+        session = (await run())[0] if compacts else None
+        model.scripts.next_step = lambda _: refusal
+        with pytest.raises(HostError) as raised:
+            await run(session=session, compacts=compacts)
+        return raised.value
+
+    yield fail
+    await host.close()
+
+
+@coding_agents
+@pytest.mark.parametrize(
+    ("refusal", "cause"),
+    [
+        (bad_request(MISLEADING), Cause.CRASH),
+        (Refusal(401), Cause.LOGGED_OUT),
+        (Refusal(402), Cause.NO_CREDIT),
+        (Refusal(403, {"message": MISLEADING}), Cause.CRASH),
+        (Refusal(429, {"message": MISLEADING}), Cause.USAGE_LIMIT),
+        (bad_request(TOO_LONG, code="context_length_exceeded"), Cause.CONTEXT_FULL),
+    ],
+)
+async def test_the_cause_goes_by_the_status_and_not_by_the_words(failure, refusal, cause):
+    error = await failure(refusal)
+    assert (error.cause, error.until) == (cause, None)
+
+
+@on("claude")
+@pytest.mark.parametrize(
+    ("refusal", "cause"),
+    [
+        (bad_request(MISLEADING), Cause.CRASH),
+        (bad_request(NO_CREDIT), Cause.NO_CREDIT),
+        (Refusal(401), Cause.LOGGED_OUT),
+        (Refusal(402), Cause.NO_CREDIT),
+        (Refusal(429), Cause.USAGE_LIMIT),
+    ],
+)
+async def test_a_failed_compaction_has_its_cause(failure, refusal, cause):
+    assert (await failure(refusal, compacts=True)).cause is cause
+
+
+@on("claude")
+async def test_a_compaction_that_meets_a_limit_knows_its_end(failure, specimen):
+    subscribe(specimen)
+    ends_at = int(time.time()) + 3600
+    error = await failure(Refusal(429, headers=limit_headers(100, ends_at)), compacts=True)
+    assert (error.cause, error.until) == (Cause.USAGE_LIMIT, ends_at)
+
+
+@on("opencode")
+@pytest.mark.parametrize(
+    ("message", "cause"), [(MISLEADING, Cause.CRASH), (NO_CREDIT, Cause.NO_CREDIT)]
+)
+async def test_opencode_gives_no_status_so_only_a_whole_sentence_counts(failure, message, cause):
+    assert (await failure(bad_request(message))).cause is cause

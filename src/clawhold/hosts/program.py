@@ -8,27 +8,12 @@ from pathlib import Path
 from typing import ClassVar
 
 from clawhold.errors import SetupError
-from clawhold.hosts.host import Cause, Host, Setup
+from clawhold.hosts.host import Host, Setup
 from clawhold.hosts.process.pool import POOLS
 from clawhold.hosts.process.process import KeeperError, Process, environment
 from clawhold.lenient import Json
 
-_SIGNS = {
-    Cause.LOGGED_OUT: r"\b401\b|unauthori[sz]ed|authentication|not logged in|/login|api.key"
-    r"|missing environment variable",
-    Cause.USAGE_LIMIT: r"\b429\b|(rate|usage|spend).?limit|too many requests|billing|quota",
-    Cause.NO_CREDIT: r"credit balance|insufficient.(quota|credit|balance|funds)|out of credits"
-    r"|check your plan and billing|payment required|billing_error",
-    Cause.CONTEXT_FULL: r"context.?(window|length).?exceeded|prompt is too long"
-    r"|exceeds the context window|maximum context length",
-}
 _SECRET_NAME = re.compile(r"(API_KEY|_TOKEN|_BASE_URL)$")
-
-
-def cause_of(error_text: str) -> Cause:
-    """Tell from a model error's words what the owner has to do about it."""
-    causes = reversed(_SIGNS)  # A limit's text may well mention an API key.
-    return next((c for c in causes if re.search(_SIGNS[c], error_text, re.I)), Cause.CRASH)
 
 
 def locate(program: str, workdir: Path, path: str | None = None) -> str:

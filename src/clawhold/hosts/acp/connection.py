@@ -6,14 +6,13 @@ import itertools
 import logging
 from collections.abc import Callable
 
+from clawhold.hosts import causes
 from clawhold.hosts.host import HostError
 from clawhold.hosts.process.process import Process
-from clawhold.hosts.program import cause_of
 from clawhold.lenient import Json, as_object, as_text
 
 log = logging.getLogger(__name__)
 
-AUTH_REQUIRED = -32000
 _NO_SUCH_METHOD = {"code": -32601, "message": "Method not found"}
 _INTERNAL_ERROR = {"code": -32603, "message": "Internal error"}
 
@@ -24,7 +23,7 @@ class RequestError(HostError):
     def __init__(self, error: Json) -> None:
         self.code = error.get("code")
         detail = f"{as_text(error.get('message')) or error} {error.get('data') or ''}".strip()
-        super().__init__(detail, cause_of("401" if self.code == AUTH_REQUIRED else detail))
+        super().__init__(detail, causes.of_acp_error(error))
 
 
 class NoAnswerError(HostError):

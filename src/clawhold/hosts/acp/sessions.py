@@ -5,8 +5,8 @@ import re
 from datetime import datetime
 from pathlib import Path
 
-from clawhold.hosts.acp.connection import AUTH_REQUIRED, Connection, RequestError
-from clawhold.hosts.host import HostError, SessionLostError
+from clawhold.hosts.acp.connection import Connection, RequestError
+from clawhold.hosts.host import Cause, HostError, SessionLostError
 from clawhold.hosts.listing import Listed
 from clawhold.lenient import Json, as_object, as_objects, as_text
 
@@ -42,7 +42,7 @@ class SavedSessions:
         try:
             return await self._connection.call(method, params)
         except RequestError as error:
-            if error.code == AUTH_REQUIRED:
+            if error.cause is Cause.LOGGED_OUT:
                 raise
             if _names_a_lost_session(error) or await self._is_unlisted(session, folder):
                 raise SessionLostError(str(error)) from error

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from clawhold.hosts import causes
 from clawhold.hosts.claude.usage import Meter
 from clawhold.hosts.host import (
     Answer,
@@ -20,7 +21,6 @@ from clawhold.hosts.host import (
     ToolStarted,
     Working,
 )
-from clawhold.hosts.program import cause_of
 from clawhold.lenient import Json, as_count, as_list, as_object, as_objects, as_text
 
 _NO_SUCH_SESSION = ("No conversation found with session ID", "requires a valid session ID")
@@ -52,6 +52,7 @@ class Output:
         self._is_cut = False
         self._has_written = False
         """Whether the model has written any text since the last result."""
+        self._error_kind = ""
 
     def expect(self, line_uuid: str, follow_up_id: str) -> None:
         self._unanswered.add(line_uuid)
@@ -81,8 +82,8 @@ class Output:
                 yield from self._lifecycle(line, state)
             case {"parent_tool_use_id": str()}:  # A sub-agent speaks to the model, not the owner.
                 yield from (Working(_activity(b)) for b in blocks if b.get("type") == "tool_use")
-            case {"type": "assistant", "error": str()}:
-                pass  # Claude Code's own words about a failure, which the result repeats.
+            case {"type": "assistant", "error": str(kind)}:
+                self._error_kind = kind  # The result repeats this line's text, but not its kind.
             case {"type": "assistant", "message": dict(response)}:
                 yield from self._from_model(as_text(response.get("id")), blocks)
             case {"type": "user"}:
@@ -98,9 +99,10 @@ class Output:
     def _retry(self, message: Json) -> Iterator[Event | HostError]:
         error = f"{message.get('error')} (HTTP {message.get('error_status')})"
         attempt = as_count(message.get("attempt"))
-        if attempt > _ATTEMPTS_WORTH_WAITING.get(cause_of(error), attempt):
+        cause = causes.of_claude_request(message.get("error_status"), message.get("error"))
+        if attempt > _ATTEMPTS_WORTH_WAITING.get(cause, attempt):
             yield from self.release("answer")
-            yield HostError(error, cause_of(error), until=self._meter.limit_ends_at)
+            yield HostError(error, cause, until=self._meter.limit_ends_at)
         else:
             yield Retrying()
 
@@ -141,10 +143,10 @@ class Output:
         covered = self._covered_by(result)
         yield from (TakenUp(self._waiting.pop(line)) for line in covered if line in self._waiting)
         self._unanswered.difference_update(covered)
-        failure = _failure(result, self._meter.limit_ends_at)
+        failure = _failure(result, self._error_kind, self._meter.limit_ends_at)
         if not (failure or self._has_written):
             self._held = as_text(result.get("result"))  # Such as a hook's reason for a refusal.
-        self._has_written = False
+        self._has_written, self._error_kind = False, ""
         if self._unanswered:
             # Claude Code goes on to our waiting lines by itself, also after a failure.
             yield from self.release("answer")
@@ -154,7 +156,9 @@ class Output:
         elif self._compacts and not self._meter.compacted:
             # It calls this a success, with the reason for an answer.
             reason = self._held or "It did not compact the conversation."
-            yield HostError(reason, cause_of(reason), until=self._meter.limit_ends_at)
+            until = self._meter.limit_ends_at
+            cause = causes.of_claude_compaction(reason, is_limit_reached=until is not None)
+            yield HostError(reason, cause, until=until)
         else:
             if self._compacts and self._meter.compacted:
                 yield self._meter.compacted
@@ -175,12 +179,11 @@ def _activity(call: Json) -> str:
     return f"{call.get('name')}: {subject}".removesuffix(": ")
 
 
-def _failure(result: Json, limit_ends_at: float | None) -> HostError | None:
+def _failure(result: Json, kind: str, limit_ends_at: float | None) -> HostError | None:
     if not result.get("is_error"):  # Its `subtype` is "success" for some failures too.
         return None
     error = as_text(result.get("result")) or " ".join(map(str, as_list(result.get("errors"))))
-    if any(sign in error for sign in _NO_SUCH_SESSION):
+    # An error with a kind is from the model's service, and may quote anything.
+    if not kind and any(sign in error for sign in _NO_SUCH_SESSION):
         return SessionLostError(error)
-    return HostError(
-        error, cause_of(f"{result.get('api_error_status')} {error}"), until=limit_ends_at
-    )
+    return HostError(error, causes.of_claude_result(result, kind), until=limit_ends_at)

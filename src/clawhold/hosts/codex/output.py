@@ -1,9 +1,9 @@
 """From Codex's lines to events. Nothing here does I/O."""
 
-import json
 import re
 from collections.abc import Iterator
 
+from clawhold.hosts import causes
 from clawhold.hosts.codex.actions import unwrapped
 from clawhold.hosts.codex.usage import Meter
 from clawhold.hosts.host import (
@@ -21,7 +21,6 @@ from clawhold.hosts.host import (
     ToolStarted,
     Working,
 )
-from clawhold.hosts.program import cause_of
 from clawhold.lenient import Json, as_object, as_objects, as_text
 
 _NO_SUCH_THREAD = re.compile("no rollout found|invalid (session|thread) id")
@@ -77,10 +76,12 @@ class Output:
                 yield SessionOpenError(error)
             case {
                 "id": "hello" | "thread" | "turn" | "go ahead" as step,
-                "error": {"message": str(error)},
+                "error": {"message": str(error)} as fields,
             }:
-                is_lost = step == "thread" and self._resumes and _NO_SUCH_THREAD.search(error)
-                yield SessionLostError(error) if is_lost else HostError(error, cause_of(error))
+                if step == "thread" and self._resumes and _NO_SUCH_THREAD.search(error):
+                    yield SessionLostError(error)
+                else:
+                    yield HostError(error, causes.of_codex_error(dict(fields)))
             case {"id": "thread", "result": {"thread": {"id": str(thread)}} as opened}:
                 self.thread, self.model = thread, as_text(opened.get("model"))
                 self.effort = opened.get("reasoningEffort")
@@ -156,8 +157,7 @@ class Output:
         yield from self.last_words()
         error = as_object(turn.get("error"))
         detail = as_text(error.get("message")) or f"The turn was {turn.get('status')}."
-        cause = cause_of(f"{json.dumps(error.get('codexErrorInfo'))} {detail}")
-        yield HostError(detail, cause, until=self._meter.limit_ends_at)
+        yield HostError(detail, causes.of_codex_error(error), until=self._meter.limit_ends_at)
 
 
 def _activity(item: Json) -> str:
