@@ -1,6 +1,7 @@
 """Print all that a program or a shell script can name in the installed clawhold, one a line."""
 
 import inspect
+import re
 
 import clawhold
 from clawhold.cli.main import clawhold as main
@@ -19,12 +20,25 @@ def arguments(name, function):
             yield f"{name} needs {each.name}"
 
 
+def members(kind):
+    """`dir` leaves out the fields that have no default, and what only an instance has."""
+    found = set(dir(kind))
+    for each in kind.__mro__:
+        if each.__module__.startswith("clawhold"):
+            found |= inspect.get_annotations(each).keys()
+            if inspect.isfunction(init := vars(each).get("__init__")) and (
+                init.__code__.co_filename.endswith(".py")  # A dataclass's has no source.
+            ):
+                found |= set(re.findall(r"self\.(\w+)(?::[^=]+)? = ", inspect.getsource(init)))
+    return found
+
+
 def library():
     for name in clawhold.__all__:
         value = getattr(clawhold, name)
         yield name
         yield from arguments(name, value)
-        for member in dir(value) if inspect.isclass(value) else ():
+        for member in members(value) if inspect.isclass(value) else ():
             if not member.startswith("_"):
                 yield f"{name}.{member}"
                 yield from arguments(f"{name}.{member}", getattr(value, member, None))

@@ -1,14 +1,17 @@
-"""What was written for the release, or by it, works with today's code."""
+"""What follows a release's docs, or was written by that release, works with today's code."""
 
 import json
+import re
 import shlex
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests.kit.shell import SOURCE
+
 SURFACE = Path(__file__).with_name("surface.py")
-CONFIG = """
+FIRST_CONFIG = """
 host = "command"
 command = "sh -c 'pwd; cat'"
 workdir = "../work"
@@ -26,7 +29,47 @@ transcribe = ["cat", "{file}"]
 [projects]
 top = "/"
 """
-"""It has every key that the release knows."""
+ADDED_KEYS = """
+question-timeout = 600
+social = true
+follow-ups = "steer"
+host-commands = false
+timezone = "Europe/Madrid"
+"""
+CONFIGS = {"14157de": FIRST_CONFIG, "42ca9bb": ADDED_KEYS + FIRST_CONFIG}
+"""Each has every key that its release knows."""
+UPGRADE_STEP = "unconfined-guests = true"
+"""What the changelog tells the owner of such a config to add."""
+PRIVATE = {"Agent.home", "Agent.limits", "Agent.pace", "Agent.stored", "Hub.gateway"}
+"""The docs name these only to say that they are private."""
+REMOVED = (".moves_sessions",)
+"""The changelog names these. A host that still sets one keeps working."""
+
+
+def words_in_code(*pages):
+    """The words in these pages' code spans and blocks. A dash counts as an underscore."""
+    text = "\n".join(page.read_text() for page in pages)
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", text, re.DOTALL))
+    return {word.strip("-").replace("-", "_") for word in re.findall(r"[\w-]+", code)}
+
+
+def documented(surface, release):
+    """The lines of a release's surface that a reader of its user docs can know."""
+    docs = release / "docs"
+    pages = {release / "README.md", *docs.glob("*.md")} - {docs / "architecture.md"}
+    anywhere, in_library = words_in_code(*pages), words_in_code(docs / "library.md")
+
+    def is_shown(line):
+        name, *rest = line.split()
+        if name == "clawhold":
+            return {word.strip("-").replace("-", "_") for word in rest} <= anywhere
+        if name in PRIVATE or name.endswith(REMOVED):
+            return False
+        # Every export is public, and `Options` has the config's keys.
+        export, *members = name.split(".")
+        return {*members, *rest[1:2]} <= (anywhere if export == "Options" else in_library)
+
+    return set(filter(is_shown, surface))
 
 
 def paths(value, above=""):
@@ -38,7 +81,7 @@ def paths(value, above=""):
     return {above}
 
 
-async def test_no_name_argument_or_flag_has_gone_and_no_more_are_needed(clawhold, as_released):
+async def test_nothing_documented_has_gone_and_no_more_is_needed(clawhold, release, as_released):
     async def surface():
         result = await clawhold.execute(sys.executable, SURFACE)
         assert result.code == 0, result.err
@@ -48,8 +91,10 @@ async def test_no_name_argument_or_flag_has_gone_and_no_more_are_needed(clawhold
 
     with as_released():
         had, needed = await surface()
+    had = documented(had, release)
+    assert {"Agent.pair takes code in place 1", "Turn.text", "clawhold run --host codex"} <= had
     has, needs = await surface()
-    assert had < has, had - has
+    assert had <= has, had - has
     assert {(name, argument) for name, argument in needs if name in had} <= needed
 
 
@@ -84,10 +129,13 @@ async def test_a_released_client_of_the_core_prints_the_same(clawhold, hub, rele
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="systemd")
-async def test_a_released_config_service_file_and_store_work_together(clawhold, hub, as_released):
+async def test_a_released_config_service_file_and_store_work_together(
+    clawhold, hub, release, as_released
+):
+    config = CONFIGS[release.name]
     with as_released():
         await clawhold.pair()
-        (clawhold.home / "config.toml").write_text(CONFIG)
+        (clawhold.home / "config.toml").write_text(config)
         unit = (await clawhold("service", "install", "--print", "--turn-timeout", "90")).out
         bridge = await clawhold.run()
         await hub.reply()
@@ -95,12 +143,11 @@ async def test_a_released_config_service_file_and_store_work_together(clawhold, 
         json_before = [(await clawhold(order, "--json")).json for order in ("status", "report")]
         bridge.terminate()
         assert await bridge.wait() == 0
-    # The changelog's one upgrade step for this config.
-    (clawhold.home / "config.toml").write_text(f"unconfined-guests = true{CONFIG}")
+    (clawhold.home / "config.toml").write_text(UPGRADE_STEP + config)
 
     settings = [line.partition("=")[::2] for line in unit.splitlines()]
     variables = (shlex.split(value)[0] for key, value in settings if key == "Environment")
-    clawhold.env = dict(each.split("=", 1) for each in variables)
+    clawhold.env = dict(each.split("=", 1) for each in variables) | {"PYTHONPATH": SOURCE}
     await clawhold.start(*shlex.split(dict(settings)["ExecStart"]))
 
     prompt = await hub.ask("what is my word?")

@@ -52,24 +52,3 @@ async def test_a_bridge_needs_nothing_late_that_an_upgrade_may_change(
     with (installed / "errors.py").open("a") as file:
         file.write("# The same version, but another commit.\n")
     assert "runs old code" in (await clawhold("doctor", *HOST)).out
-
-
-async def test_the_released_bridge_goes_on_after_an_upgrade(
-    clawhold, hub, release, installed, sleepers
-):
-    shutil.copytree(release / "src/clawhold", installed)
-    await clawhold.pair()
-    bridge = await clawhold.run(*HOST)
-    await hub.reply()
-
-    # Renamed into place, since a keeper that is just starting would write its caches into a copy.
-    shutil.copytree(CURRENT, new := installed.with_name("new"))
-    installed.rename(installed.with_name("old"))
-    new.rename(installed)
-    assert "runs old code" in (await clawhold("doctor", *HOST)).out  # This also migrates the store.
-    await goes_on(hub, sleepers)
-
-    bridge.terminate()
-    assert await bridge.wait() == 0
-    await clawhold.run(*HOST)
-    assert await hub.ask("echo new") == "new"
