@@ -129,13 +129,12 @@ async def test_certificates_are_carried_and_what_the_env_file_has_is_not_missed(
 
 
 @on_linux
-async def test_doctor_finds_an_outdated_unit_and_an_open_env_file(clawhold, tools):
+async def test_doctor_finds_the_unit_and_an_open_env_file(clawhold, tools):
     await clawhold.pair()
     await clawhold(*INSTALL, "--", "tool")
     unit = Path(clawhold.env["HOME"], ".config/systemd/user/clawhold-default.service")
-    unit.write_text(unit.read_text().replace("OOMPolicy=continue", ""))
     (secrets := clawhold.home / "agents/default.env").touch()
     secrets.chmod(0o644)
     report = (await clawhold("doctor", "--host", "command", "--", "tool")).out
-    assert f"{unit} lacks OOMPolicy" in report
+    assert ["ok", "service", str(unit)] in map(str.split, report.splitlines())
     assert f"chmod 600 {secrets}" in report

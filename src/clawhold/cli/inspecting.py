@@ -49,7 +49,7 @@ def _status_lines(agent: dict[str, Any]) -> Iterator[str]:
         yield f"{agent['name']}: {state}. Run: clawhold pair CODE{Home(agent['name']).flag}"
         return
     state = "not running"
-    if agent.get("superseded"):  # A bridge of an older version may be the one that answered.
+    if agent["superseded"]:
         state = f"taken over by another installation (clawhold reclaim{Home(agent['name']).flag})"
     elif agent["running"]:
         state = f"running {agent['host']}, {'connected' if agent['connected'] else 'not connected'}"

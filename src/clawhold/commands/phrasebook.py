@@ -122,7 +122,3 @@ class Phrasebook:
     def words(self, meaning: str) -> list[str]:
         """The words for `yes`, for `no`, or for `not_no`: idioms that only begin like a no."""
         return self._phrases[f"words.{meaning}"].split(",")
-
-    def means(self, key: str, text: str) -> bool:
-        """Whether `text` is one of the comma-separated words under `key`, such as `words.yes`."""
-        return text.casefold().strip(" .!¡。！") in self._phrases[key].split(",")

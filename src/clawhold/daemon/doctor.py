@@ -175,20 +175,13 @@ class Doctor:
             yield Finding("warning", f"The bridge runs old code, not what is installed here. {fix}")
 
     async def _runs_installed_code(self) -> bool:
-        try:
-            answer = await localsocket.request(self._home.control, {"order": "code"})
-        except ClawholdError:
-            return False  # It is too old to know the question.
+        answer = await localsocket.request(self._home.control, {"order": "code"})
         return bool(answer["digest"] == code_digest())
 
     async def _check_service(self) -> AsyncIterator[Finding]:
         for service in self._services:
             read_variables(service.env_file)
-            if service.newest_setting in service.file.read_text("utf-8", errors="replace"):
-                yield Finding("ok", str(service.file))
-            else:
-                fix = "Run `clawhold service install` again, with the same options."
-                yield Finding("warning", f"{service.file} lacks {service.newest_setting}. {fix}")
+            yield Finding("ok", str(service.file))
 
     async def _check_host(self) -> AsyncIterator[Finding]:
         if not (config := self._config):

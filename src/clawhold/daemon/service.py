@@ -71,8 +71,6 @@ class Manager(Protocol):
     file: Path
     env_file: Path
     afterword: str
-    newest_setting: str
-    """A file without this was written by an earlier release."""
 
     def text(self, launch: Launch) -> str: ...
 
@@ -91,7 +89,6 @@ class Systemd(Manager):
     """A user unit, on Linux."""
 
     afterword = "To keep it running while you are logged out: loginctl enable-linger"
-    newest_setting = "OOMPolicy"
 
     def __init__(self, name: str, state: Path) -> None:
         self._unit = supervision.unit_name(name)
@@ -148,7 +145,6 @@ class Launchd(Manager):
     """A launch agent, on macOS."""
 
     afterword = ""
-    newest_setting = "ProcessType"
 
     def __init__(self, name: str, state: Path) -> None:
         self._label = f"clawhold.{name}"

@@ -215,7 +215,7 @@ class Compacted:
 
 @dataclass(frozen=True)
 class Answer:
-    """The model's last words, which end the turn."""
+    """The model's final text, which ends the turn."""
 
     text: str
     had_prompt: bool = field(default=True, repr=False, kw_only=True)
@@ -306,8 +306,6 @@ class Host(Protocol):
     """False to have a rolling transcript put into each prompt."""
     keeps_instructions: bool = False
     """True if a session holds on to its first instructions, so changes must come in the prompt."""
-    moves_sessions: bool = True
-    """Has no effect: each folder has a session of its own."""
     streams: bool = False
     """True if long silence means that the host is stuck."""
     mounts_tools: bool = False

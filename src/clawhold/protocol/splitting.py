@@ -25,7 +25,7 @@ _TABLE = re.compile(
 )
 
 
-def iter_parts(text: str, limit: int = LONGEST_MESSAGE) -> Iterator[str]:
+def split_markdown(text: str, limit: int = LONGEST_MESSAGE) -> Iterator[str]:
     """Yield messages of at most `limit` units, each worked out only when it is asked for.
 
     A code block that is cut is closed and reopened, and a table repeats its header.
@@ -46,10 +46,6 @@ def iter_parts(text: str, limit: int = LONGEST_MESSAGE) -> Iterator[str]:
             yield part
         elif not rest.strip() and (words := _NOT_BLANK.search(text, read)):
             read = max(read, words.start() - _LOOK_AHEAD)  # Blank messages are not sent anyway.
-
-
-split_markdown = iter_parts
-"""The name under which the package exports it."""
 
 
 class _Block(NamedTuple):

@@ -32,18 +32,5 @@ def main(path: str) -> None:
             sources.remove(_STDIN)
 
 
-def hand_over(server: str, bridge: str) -> None:
-    """For a bridge of release 0.1.0 that outlives an upgrade. Its own server takes our stdio."""
-    line = _socket.socket(_socket.AF_UNIX)
-    line.connect(server)
-    stdio = b"".join(number.to_bytes(4, sys.byteorder) for number in (0, 1))
-    address = bridge.encode(errors="surrogateescape")
-    line.sendmsg([address], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, stdio)])
-    line.recv(1)
-
-
 if __name__ == "__main__":
-    if sys.argv[2:]:
-        hand_over(*sys.argv[1:])
-    else:
-        main(sys.argv[1])
+    main(sys.argv[1])
