@@ -15,6 +15,7 @@ import msgspec
 from clawhold.bridge.options import Options
 from clawhold.daemon.home import Home
 from clawhold.errors import SetupError
+from clawhold.hosts.acp import AcpHost
 from clawhold.hosts.claude import ClaudeHost
 from clawhold.hosts.codex import CodexHost
 from clawhold.hosts.command import CommandHost
@@ -58,8 +59,6 @@ class Config(Options):
             raise SetupError(f"--host {kind} needs a program: --host {kind} -- PROGRAM [ARGUMENTS]")
         if kind == "command":
             return CommandHost(self.command, stoppable=not self.unstoppable)
-        from clawhold.hosts.acp import AcpHost  # Takes a second, and 30 MiB.
-
         return AcpHost(self.command)
 
     def other_hosts(self) -> list[ProgramHost]:
