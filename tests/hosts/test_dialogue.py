@@ -353,7 +353,7 @@ def test_a_codex_plan_keeps_the_turn_open_and_survives_a_crash():
     lines = [{"method": method, "params": {"threadId": "t", **rest}} for method, rest in notices]
     events = [event for line in lines for event in output.translate(line)]
     assert events == [Said("My plan:", "answer")]
-    assert list(output.last_words()) == [Said("# Plan\n1. do", "answer")]
+    assert list(output.release_all()) == [Said("# Plan\n1. do", "answer")]
 
 
 @pytest.mark.parametrize("version", ["2.1.247", "2.0.999", "1.9.300"])

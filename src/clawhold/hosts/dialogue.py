@@ -40,11 +40,11 @@ class Dialogue(abc.ABC):
         """Yield the turn's events, up to its `Answer`. Closing this ends every task."""
         try:
             async for message in self._process.messages():
-                news = list(self._translate(message)) or [Working()]
-                if is_over := isinstance(news[-1], Answer | HostError):
+                events = list(self._translate(message)) or [Working()]
+                if is_over := isinstance(events[-1], Answer | HostError):
                     # Before any yield, so that no follow-up is sent to a turn that has ended.
                     await self._end_tasks()
-                for event in news:
+                for event in events:
                     if isinstance(event, HostError):
                         raise event
                     yield event
@@ -53,14 +53,14 @@ class Dialogue(abc.ABC):
                 # After the yields, so that the model's words come before its question.
                 self._react(message)
             await self._end_tasks()
-            for event in self._last_words():
+            for event in self._unsent_text():
                 yield event
             raise await self._process.failure()
         finally:
             await self._end_tasks()
 
     @abc.abstractmethod
-    def _last_words(self) -> Iterator[Event]:
+    def _unsent_text(self) -> Iterator[Event]:
         """The text that was still held back when the host died."""
 
     def _begin_steering(self) -> None:

@@ -100,10 +100,10 @@ def ended_with_turn() -> Iterator[None]:
 
 @functools.cache
 def _install_hook() -> None:
-    sys.addaudithook(_see)
+    sys.addaudithook(_on_audit_event)
 
 
-def _see(event: str, arguments: tuple[Any, ...]) -> None:
+def _on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:
     if event in _NEW_PROCESS and (work := _current.get()):
         is_keeper = keeper.__name__ in repr(arguments[1:2])
         if work.earlier_children is None and not is_keeper:

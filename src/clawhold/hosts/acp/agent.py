@@ -106,7 +106,7 @@ class AcpAgent:
         while True:
             if not command:  # A command goes alone: all that follows it would be its arguments.
                 text, self._untold = "\n\n".join([*self._untold, text]).rstrip(), []
-            blocks = [*images, {"type": "text", "text": command or _defused(text)}]
+            blocks = [*images, {"type": "text", "text": command or _as_plain_text(text)}]
             watch = Watch(turn, self.process, consent, has_addon=self.has_addon)
             running = self._prompt = RunningPrompt(turn, session, watch)
             try:
@@ -160,6 +160,6 @@ class AcpAgent:
             await self.kill()
 
 
-def _defused(text: str) -> str:
+def _as_plain_text(text: str) -> str:
     """Keep a leading slash from being run as one of the agent's own commands."""
     return f"Message: {text}" if text.lstrip().startswith("/") else text

@@ -37,7 +37,7 @@ class ClaudeDialogue(Dialogue):
     def _translate(self, message: Json) -> Iterator[Event | HostError]:
         return self._output.translate(message)
 
-    def _last_words(self) -> Iterator[Event]:
+    def _unsent_text(self) -> Iterator[Event]:
         return self._output.release("answer")
 
     def _react(self, message: Json) -> None:

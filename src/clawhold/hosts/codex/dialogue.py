@@ -51,8 +51,8 @@ class CodexDialogue(Dialogue):
     def _translate(self, message: Json) -> Iterator[Event | HostError]:
         return self._output.translate(message)
 
-    def _last_words(self) -> Iterator[Event]:
-        return self._output.last_words()
+    def _unsent_text(self) -> Iterator[Event]:
+        return self._output.release_all()
 
     def _hold_follow_ups_during_a_tool(self, message: Json) -> None:
         """Codex would only keep them until the call returns, and it cannot give one back."""

@@ -63,7 +63,7 @@ class Output:
         """The held text, now that no tool call has followed it."""
         return (Said(said.text, "answer") for said in self.release())
 
-    def last_words(self) -> Iterator[Said]:
+    def release_all(self) -> Iterator[Said]:
         """All that is still held when the turn fails."""
         yield from self.release_as_answer()
         if self.plan:
@@ -154,7 +154,7 @@ class Output:
                 yield self._meter.compacted
             yield Answer("\n\n".join(said.text for said in self.release()))
             return
-        yield from self.last_words()
+        yield from self.release_all()
         error = as_object(turn.get("error"))
         detail = as_text(error.get("message")) or f"The turn was {turn.get('status')}."
         yield HostError(detail, causes.of_codex_error(error), until=self._meter.limit_ends_at)

@@ -233,9 +233,9 @@ class Keeper:
             self._is_dismissed |= any(n in _EXIT_SIGNALS for n in os.read(self._signals, 2**16))
         return ready
 
-    def _tell(self, **news: object) -> None:
+    def _tell(self, **report: object) -> None:
         with contextlib.suppress(OSError):
-            self._bridge.sendall(json.dumps(news).encode() + b"\n")
+            self._bridge.sendall(json.dumps(report).encode() + b"\n")
 
 
 def children_of(pid: int) -> set[int]:

@@ -56,7 +56,7 @@ class KeeperHandle:
     def living_pid(self) -> int | None:
         return self._process.pid if self._process.poll() is None else None
 
-    def last_words(self) -> str:
+    def read_stderr(self) -> str:
         """What it has written to stderr: a traceback, if it failed."""
         try:
             return self._stderr.recv(2**16, socket.MSG_DONTWAIT).decode(errors="replace").strip()

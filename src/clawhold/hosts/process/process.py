@@ -73,7 +73,7 @@ class Process:
         }
         self._pool = POOLS[role]
         self._loop = asyncio.get_running_loop()
-        self._news: Json = {}
+        self._keeper_reports: Json = {}
         """All that the keeper has said."""
         self._unread = b""
         self._keeper_error = ""
@@ -109,7 +109,7 @@ class Process:
                 async with asyncio.timeout(wait):
                     await self._exited.wait()
         await self._end("release")
-        if not self._news.get("reusable"):
+        if not self._keeper_reports.get("reusable"):
             self._report_leftovers(set(), self._marker)
 
     def spare_leftovers(self) -> None:
@@ -128,7 +128,7 @@ class Process:
         if self._has_keeper and not (self._suspended or self._is_ending):
             from clawhold.hosts.process.strays import suspend_strays
 
-            pid, parent = self._news.get("pid", 0), self._keeper.living_pid()
+            pid, parent = self._keeper_reports.get("pid", 0), self._keeper.living_pid()
             if pid and self.is_running:  # At once: finding the others takes a moment.
                 with contextlib.suppress(OSError):
                     os.killpg(pid, signal.SIGSTOP)
@@ -201,7 +201,7 @@ class Process:
     @property
     def exit_code(self) -> int | None:
         """None until it has exited, and if it never started or its keeper was lost."""
-        return self._news.get("exit")
+        return self._keeper_reports.get("exit")
 
     async def succeeded(self) -> bool:
         await self._exited.wait()
@@ -210,10 +210,10 @@ class Process:
     async def failure(self) -> HostError:
         """Wait for the program's exit, and describe it as the failure of a turn."""
         await self._exited.wait()
-        if "error" in self._news:
-            cause = Cause.MISSING if self._news["missing"] else Cause.CRASH
-            return HostError(self._news["error"], cause)
-        if self._keeper_error and "exit" not in self._news:
+        if "error" in self._keeper_reports:
+            cause = Cause.MISSING if self._keeper_reports["missing"] else Cause.CRASH
+            return HostError(self._keeper_reports["error"], cause)
+        if self._keeper_error and "exit" not in self._keeper_reports:
             return KeeperError(f"clawhold's keeper process failed: {self._keeper_error}")
         match self.exit_code:
             case None:
@@ -222,12 +222,14 @@ class Process:
                 ending = f"killed by signal {-code}"
             case code:
                 ending = f"exit code {code}"
-        last_words = _TERMINAL_CODES.sub(b"", self._pipes.stderr_tail).decode(errors="replace")
-        return HostError(f"{last_words.strip()}\n({ending})".strip())
+        stderr = _TERMINAL_CODES.sub(b"", self._pipes.stderr_tail).decode(errors="replace")
+        return HostError(f"{stderr.strip()}\n({ending})".strip())
 
     def _report_leftovers(self, children: set[int], marker: str = "") -> None:
         # Until the keeper has named the program, it cannot be told from the others.
-        orphans = children - {self._news["pid"]} if "pid" in self._news else set()
+        orphans = (
+            children - {self._keeper_reports["pid"]} if "pid" in self._keeper_reports else set()
+        )
         if (orphans or marker) and (report := LEFTOVERS.get(None)):
             report(orphans, marker)
 
@@ -278,18 +280,18 @@ class Process:
             data = b""
         *lines, self._unread = (self._unread + data).split(b"\n")
         for line in lines:
-            self._news |= read_object(line)
-        if "exit" in self._news or "error" in self._news:
+            self._keeper_reports |= read_object(line)
+        if "exit" in self._keeper_reports or "error" in self._keeper_reports:
             self._see_exit()
-        if "survivors" in self._news:
+        if "survivors" in self._keeper_reports:
             self._has_keeper = False
             self._loop.remove_reader(self._keeper.socket)
-            if self._news["reusable"]:
+            if self._keeper_reports["reusable"]:
                 self._pool.put_back(self._keeper)
             else:
                 self._keeper.dismiss()
                 self._loop.call_later(_RESTOCK_AFTER / 10, self._pool.stock)
-            self._ended.set_result(self._news["survivors"])
+            self._ended.set_result(self._keeper_reports["survivors"])
         elif not data:
             self._lose_keeper()
 
@@ -303,14 +305,16 @@ class Process:
 
         self._has_keeper = False
         self._loop.remove_reader(self._keeper.socket)
-        if last_words := self._keeper.last_words():
-            log.error("The keeper process failed:\n%s", last_words)
-            self._keeper_error = (
-                _TERMINAL_CODES.sub(b"", last_words.encode()).decode().splitlines()[-1]
-            )
+        if stderr := self._keeper.read_stderr():
+            log.error("The keeper process failed:\n%s", stderr)
+            self._keeper_error = _TERMINAL_CODES.sub(b"", stderr.encode()).decode().splitlines()[-1]
         # A frozen keeper is killed last: until then, no orphan can get away from it.
         sweep = self._loop.run_in_executor(
-            None, kill_strays, self._news.get("pid", 0), self._marker, self._keeper.living_pid()
+            None,
+            kill_strays,
+            self._keeper_reports.get("pid", 0),
+            self._marker,
+            self._keeper.living_pid(),
         )
         sweep.add_done_callback(lambda _: self._keeper.dismiss(by_force=True))
         sweep.add_done_callback(lambda _: self._see_exit())
