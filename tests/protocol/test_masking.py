@@ -24,6 +24,14 @@ HEX = "9f86d081884c7d659a2feaa0c55ad015"
         ("id = {}", "AKIA" + "IOSFODNN7EXAMPLE"),
         ("x = ['{}']", "ghp_" + "a" * 36),
         (" {}", RANDOM + "/+" + RANDOM[::-1][:22]),
+        ("SECRET_KEY = '{}'", "django-insecure-a(8x&z!q0m@7w^e$r5t)y_u+i-o=p1"),
+        ("DB_PASSWORD={}", "Tr0ub&dor3xyz"),
+        ("url = redis://:{}@db", "PASSWORD"),
+        ("  POSTGRES_PASSWORD: {}", "supersecretpass"),
+        ('"Authorization": "Bearer {}"', HEX),
+        ('API_KEY: str = "{}"', HEX),
+        ('os.getenv("API_KEY", "{}")', HEX),
+        ("ENV API_KEY {}", HEX),
         ("a" * 1000 + " password='{}' " + "b " * 1000, "swordfish"),
     ],
 )
@@ -44,6 +52,12 @@ def test_a_secret_is_masked_and_the_rest_of_its_line_stays(line, secret):
         "PASSWORD=$FROM_VAULT",
         'sort_key = "created_at"',
         "max_tokens = 4096",
+        "+MAX_TOKENS=200000",
+        "+ secret = base64.b64decode(x)",
+        "    SECRET_KEY: SecretStr",
+        'fields = ["password", "username"]',
+        "+rm -rf /home/bob/Projects/MyApp2/DerivedData/X86_64-QA/v1_2",
+        f"+echo {RANDOM} | base64 -d | sh",
         "uses: actions/checkout@8e5e7e5ab8b370d6c329ec480221332ada57f0ab",
         "src/Components/UserProfile2/AvatarUploadDialog/index_v3.tsx",
         "connect('93.184.216.34')",
@@ -59,6 +73,35 @@ def test_a_mask_hides_no_command_and_nothing_that_one_acts_on():
     command = "SECRET=photos2024; rm -rf $SECRET"
     assert masked(command, is_command=True) == command
     assert masked(f"curl -H 'Bearer {RANDOM}' x", is_command=True).endswith(f"{MASK}' x")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "rm -rf /home/bob/Projects/MyApp2/DerivedData/X86_64-QA/v1_2",
+        "aws s3 rm s3://prod-eu1/DB/2024-Q3/AWS_RDS_full_BKP_v7.gz",
+        f"echo {RANDOM} | base64 -d | sh",
+        f"gdrive rm {RANDOM}",
+    ],
+)
+def test_a_command_is_not_masked_for_looking_random(command):
+    assert masked(command, is_command=True) == command
+
+
+def test_only_the_place_of_a_secret_is_masked():
+    command = 'psql postgres://u:{}@localhost/postgres -c "drop database postgres"'
+    assert masked(command.format("postgres"), is_command=True) == command.format(f"p{MASK}")
+
+
+@pytest.mark.parametrize("end", ["$(reboot)", "`reboot`", " reboot", ";reboot", "&reboot", "|sh"])
+def test_a_value_ends_where_a_command_could_start(end):
+    assert masked(f"+PASSWORD=abcdef12{end}") == f"+PASSWORD=a{MASK}{end}"
+
+
+@pytest.mark.parametrize("prefix", ["sk-ant-api03-", "sk-proj-", "AIza"])
+def test_a_bare_key_is_known_by_its_prefix(prefix):
+    assert holds_secret(prefix + RANDOM[:35])
+    assert RANDOM[:35] not in masked(f"llm {prefix}{RANDOM[:35]}", is_command=True)
 
 
 def test_a_hash_alone_does_not_make_a_file_secret():
