@@ -19,11 +19,19 @@ _GIT_HOOK_PREFIXES = (
     *("reference-transaction", "fsmonitor-watchman", "sendemail-validate"),
 )
 """`core.hooksPath` can name any folder, so a hook is known by its name."""
-_OUTPUT = re.compile(
-    r"node_modules|target|venv|__pycache__|\.[\w.-]*cache|\.coverage(\..*)?|\.ds_store|.*\.sw[op]"
+_CACHE = re.compile(
+    r"node_modules|\.?venv|__pycache__|\.[\w.-]*cache|\.coverage(\..*)?|\.ds_store|.*\.sw[op]"
     r"|\.(hypothesis|tox|nox|nyc_output|benchmarks|testmondata|next|nuxt|turbo|svelte-kit|gradle)"
 )
-"""What tests, builds and editors write as they go. They fail or complain where they cannot."""
+"""What tests, installers and editors write. It holds others' settings, so only its top is read."""
+_OUTPUT = {"dist", "build", "_build", "out", "target", "coverage", "htmlcov", "_site", ".output"}
+_KNOWN_TO_RUN = {
+    *(".envrc", ".git", ".githooks", ".husky", ".pre-commit-config.yaml", ".lefthook.yml"),
+    *(".github", ".gitlab-ci.yml", ".circleci", ".vscode", ".idea", ".devcontainer", ".zed"),
+    *(".claude", ".codex", ".agents", ".cursor", ".gemini", ".opencode", ".mcp.json"),
+    *(".cargo", ".npmrc", ".yarnrc.yml", ".pnpmfile.cjs", ".mise.toml", ".nvim.lua", ".exrc"),
+}
+"""Builds write hidden files of their own, so these are the only ones that count in their output."""
 _BARE_REPOSITORY = {"HEAD", "objects", "refs"}
 
 
@@ -33,22 +41,51 @@ def may_run_later(path: Path) -> bool:
     return any(map(_is_setting, names)) or _is_hook(path.name.casefold())
 
 
-def find_later_files(root: Path) -> Iterator[Path]:
-    """The nearest come first, and a folder stands for all that is in it. No link is followed."""
-    folders = deque([str(root)])
+def find_later_files(root: Path, *, with_output: bool = True) -> Iterator[Path]:
+    """The nearest come first, and a folder stands for all that is in it. No link is followed.
+
+    Those in output folders come last, since there may be very many files to go through.
+    """
+    folders, output = deque([str(root)]), []
     while folders:
-        with contextlib.suppress(OSError), os.scandir(folders.popleft()) as listing:
-            entries = list(listing)
-            is_bare = _BARE_REPOSITORY.issubset(entry.name for entry in entries)
-            for entry in entries:
-                name, is_folder = entry.name.casefold(), entry.is_dir(follow_symlinks=False)
-                is_later = _is_setting(name) or (not is_folder and _is_hook(name))
-                if (is_later or is_folder) and _OUTPUT.fullmatch(name):
-                    continue
-                if is_later or (is_bare and name == "config"):
-                    yield Path(entry)
-                elif is_folder:
-                    folders.append(entry.path)
+        entries = _entries(folders.popleft())
+        yield from _bare_config(entries)
+        for entry in entries:
+            name, is_folder = entry.name.casefold(), entry.is_dir(follow_symlinks=False)
+            is_later = _is_setting(name) or (not is_folder and _is_hook(name))
+            if (is_later or is_folder) and (name in _OUTPUT or _CACHE.fullmatch(name)):
+                output += [entry] if is_folder else []
+            elif is_later:
+                yield Path(entry)
+            elif is_folder:
+                folders.append(entry.path)
+    if with_output:
+        yield from _in_output(output)
+
+
+def _in_output(folders: list[os.DirEntry[str]]) -> Iterator[Path]:
+    names = _KNOWN_TO_RUN | _VISIBLE_SETTINGS
+    while folders:
+        entries = _entries((folder := folders.pop()).path)
+        is_cache = _CACHE.fullmatch(folder.name.casefold())
+        yield from _bare_config(entries)
+        for entry in entries:
+            name, is_folder = entry.name.casefold(), entry.is_dir(follow_symlinks=False)
+            if name in names or (not is_folder and _is_hook(name)):
+                yield Path(entry)
+            elif is_folder and not is_cache:
+                folders.append(entry)
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    with contextlib.suppress(OSError), os.scandir(folder) as listing:
+        return list(listing)
+    return []
+
+
+def _bare_config(entries: list[os.DirEntry[str]]) -> list[Path]:
+    is_bare = _BARE_REPOSITORY.issubset(entry.name for entry in entries)
+    return [Path(each) for each in entries if each.name.casefold() == "config"] if is_bare else []
 
 
 def _is_setting(name: str) -> bool:

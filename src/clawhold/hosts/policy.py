@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ _READ_ONLY = Decision(False, "The owner runs you read-only, so this is not allow
 
 _MOST_CLOSED = 200
 """Each is a mount that every command of a sandbox pays for."""
+_UNNAMEABLE = re.compile(r"[][*?\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,14 @@ class Policy:
     def closed_paths(self) -> list[Path]:
         """What a sandbox must keep from being written under `edits`, of the files there are now.
 
-        This goes through the workdir, so call it in a thread.
+        Left out, for the check on new files to watch, are those that a sandbox cannot name and
+        those that a build must be able to replace. This reads folders, so call it in a thread.
         """
-        nearest = itertools.islice(find_later_files(self.workdir), _MOST_CLOSED)
-        return [*self.private_folders, *self._linked_settings(), *nearest]
+        root = real_path(self.workdir)
+        later = find_later_files(root, with_output=False)
+        nearest = itertools.islice(later, _MOST_CLOSED)
+        paths = [*self.private_folders, *self.linked_settings(), *nearest]
+        return [path for path in paths if is_nameable(path) and is_nameable(real_path(path))]
 
     def _touches_only_notes(self, action: Action) -> bool:
         if not (self.notes_folder and action.paths and action.kind in ("read", "change")):
@@ -75,11 +81,11 @@ class Policy:
             return False
         if not to_change:
             return True
-        if _is_shared(real) or self._is_within(real, self._linked_settings()):
+        if _is_shared(real) or self._is_within(real, self.linked_settings()):
             return False
         return not may_run_later(real.relative_to(root))
 
-    def _linked_settings(self) -> list[Path]:
+    def linked_settings(self) -> list[Path]:
         """The links among the settings. What they lead to is a setting too, whatever its name."""
         patterns = (".*", ".claude/*", ".codex/*", ".git/hooks", ".git/hooks/*")
         return [path for each in patterns for path in self.workdir.glob(each) if path.is_symlink()]
@@ -93,6 +99,11 @@ class Policy:
 
 def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))  # `Path.resolve` raises on a loop of links.
+
+
+def is_nameable(path: Path) -> bool:
+    """A sandbox's config is UTF-8, and takes a path with `*`, `?` or brackets for a pattern."""
+    return not _UNNAMEABLE.search(str(path))
 
 
 def _is_shared(real: Path) -> bool:

@@ -11,11 +11,12 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from clawhold.hosts.later_files import find_later_files
-from clawhold.hosts.policy import Policy, real_path
+from clawhold.hosts.policy import Policy, is_nameable, real_path
 from clawhold.hosts.showing import as_diff, text_of
 
 Stamps = dict[bytes, int]
 """When each file was last changed, in nanoseconds, by its path."""
+_GIT_SETTINGS = ("config", "config.worktree", "commondir", "rebase-merge/git-rebase-todo")
 
 
 class Approved(NamedTuple):
@@ -52,7 +53,11 @@ class Baseline(Struct, frozen=True):
 
     def unseen(self, notes: Path | None) -> Stamps:
         found: Stamps = {}
-        for path in find_later_files(self.folder):
+        linked = map(real_path, Policy("edits", self.folder).linked_settings())
+        unclosed = [
+            path for path in linked if self.folder in path.parents and not is_nameable(path)
+        ]
+        for path in (*find_later_files(self.folder), *unclosed):
             if self.closed.get(bytes(path)) == _folders_inode(path):
                 continue
             for file in _files_in(path):
@@ -89,9 +94,11 @@ def _folders_inode(path: Path) -> int:
 def _files_in(path: Path) -> Iterator[Path]:
     if path.is_symlink() or not path.is_dir():
         yield path
-    elif path.name == ".git":  # Of a new repository, only these can name a program.
-        hooks = (hook for hook in path.glob("hooks/*") if hook.suffix != ".sample")
-        yield from (*hooks, path / "config", path / "commondir")
+    elif path.name == ".git":  # Of a repository, only these can name a program.
+        inner_heads = (*path.glob("modules/**/HEAD"), *path.glob("worktrees/*/HEAD"))
+        for folder in (path, *(head.parent for head in inner_heads)):
+            yield from (hook for hook in folder.glob("hooks/*") if hook.suffix != ".sample")
+            yield from (folder / name for name in _GIT_SETTINGS)
     else:
         with contextlib.suppress(OSError):
             for inner in path.iterdir():
