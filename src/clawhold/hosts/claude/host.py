@@ -13,7 +13,7 @@ from clawhold.hosts.claude import guests, sessions
 from clawhold.hosts.claude.actions import READING_TOOLS
 from clawhold.hosts.claude.dialogue import ClaudeDialogue
 from clawhold.hosts.claude.requests import Requests
-from clawhold.hosts.claude.sandbox import past_links, sandbox_settings
+from clawhold.hosts.claude.sandbox import folder_with_rg, past_links, sandbox_settings
 from clawhold.hosts.claude.settings import config_folder, left_out, read_settings
 from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, SessionOpenError, Setup, Turn
 from clawhold.hosts.listing import Listed, ListsSessions
@@ -121,19 +121,25 @@ class ClaudeHost(ProgramHost, ListsSessions):
 
     async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
         await self._refuse_if_open_at_desk(turn)
+        self.follow_program()
+        with folder_with_rg(self.argv[0], self.env) as with_rg:
+            async with contextlib.aclosing(self._run(turn, with_rg)) as events:
+                async for event in events:
+                    yield event
+
+    async def _run(self, turn: Turn, with_rg: Sequence[Path]) -> AsyncGenerator[Event, None]:
         # A background task would start turns of its own, which no stop can see.
         env = {**self.env, **{f"CLAUDE_CODE_DISABLE_{name}": "1" for name in _LATER_FEATURES}}
         if turn.slash_text and "@" in turn.prompt:
             # Beside a command, "@/path" would be read in with no regard for the permissions.
             env["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"
-        self.follow_program()
         argv, start = self._argv(turn), _Start()
         if turn.role == "guest":
             arguments, env = guests.furnish(self._guests_folder, env)
         else:
-            start = await self._settle_start(turn)
+            start = await self._settle_start(turn, with_rg)
             arguments = _owners_arguments(turn, start)
-            env |= past_links(env) if start.sandbox and turn.permissions != "full" else {}
+            env |= past_links(env, with_rg) if start.sandbox and turn.permissions != "full" else {}
         requests = Requests(turn, start.working_mode, start.readable)
         async with Process(argv + arguments, cwd=turn.workdir, env=env, role=turn.role) as process:
             dialogue = ClaudeDialogue(process, turn, requests)
@@ -142,7 +148,7 @@ class ClaudeHost(ProgramHost, ListsSessions):
                     yield event
             await process.release()
 
-    async def _settle_start(self, turn: Turn) -> _Start:
+    async def _settle_start(self, turn: Turn, with_rg: Sequence[Path]) -> _Start:
         env, program = self.env, self.argv[0]
         settings = await asyncio.to_thread(read_settings, turn.workdir, env)
         findings = [*settings.links, *settings.would_run]
@@ -156,6 +162,7 @@ class ClaudeHost(ProgramHost, ListsSessions):
             request = await asyncio.to_thread(settings.project.request, shown)
             is_trusted = (await turn.permit(request)).is_granted
         mode = "acceptEdits" if settings.accepts_edits(trusts_folder=is_trusted) else "default"
+        readable += with_rg
         sandbox = await asyncio.to_thread(sandbox_settings, turn, settings, env, readable)
         return _Start(mode, None if is_trusted else rules, sandbox, readable)
 

@@ -1,13 +1,17 @@
 """How far unasked commands reach in Claude Code's own sandbox, where the owner has it on."""
 
+import contextlib
 import os
-from collections.abc import Mapping, Sequence
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from clawhold.hosts.claude.settings import Settings, config_folder
+from clawhold.hosts.claude.settings import Settings
 from clawhold.hosts.host import Turn
-from clawhold.hosts.policy import real_path
-from clawhold.hosts.reach import SYSTEM, hidden_variables, home_of
+from clawhold.hosts.policy import is_nameable, real_path
+from clawhold.hosts.reach import SYSTEM, hidden_variables, home_of, is_within
+from clawhold.hosts.repository import Repository
 from clawhold.lenient import Json, as_object
 
 _AUTO_ALLOW = "autoAllowBashIfSandboxed"
@@ -29,25 +33,62 @@ def sandbox_settings(
         return {}
     root, private = real_path(turn.workdir), [f for f in turn.private_folders if f.exists()]
     closed = {path for path in map(real_path, turn.policy.closed_paths()) if root in path.parents}
-    # Claude Code itself shuts git's hooks and config, and leaves the rest open for a commit.
-    closed -= {root / ".git"}
-    # Its shell gets functions such as `rg` from a snapshot.
-    readable = [*readable, config_folder(env) / "shell-snapshots"]
+    # Claude Code opens a linked worktree's git folder to its sandbox, wherever that is.
+    if (repository := Repository.around(root)) and is_nameable(repository.git_folder):
+        closed.add(real_path(repository.git_folder))
+    folders, beside = _around_linked_programs(env, readable)
     hidden = [name for name in hidden_variables(env) if name.isascii() and name.isidentifier()]
     return {
         **({_AUTO_ALLOW: True} if is_allowed else {}),
         "filesystem": {
-            "denyRead": ["/", *map(str, private)],
-            "allowRead": [*SYSTEM, *map(str, readable)],
+            "denyRead": ["/", *map(str, [*private, *beside])],
+            "allowRead": [*SYSTEM, *map(str, [*readable, *folders])],
             "denyWrite": sorted(map(str, {*closed, *private})),
         },
         "credentials": {"envVars": [{"name": name, "mode": "deny"} for name in hidden]},
     }
 
 
-def past_links(env: Mapping[str, str]) -> dict[str, str]:
+def _around_linked_programs(
+    env: Mapping[str, str], readable: Sequence[Path]
+) -> tuple[list[Path], list[Path]]:
+    """The sandbox shows a link only with its folder. So: those folders, and what to hide there."""
+    folders, beside = [], []
+    on_path = {real_path(Path(folder)) for folder in os.get_exec_path(env)}
+    for folder in {real_path(path.parent) for path in readable if path.is_symlink()} & on_path:
+        others = [p for p in folder.iterdir() if not (p.is_symlink() or is_within(p, readable))]
+        if all(map(is_nameable, others)) and not home_of(env).is_relative_to(folder):
+            folders.append(folder)
+            beside += others
+    return folders, beside
+
+
+@contextlib.contextmanager
+def folder_with_rg(program: str, env: Mapping[str, str]) -> Iterator[list[Path]]:
+    """A folder for PATH, if it lacks `rg`. Claude Code's binary is ripgrep under that name.
+
+    Its own `rg` is a function in a snapshot of the owner's shell, whose aliases can hold passwords.
+    """
+    binary = real_path(Path(program))
+    is_native = binary.name in ("claude.exe", "claude") or binary.parent.name == "versions"
+    if shutil.which("rg", path=env.get("PATH")) or not is_native or _is_script(binary):
+        yield []
+        return
+    with tempfile.TemporaryDirectory(prefix="clawhold-") as folder:
+        Path(folder, "rg").symlink_to(binary)
+        yield [real_path(Path(folder))]
+
+
+def _is_script(program: Path) -> bool:
+    with contextlib.suppress(OSError), program.open("rb") as file:
+        return file.read(2) == b"#!"
+    return True
+
+
+def past_links(env: Mapping[str, str], more_folders: Sequence[Path]) -> dict[str, str]:
     """The sandbox shows what an allowed link leads to, but not the link. These name the former."""
     folders = [Path(folder) for folder in os.get_exec_path(env) if Path(folder).is_absolute()]
+    folders += more_folders
     path = dict.fromkeys([*os.get_exec_path(env), *(str(real_path(each)) for each in folders)])
     config = home_of(env) / (env.get("GIT_CONFIG_GLOBAL") or ".gitconfig")
     linked = {"GIT_CONFIG_GLOBAL": str(real_path(config))} if config.is_symlink() else {}
