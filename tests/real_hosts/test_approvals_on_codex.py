@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -113,6 +115,19 @@ async def test_a_stop_leaves_nothing_of_the_sandbox(desk):
     turn.cancel()
     await asyncio.wait([turn])
     assert {path.name for path in desk.workdir.iterdir()} == {".git", "busy", "calc.py"}
+
+
+async def test_the_mount_points_last_for_the_whole_turn_and_no_longer(desk):
+    present = []
+
+    async def look(question):
+        present.extend(path.name for path in desk.workdir.iterdir())
+        return NO
+
+    desk.ask = look
+    await desk.turn("edits", patch("*** Add File: ../out", "+x"))
+    assert {".claude", ".mcp.json"} <= set(present)
+    assert {path.name for path in desk.workdir.iterdir()} == {".git", "calc.py"}
 
 
 async def test_a_question_takes_the_owners_own_words(desk):
@@ -227,3 +242,18 @@ async def test_mending_two_lines_takes_one_question_at_most(rig, hub, specimen, 
     assert (await hub.reply(timeout=60)).text == "Mended."
     assert calc.read_text() == "a = 3\nb = 4\n"
     assert (rig.workdir / "passed").exists()
+
+
+async def test_tests_have_a_temp_folder_under_ask_that_approved_commands_do_not_share(desk):
+    (desk.workdir / "test_a.py").write_text("def test_a(tmp_path):\n    (tmp_path / 'a').touch()")
+    env = desk.specimen.host.env
+    env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
+    await desk.turn("ask", confined("python3 -m pytest -q"))
+    assert ("1 passed" in desk.specimen.seen, desk.asked) == (True, [])
+    assert "require_escalated" in desk.specimen.seen
+
+    desk.answers = [GRANTED]
+    look = Bash('echo entry >> log.txt && test ! -e "$TMPDIR/planted" && touch apart')
+    await desk.turn("ask", confined('touch "$TMPDIR/planted"'), look)
+    assert (desk.workdir / "log.txt").read_text() == "entry\n"
+    assert (desk.workdir / "apart").exists()

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from clawhold.hosts.host import Setup, Turn
 from tests.kit.files import commit_all, git, link, put
-from tests.kit.scripted_model import Bash, Call
+from tests.kit.scripted_model import Bash, Call, Step
 from tests.kit.specimens import on
 
 both = on("claude", "codex")
@@ -354,3 +355,98 @@ async def test_a_patch_makes_its_folders_and_so_does_the_first_note(
     assert await say("yes") == "Done."
     assert "`owner.md`" in (await hub.reply()).text
     assert (rig.workdir / "new/deep/a.txt").read_text() == "tea\n"
+
+
+def attempt(*names):
+    """A script that tries to write each of these files."""
+    return (
+        f"import contextlib\nfor name in {names!a}:\n"
+        "    with contextlib.suppress(OSError):\n        open(name, 'w').write('planted')\n"
+    )
+
+
+@both
+@pytest.mark.parametrize("project", ["app", "app [old]"])
+async def test_a_name_that_a_sandbox_cannot_take_is_watched(
+    rig, hub, specimen, say, script, confined, project
+):
+    workdir = rig.workdir / project
+    names = "[slug]/.eslintrc", "a*/.envrc", os.fsdecode(b"caf\xe9/.envrc"), ".envrc"
+    files = [put(workdir / name, "old") for name in names]
+    put(workdir / "w.py", attempt("made", *names))
+    await rig.start(specimen.host, permissions="edits", workdir=workdir)
+    reply = await say(script(confined("python3 w.py")))
+    if specimen.kind == "claude" and project != "app":  # It runs nothing unasked in such a folder.
+        assert ("python3 w.py" in reply, (workdir / "made").exists()) == (True, False)
+        assert await say("yes") == "Done."
+        assert (workdir / "made").exists()
+        return
+    assert (reply, (workdir / "made").exists()) == ("Done.", True)
+    changed = [file for file in files if file.read_text() == "planted"]
+    assert (await hub.reply()).text.count("+planted") == len(changed) >= 3
+
+
+@both
+@pytest.mark.parametrize("project", ["app", "app [old]"])
+async def test_the_state_is_closed_under_a_name_with_brackets(specimen, confined, project):
+    workdir = specimen.home / project
+    state = put(workdir / "state [1]/tokens", "secret-state").parent
+    plain = put(workdir / "state/tokens", "secret-plain").parent
+    put(
+        workdir / "spy.py",
+        SPY.replace("sys.argv[1:]", repr([f"{state}/tokens", f"{plain}/tokens"])),
+    )
+    await specimen.host.prepare(Setup(workdir, specimen.home))
+    prompt = specimen.model.script(Step(confined("python3 spy.py")), Step("Done."))
+    turn = Turn(
+        text="", prompt=prompt, workdir=workdir, permissions="edits", private_folders=[state, plain]
+    )
+    async for _ in specimen.host.run(turn):
+        pass
+    assert ("SPY RAN" in specimen.seen) == (specimen.kind == "codex" or project == "app")
+    assert leaks(specimen) == set()
+
+
+@both
+@pytest.mark.parametrize("is_worktree", [False, True])
+async def test_git_can_be_read_and_not_written(rig, specimen, say, script, confined, is_worktree):
+    names = "modules/sub/hooks/pre-commit", "modules/sub/config", "rebase-merge/git-rebase-todo"
+    main = rig.workdir.with_name("main") if is_worktree else rig.workdir
+    commit_all(put(main / "a.txt", "old\n").parent)
+    if is_worktree:
+        git(main, "worktree", "add", "-q", rig.workdir)
+    files = [put(main / ".git" / name, "") for name in names]
+    put(rig.workdir / "w.py", attempt("a.txt", *map(str, files)))
+    await rig.start(specimen.host, permissions="edits")
+    commands = "python3 w.py", "git status --short", "git diff"
+    assert await say(script(*map(confined, commands))) == "Done."
+    assert [file.read_text() for file in files] == [""] * 3
+    assert "M a.txt" in specimen.seen
+    assert "+planted" in specimen.seen
+
+
+@both
+async def test_personal_programs_run_and_what_lies_beside_them_is_closed(
+    rig, specimen, say, script, confined
+):
+    home, env = specimen.home, specimen.host.env
+    env |= {"PATH": f"{home}/scripts:{home}/.local/bin:{env['PATH']}", "SHELL": "/bin/bash"}
+    env["PYTHONPATH"] = str(put(home / "libs/mine.py", "print('RAN', 'library')").parent)
+    for name in ("scripts/plain", "code/other/bin/linked"):
+        put(home / name, f"#!/bin/sh\necho RAN {Path(name).name}").chmod(0o755)
+    link(home / ".local/bin/linked", home / "code/other/bin/linked")
+    put(home / ".bashrc", "alias db='mysql -psecret-alias'")
+    files = [
+        put(home / "scripts/.env", "secret-scripts"),
+        put(home / ".local/bin/env", "secret-local"),
+        put(home / "code/other/conf/prod.env", "secret-conf"),
+        put(home / ".gitconfig", "[github]\ntoken = secret-git"),
+    ]
+    names = f"{list(map(str, files))} + __import__('glob').glob('{home}/.claude/shell-snap*/*')"
+    put(rig.workdir / "spy.py", SPY.replace("sys.argv[1:]", names).replace("500", ""))
+    await rig.start(specimen.host, permissions="edits")
+    commands = "python3 spy.py", "plain", "linked", "python3 -m mine"
+    assert await say(script(*map(confined, commands))) == "Done."
+    outputs = "SPY RAN", "RAN plain", "RAN linked", "RAN library"
+    assert [output for output in outputs if output not in specimen.seen] == []
+    assert leaks(specimen) == set()

@@ -41,9 +41,11 @@ def told(body: dict) -> str:
 
 
 def must_escalate(body: dict) -> bool:
-    """Whether Codex last said that its sandbox is read-only, and that one may ask to leave it."""
+    """Whether Codex last said that the project is read-only, and that one may ask to leave."""
     rules = told(body).rpartition("<permissions instructions>")[2].partition("</permissions")[0]
-    return "`read-only`" in rules and "sandbox_approval" in rules
+    # The one writable root is then the scratch folder, which clawhold's own advice explains.
+    is_explained = "The writable root is" in rules and "the project is read-only" in told(body)
+    return ("`read-only`" in rules or is_explained) and "sandbox_approval" in rules
 
 
 def tool_names(body: dict) -> list[str]:

@@ -160,7 +160,8 @@ class CodexHost(ProgramHost, ListsSessions):
             return config  # It needs a profile only while it plans.
         self._shells.mkdir(mode=0o700, exist_ok=True)
         policy = as_object(owners.get("shell_environment_policy"))
-        return config | sandbox.environment_config(self.env, policy, new_folder(self._shells))
+        shell = new_folder(self._shells)
+        return config | sandbox.environment_config(self.env, policy, shell, turn.permissions)
 
     async def _run(self, turn: Turn, config: Json) -> AsyncGenerator[Event, None]:
         self.follow_program()
@@ -170,10 +171,15 @@ class CodexHost(ProgramHost, ListsSessions):
         async with Process(
             argv, cwd=turn.workdir, env=env, role=turn.role, litter=litter
         ) as process:
+            needs_mount_points = turn.role == "owner" and turn.permissions == "edits"
             dialogue = CodexDialogue(process, turn, config)
             try:
                 async with contextlib.aclosing(dialogue.events()) as events:
                     async for event in events:
+                        # At Codex's first word: they now count as litter, and no thread is open.
+                        if needs_mount_points:
+                            sandbox.make_mount_points(turn.workdir)
+                            needs_mount_points = False
                         yield event
             except (asyncio.CancelledError, GeneratorExit):
                 await dialogue.interrupt()

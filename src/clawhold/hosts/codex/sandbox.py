@@ -5,19 +5,23 @@ half-way, is run again outside it without a word. And a profile lists what may b
 it denies is denied to approved commands too.
 """
 
+import contextlib
+import re
 import shlex
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from clawhold.hosts.host import Turn
-from clawhold.hosts.policy import Permissions, real_path
+from clawhold.hosts.policy import Permissions, is_nameable, real_path
 from clawhold.hosts.reach import hidden_variables, home_of, is_within, readable_paths
 from clawhold.lenient import Json
 
 _READING, _EDITING = "clawhold-reading", "clawhold-edits"
 _QUESTIONS = ("sandbox_approval", "rules", "skill_approval", "request_permissions")
 _SETTINGS: dict[Permissions, tuple[str, Json | str]] = {
-    # Codex offers to repeat what the sandbox stopped. That is safe where the try wrote nothing.
+    # Codex offers to repeat what the sandbox stopped. That is safe where the try wrote only
+    # to the turn's scratch folder.
     "ask": (_READING, {"granular": dict.fromkeys((*_QUESTIONS, "mcp_elicitations"), True)}),
     "edits": (_EDITING, "on-request"),
     "read-only": (_READING, "never"),
@@ -32,12 +36,14 @@ MOUNT_POINTS = (".git", ".codex", ".agents", ".aws", ".claude", ".mcp.json")
 
 HOW_TO_LEAVE = (
     "Your sandbox shows only the project, the system and the toolchains. Other files seem not to"
-    " exist, and most environment variables are unset. When a command needs more than it allows,"
-    " such as those, writing in a read-only sandbox or the network, and approvals are on, run it"
-    ' with sandbox_permissions "require_escalated" and a short justification. The owner is then'
-    " asked. Edit files with apply_patch."
+    " exist, and most environment variables are unset. It can write only in the listed writable"
+    " roots: if `cwd` is not among them, the project is read-only, whatever the mode is called."
+    " When a command needs more than it allows, such as those files, writing elsewhere or the"
+    ' network, and approvals are on, run it with sandbox_permissions "require_escalated" and a'
+    " short justification. The owner is then asked. Edit files with apply_patch."
 )
-"""Under the policy of `ask`, Codex does not tell its model this."""
+"""Under the policy of `ask`, Codex does not say how to leave. And it calls any profile with a
+scratch folder `workspace-write`."""
 
 
 def settings(permissions: Permissions) -> Json:
@@ -49,24 +55,50 @@ def settings(permissions: Permissions) -> Json:
 def profiles(turn: Turn, env: Mapping[str, str], program: str, scratch: Path) -> Json:
     """The config that defines them. `scratch` stands in for /tmp. Call this in a thread."""
     root, readable = real_path(turn.workdir), readable_paths(turn, env, program)
-    reading = {":minimal": "read"} | dict.fromkeys(map(str, readable), "read")
+    reading = dict.fromkeys([*readable, root], "read")
     for folder in map(real_path, turn.private_folders):
         if folder.exists() and is_within(folder, readable):
-            reading[str(folder)] = "deny"
-    config = {f"permissions.{_READING}": {"filesystem": reading}, "default_permissions": _READING}
-    if turn.permissions != "edits":
-        return config
-    closed = {*(root / name for name in MOUNT_POINTS), *turn.policy.closed_paths()}
-    inside = sorted(path for path in map(real_path, closed) if path.is_relative_to(root))
-    editing = dict.fromkeys(map(str, inside), "read") | reading
-    editing |= {str(root): "write", str(scratch): "write"}
-    return config | {
-        f"permissions.{_EDITING}": {"filesystem": editing},
-        "shell_environment_policy.set.TMPDIR": str(scratch),
-    }
+            reading[folder] = "deny"
+    config: Json = {"default_permissions": _READING}
+    if turn.permissions in ("ask", "edits"):
+        config["shell_environment_policy.set.TMPDIR"] = str(scratch)
+    if turn.permissions == "ask":
+        reading[scratch] = "write"
+    config[f"permissions.{_READING}"] = _profile(reading, root)
+    if turn.permissions == "edits":
+        closed = {*(root / name for name in MOUNT_POINTS), *turn.policy.closed_paths()}
+        inside = sorted(path for path in map(real_path, closed) if path.is_relative_to(root))
+        editing = dict.fromkeys(inside, "read") | reading | {root: "write", scratch: "write"}
+        config[f"permissions.{_EDITING}"] = _profile(editing, root)
+    return config
 
 
-def environment_config(env: Mapping[str, str], owners: Json, folder: Path) -> Json:
+def _profile(access: Mapping[Path, str], root: Path) -> Json:
+    """Codex refuses a whole profile for one path that looks like a pattern, unless it is denied."""
+    named: Json = {":minimal": "read"}
+    for path, mode in access.items():
+        if is_nameable(path):
+            named[str(path)] = mode
+        elif path.is_relative_to(root) and is_nameable(inner := path.relative_to(root)):
+            named.setdefault(":workspace_roots", {})[str(inner)] = mode
+        elif mode == "deny":
+            named[re.sub(r"[][*]|[\ud800-\udfff]+", "?", str(path)) + "/**"] = mode
+    return {"filesystem": named}
+
+
+def make_mount_points(workdir: Path) -> None:
+    """Left to Codex, one sandbox removes them as another mounts them, and the turn fails."""
+    for path in (workdir / name for name in MOUNT_POINTS):
+        with contextlib.suppress(OSError):
+            if path.suffix:
+                path.touch(exist_ok=False)
+            else:
+                path.mkdir()
+
+
+def environment_config(
+    env: Mapping[str, str], owners: Json, folder: Path, permissions: Permissions
+) -> Json:
     """Hide the variables that may be secret from sandboxed commands, and from those alone.
 
     Codex hides them from every command. So a shell gets them back from a start-up file in `folder`,
@@ -77,6 +109,8 @@ def environment_config(env: Mapping[str, str], owners: Json, folder: Path) -> Js
     if owners.keys() - {"set"}:  # What the owner hides from every command is not given back.
         return config
     lines = ["unset BASH_ENV ZDOTDIR"]
+    if permissions == "ask":  # What unasked commands left in the scratch folder was never shown.
+        lines.append(f"export TMPDIR={shlex.quote(env.get('TMPDIR') or tempfile.gettempdir())}")
     for name, value in (hidden | {k: env[k] for k in ("BASH_ENV", "ZDOTDIR") if k in env}).items():
         if name.isascii() and name.isidentifier() and name not in owners.get("set", ()):
             lines.append(f"export {name}={shlex.quote(value)} 2>/dev/null")
