@@ -13,7 +13,7 @@ from pathlib import Path
 from clawhold.hosts.asking import Action
 from clawhold.hosts.policy import real_path
 from clawhold.hosts.repository import Repository
-from clawhold.hosts.showing import short_path
+from clawhold.hosts.showing import short_path, text_of
 
 _WORD = re.compile(r"[\w.@/-]{1,300}")
 _MOST_SCRIPTS = 50
@@ -57,7 +57,9 @@ class Project:
         folders = filter(None, [self.root, self.workdir])
         files = {folder / name for folder in folders for name in names if name[:1] != "/"}
         inside = (f for f in sorted(files) if os.path.isfile(f) and not self.leads_out(f))  # noqa: PTH113
-        return (file for _, file in zip(range(_MOST_SCRIPTS), inside, strict=False))
+        # An empty file runs nothing, and a hook may make one as its marker.
+        scripts = (file for file in inside if text_of(file) != "")
+        return (file for _, file in zip(range(_MOST_SCRIPTS), scripts, strict=False))
 
 
 def digest_of(content: Path | str) -> str:
