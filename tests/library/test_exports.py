@@ -61,7 +61,7 @@ def names_in(expression):
     for node in ast.walk(expression):
         match node:
             case ast.Attribute(value=ast.Name(id="asyncio")):
-                pass
+                continue
             case ast.Name(id=name) | ast.Attribute(attr=name):
                 yield name
             case ast.Constant(value=str(text)):

@@ -126,7 +126,7 @@ async def test_a_command_of_a_distrusted_folder_does_not_run(rig, hub, specimen)
     (file := rig.workdir / ".claude/commands/deploy.md").parent.mkdir(parents=True)
     file.write_text("---\nallowed-tools: Bash(touch:*)\n---\nZebra !`touch made`\n")
     await rig.start(specimen.host)
-    assert "Do you trust it?" in await hub.ask("/deploy")
+    assert "Do you trust it" in await hub.ask("/deploy")
     assert await hub.ask("/deny") == "ok"
     assert not (rig.workdir / "made").exists()
     assert "Zebra" not in json.dumps(specimen.request)

@@ -56,9 +56,19 @@ class Agent:
         self.home = Home(name, home)
         self.pace = Pace()
         self.limits = Limits()
-        self.bridge: Bridge | None = None
+        self._bridge: Bridge | None = None
         """While it runs in this process."""
         self._log = logging.getLogger(f"clawhold.{name}")
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether ending `run` now would cut nothing short."""
+        return not self._bridge or self._bridge.is_idle
+
+    def announce_new_code(self, *, restarts: bool) -> None:
+        """Tell the owner that clawhold was upgraded under the running bridge."""
+        if self._bridge:
+            self._bridge.line.tell("upgrade.restarts" if restarts else "upgrade.restart_it")
 
     @property
     def is_paired(self) -> bool:
@@ -191,12 +201,12 @@ class Agent:
             control.open()
             stack.push_async_callback(control.close)
             try:
-                self.bridge = bridge
+                self._bridge = bridge
                 await bridge.run()
             except SupersededError:
                 raise SupersededError(self.home.flag) from None
             finally:
-                self.bridge = None
+                self._bridge = None
         raise AssertionError("unreachable")
 
     async def status(self) -> Json:

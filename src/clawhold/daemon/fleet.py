@@ -31,9 +31,9 @@ async def _until_upgraded(agents: Sequence[Agent], work: Coroutine[Any, Any, Non
         await until_replaced()
         is_service = supervision.is_service()
         logging.getLogger("clawhold").warning("The installed code has changed since the start.")
-        for bridge in filter(None, (agent.bridge for agent in agents)):
-            bridge.line.tell("upgrade.restarts" if is_service else "upgrade.restart_it")
-        while is_service and not all(a.bridge.is_idle for a in agents if a.bridge):
+        for agent in agents:
+            agent.announce_new_code(restarts=is_service)
+        while is_service and not all(agent.is_idle for agent in agents):
             await asyncio.sleep(_ASKS_IF_IDLE_EVERY)
         if is_service:
             running.cancel()

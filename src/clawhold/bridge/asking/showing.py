@@ -54,7 +54,7 @@ def show_action(action: Action, phrases: Phrasebook, *, may_use_file: bool = Tru
     if len(action.detail) > LONGEST_TEXT:
         raise TooLongToShowError
     is_plan = action.kind == "plan"
-    detail = masked(action.detail, is_command=action.kind == "run")
+    detail = masked(action.detail, is_command=action.kind in ("run", "use"))
     whole = tidied(detail) if is_plan else spelled_out(detail)
     is_long = may_use_file and units(whole) > _LONGEST_INLINE.get(action.kind, _LONGEST_OTHER)
     lines = [phrases.say(f"approval.{action.kind}")]
