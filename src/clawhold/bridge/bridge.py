@@ -83,7 +83,9 @@ class Bridge:
         self.sessions = OwnerSessions(chat_id, store, settings, limits.winding_up)
         self.features: list[Feature] = []
 
-        commands = CommandTable(self.features, settings, questions, store, options.question_timeout)
+        commands = CommandTable(
+            self.features, settings, questions, store, lookups, options.question_timeout
+        )
         self._maker = TurnMaker(
             store=store, tasks=tasks, options=options, limits=limits, lookups=lookups,
             questions=questions, uploads=uploads, settings=settings, pause=pause,

@@ -35,11 +35,12 @@ from clawhold.hosts.asking import Action, Decision
 from clawhold.hosts.host import Event, Turn
 from clawhold.lenient import Json
 from clawhold.protocol.frames import Frame
+from clawhold.store.sessions import Place
 from clawhold.tools.tool import Tool
 
 __all__ = [
     "Addressing", "Alarm", "Awake", "ChatCommand", "ChatSettings", "Feature", "Job", "Limits",
-    "Lookups", "Options", "Outcome", "OwnerLine", "OwnerSessions", "OwnerTurn", "Posted",
+    "Lookups", "Options", "Outcome", "OwnerLine", "OwnerSessions", "OwnerTurn", "Place", "Posted",
     "Questions", "Reply", "Tasks", "Thread", "Threads", "Timing", "Uploads", "UsagePause",
     "inside_workdir", "may_be_secret", "note_stamps", "notes_folder", "reread_machines_zone",
     "show_folder", "show_in_brief", "tool", "tools_of",
@@ -78,6 +79,8 @@ class ChatCommand:
     timing: Timing
     run: Callable[[Reply], Awaitable[None] | None] | None = None
     """A plain function is called in the reader, so nothing can come between it and its message."""
+    takes_text: bool = False
+    """Whether words may follow it. They are in `Reply.text`."""
     changes_folder: bool = False
     """Then it is a way out of a folder that is gone, and a turn that cannot start gives way."""
 

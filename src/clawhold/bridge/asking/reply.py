@@ -9,6 +9,7 @@ from clawhold.bridge.asking.questions import Kind, Question, Questions, numbered
 from clawhold.bridge.sending.outbox import Posted
 from clawhold.lenient import Json
 from clawhold.protocol.messages import Message
+from clawhold.store.sessions import Place
 from clawhold.store.unsent import Ordering
 
 T = TypeVar("T")
@@ -21,9 +22,18 @@ class Reply:
     """One run of a command."""
 
     def __init__(
-        self, questions: Questions, patience: float, message: Message | None = None
+        self,
+        questions: Questions,
+        patience: float,
+        place: Place,
+        message: Message | None = None,
+        text: str = "",
     ) -> None:
+        self.place = place
+        """Of the thread that the command is meant for."""
         self.message = message
+        self.text = text
+        """What follows the command's word."""
         self.line = questions.line
         self.phrases = questions.line.phrases
         self._questions = questions

@@ -39,7 +39,7 @@ class OwnerChat:
     def take(self, message: Message) -> None:
         """In the transaction that records it as handled."""
         me = self._maker.lookups.me
-        command = self._commands.find(message, me)
+        command = self._commands.find(message)
         self._maker.log.info("owner chat: received %s", command.word if command else "message")
         only_looks = bool(command and command.timing is Timing.AT_ONCE and command.word != "/stop")
         text = bare_text(message, me)[1]
@@ -49,7 +49,7 @@ class OwnerChat:
             self._accept(message, None)
         elif command.timing is Timing.QUEUED:
             self._accept(message, command.word)
-        elif rest := self._commands.run_at_once(command, message):
+        elif rest := self._commands.run_at_once(command, message, self.threads.main.place):
             self._store.after_commit(lambda: self._maker.tasks.spawn(rest))
 
     def revise(self, message_id: str, new: Message | None) -> None:

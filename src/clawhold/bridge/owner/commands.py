@@ -6,6 +6,7 @@ from typing import Any
 
 from clawhold.bridge.asking.questions import Questions
 from clawhold.bridge.asking.reply import Reply
+from clawhold.bridge.lookups import Lookups
 from clawhold.bridge.places.settings import ChatSettings
 from clawhold.bridge.plugin import ChatCommand, Feature
 from clawhold.bridge.queue.job import Job
@@ -16,6 +17,7 @@ from clawhold.errors import ClawholdError, StoreError
 from clawhold.lenient import Json
 from clawhold.protocol.messages import Me, Message
 from clawhold.protocol.outgoing import error_block
+from clawhold.store.sessions import Place
 from clawhold.store.store import Store
 
 
@@ -28,6 +30,7 @@ class CommandTable:
         settings: ChatSettings,
         questions: Questions,
         store: Store,
+        lookups: Lookups,
         patience: float,
     ) -> None:
         self.platforms: Sequence[ChatCommand] = ()
@@ -36,6 +39,7 @@ class CommandTable:
         self._settings = settings
         self._questions = questions
         self._store = store
+        self._lookups = lookups
         self._patience = patience
 
     @property
@@ -44,28 +48,32 @@ class CommandTable:
         features = self._features if self._settings.has_host_commands else ()
         return [command for feature in features for command in feature.commands()]
 
-    def find(self, message: Message, me: Me) -> ChatCommand | None:
+    def find(self, message: Message) -> ChatCommand | None:
+        me = self._lookups.me
         if isinstance(verdict := recognise(message, me), Command):
             return self._named(verdict.words[0])
-        word = bare_text(message, me)[1][:50].lower()
-        return next((command for command in self.hosts if command.word == word), None)
+        word, text = _split(message, me)
+        fitting = (each for each in self.hosts if each.takes_text or not text)
+        return next((command for command in fitting if command.word == word), None)
 
     def changes_folder(self, word: str | None) -> bool:
         return bool((command := self._named(word)) and command.changes_folder)
 
     def run_at_once(
-        self, command: ChatCommand, message: Message
+        self, command: ChatCommand, message: Message, place: Place
     ) -> Coroutine[Any, Any, None] | None:
         """Returns what is left to do, if it takes time."""
         assert command.run
-        reply = Reply(self._questions, self._patience, message)
+        text = _split(message, self._lookups.me)[1]
+        reply = Reply(self._questions, self._patience, place, message, text)
         if inspect.iscoroutinefunction(command.run):
             return self._run(command, reply)
         command.run(reply)
         return None
 
     async def run_queued(self, job: Job, queue: Queue) -> None:
-        reply = _QueuedReply(self._questions, self._patience, job, queue, self._store)
+        text = _split(job.messages[0], self._lookups.me)[1]
+        reply = _QueuedReply(self._questions, self._patience, job, text, queue, self._store)
         if command := self._named(job.command):
             await self._run(command, reply)
         else:  # It waited through a change of host or config.
@@ -87,13 +95,19 @@ class CommandTable:
             reply.say(f"{failed}\n{error_block(error)}")
 
 
+def _split(message: Message, me: Me) -> tuple[str, str]:
+    """A message's first word in lower case, and the text after it."""
+    word, text = [*bare_text(message, me)[1].split(maxsplit=1), "", ""][:2]
+    return word[:50].lower(), text
+
+
 class _QueuedReply(Reply):
     """From its first words on, a restart does not run the command again."""
 
     def __init__(
-        self, questions: Questions, patience: float, job: Job, queue: Queue, store: Store
+        self, questions: Questions, patience: float, job: Job, text: str, queue: Queue, store: Store
     ) -> None:
-        super().__init__(questions, patience, job.messages[0])
+        super().__init__(questions, patience, job.place, job.messages[0], text)
         self._job, self._queue, self._store = job, queue, store
 
     @property

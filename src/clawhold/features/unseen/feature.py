@@ -109,10 +109,8 @@ class UnseenFiles(Feature):
         async def ask() -> None:
             if not (files := await self._unseen()):
                 return
-            reply, question = (
-                Reply(self._questions, self._options.question_timeout),
-                await self._question(files),
-            )
+            reply = Reply(self._questions, self._options.question_timeout, self._threads.main.place)
+            question = await self._question(files)
             shown = await asyncio.to_thread(show_in_brief, question, reply.phrases)
             if (keeps := await reply.confirm(shown)) is not None:
                 await asyncio.shield(self._follow(files, keeps=keeps))
