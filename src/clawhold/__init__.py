@@ -44,6 +44,7 @@ if TYPE_CHECKING:  # The public API. At run time, `_exports` reads it from here.
     from clawhold.hosts.host import Compacted as Compacted
     from clawhold.hosts.host import Event as Event
     from clawhold.hosts.host import File as File
+    from clawhold.hosts.host import FolderChanged as FolderChanged
     from clawhold.hosts.host import FollowUp as FollowUp
     from clawhold.hosts.host import Host as Host
     from clawhold.hosts.host import HostError as HostError

@@ -55,7 +55,7 @@ class Puppet(Host):
         played = Played(turn)
         self.played.append(played)
         try:
-            if self.remembers and not turn.session:
+            if self.remembers and (turn.copies_session or not turn.session):
                 yield SessionOpened(f"session-{len(self.played)}")
             self._unseen.put_nowait(played)
             move = None

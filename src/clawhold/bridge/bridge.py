@@ -23,6 +23,7 @@ from clawhold.bridge.owner.commands import CommandTable
 from clawhold.bridge.owner.turn_maker import TurnMaker
 from clawhold.bridge.owner.worker import OwnerWorker
 from clawhold.bridge.places.host_choice import HostChoice
+from clawhold.bridge.places.room import Room
 from clawhold.bridge.places.sessions import OwnerSessions
 from clawhold.bridge.places.settings import ChatSettings
 from clawhold.bridge.places.threads import Threads
@@ -83,18 +84,22 @@ class Bridge:
         self.sessions = OwnerSessions(chat_id, store, settings, limits.winding_up)
         self.features: list[Feature] = []
 
+        room = Room(options.parallel_turns)
+
+        def new_queue() -> Queue:
+            (queue := Queue(worker, tasks, gate)).hold(pause.is_on)
+            return queue
+
+        threads = Threads(line, store, settings, new_queue, link.hub_time)
         commands = CommandTable(
-            self.features, settings, questions, store, lookups, options.question_timeout
+            self.features, settings, threads, questions, store, lookups, options.question_timeout
         )
         self._maker = TurnMaker(
             store=store, tasks=tasks, options=options, limits=limits, lookups=lookups,
-            questions=questions, uploads=uploads, settings=settings, pause=pause,
+            questions=questions, uploads=uploads, settings=settings, threads=threads, pause=pause,
             features=self.features, state=state, log=log,
         )  # fmt: skip
-        worker = OwnerWorker(self._maker, commands, awake)
-        threads = Threads(
-            chat_id, store, settings, lambda: Queue(worker, tasks, gate), link.hub_time
-        )
+        worker = OwnerWorker(self._maker, commands, room, awake)
         self.owner = OwnerChat(threads, worker, commands)
         guest_worker = GuestWorker(
             caps=GuestCaps(store, limits), tasks=tasks, options=options, lookups=lookups, line=line,
@@ -104,7 +109,7 @@ class Bridge:
         self.features += make_features(
             store=store, tasks=tasks, options=options, limits=limits, link=link, lookups=lookups,
             questions=questions, uploads=uploads, settings=settings, sessions=self.sessions,
-            threads=threads, pause=pause, awake=awake, state=state, log=log,
+            threads=threads, room=room, pause=pause, awake=awake, state=state, log=log,
         )  # fmt: skip
         self._intake = Intake(self.owner, self.guests, store, lookups, line, options, log)
         losses = self._losses = Losses(line, link, lookups, store, tasks)
@@ -232,7 +237,7 @@ class Bridge:
         with self.store.transaction():
             if not self.store.greeted.value:
                 self.store.greeted.set(True)
-                self.line.say(f"{greeting} ({self.owner.whereabouts})")
+                self.line.say(f"{greeting} ({self.owner.whereabouts})", for_model="")
 
     def _prune(self) -> None:
         self.store.prune(time.time())

@@ -19,6 +19,8 @@ class Options:
     permissions: Permissions = "ask"
     turn_timeout: float = 4 * 3600
     question_timeout: float = 3600
+    parallel_turns: int = 4
+    """How many of the owner's threads may have a turn at once."""
     friends: bool = False
     groups: bool = False
     unconfined_guests: bool = False

@@ -19,6 +19,7 @@ from clawhold.bridge.folders import show_folder
 from clawhold.bridge.local_time import reread_machines_zone
 from clawhold.bridge.lookups import Lookups
 from clawhold.bridge.options import Limits, Options
+from clawhold.bridge.places.room import Room
 from clawhold.bridge.places.sessions import OwnerSessions
 from clawhold.bridge.places.settings import ChatSettings
 from clawhold.bridge.places.threads import Thread, Threads
@@ -31,6 +32,7 @@ from clawhold.bridge.sending.uploads import Uploads, inside_workdir, may_be_secr
 from clawhold.bridge.tasks import Alarm, Tasks
 from clawhold.bridge.turn.own_files import note_stamps, notes_folder
 from clawhold.bridge.turn.voice import Voice
+from clawhold.errors import ClawholdError
 from clawhold.hosts.asking import Action, Decision
 from clawhold.hosts.host import Event, Turn
 from clawhold.lenient import Json
@@ -39,23 +41,28 @@ from clawhold.store.sessions import Place
 from clawhold.tools.tool import Tool
 
 __all__ = [
-    "Addressing", "Alarm", "Awake", "ChatCommand", "ChatSettings", "Feature", "Job", "Limits",
-    "Lookups", "Options", "Outcome", "OwnerLine", "OwnerSessions", "OwnerTurn", "Place", "Posted",
-    "Questions", "Reply", "Tasks", "Thread", "Threads", "Timing", "Uploads", "UsagePause",
-    "inside_workdir", "may_be_secret", "note_stamps", "notes_folder", "reread_machines_zone",
-    "show_folder", "show_in_brief", "tool", "tools_of",
+    "Addressing", "Alarm", "Awake", "CalledOffError", "ChatCommand", "ChatSettings", "Feature",
+    "Job", "Limits", "Lookups", "Options", "Outcome", "OwnerLine", "OwnerSessions", "OwnerTurn",
+    "Place", "Posted", "Questions", "Reply", "Room", "Tasks", "Thread", "Threads", "Timing",
+    "Uploads", "UsagePause", "inside_workdir", "may_be_secret", "note_stamps", "notes_folder",
+    "reread_machines_zone", "show_folder", "show_in_brief", "state_of", "tool", "tools_of",
 ]  # fmt: skip
 
 MakeFeatures = Callable[..., Sequence["Feature"]]
 Method = TypeVar("Method", bound=Callable[..., Awaitable[str]])
 
 
-@dataclass(frozen=True)
+class CalledOffError(ClawholdError):
+    """Raised by `Feature.prepare`: the job gets no turn. The owner is sent the text, if any."""
+
+
+@dataclass
 class OwnerTurn:
     """What a tool gets to see of a turn in the owner chat."""
 
     job: Job
     workdir: Path
+    """It follows the host into a worktree."""
     voice: Voice
     permit: Callable[[Action], Awaitable[Decision]]
     """Decides by the turn's permissions, and asks the owner where those say so."""
@@ -81,6 +88,8 @@ class ChatCommand:
     """A plain function is called in the reader, so nothing can come between it and its message."""
     takes_text: bool = False
     """Whether words may follow it. They are in `Reply.text`."""
+    writes_files: bool = False
+    """Then it is queued in the thread that it quotes, and waits while another writes there."""
     changes_folder: bool = False
     """Then it is a way out of a folder that is gone, and a turn that cannot start gives way."""
 
@@ -95,6 +104,16 @@ def tools_of(holder: object) -> list[Tool[OwnerTurn]]:
     """Its methods that are marked with `tool`."""
     marked = inspect.getmembers(type(holder), lambda member: hasattr(member, "is_tool"))
     return [Tool(getattr(holder, name)) for name, _ in marked]
+
+
+def state_of(thread: Thread, questions: Questions) -> str:
+    """In a few words, for the owner."""
+    job, seconds, phrases = thread.queue.current, thread.queue.running_for, questions.line.phrases
+    if job and questions.is_open_for(job.id):
+        return phrases.say("thread.asks")
+    if seconds is not None:
+        return phrases.say("thread.runs", time=phrases.duration(seconds))
+    return phrases.say("thread.waits" if job else "thread.idle")
 
 
 class Feature:
@@ -129,6 +148,9 @@ class Feature:
 
     def status_lines(self) -> Sequence[str]:
         return ()
+
+    async def prepare(self, job: Job) -> None:
+        """Do what must come before a job may have a turn at all. A stop cancels this."""
 
     async def before_turn(self, job: Job, turn: Turn) -> Turn:
         """Prepare a turn, or change it. A stop cancels this."""

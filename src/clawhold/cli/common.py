@@ -42,6 +42,12 @@ _RUN_OPTIONS = {
     "turn_timeout": click.option(
         "--turn-timeout", type=float, metavar="SECONDS", help="[default: 4 hours]"
     ),
+    "parallel_turns": click.option(
+        "--parallel-turns",
+        type=int,
+        metavar="N",
+        help="How many threads work at once. [default: 4]",
+    ),
     "question_timeout": click.option(
         "--question-timeout", type=float, metavar="SECONDS", help="[default: 1 hour]"
     ),

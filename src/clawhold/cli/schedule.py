@@ -39,10 +39,14 @@ def schedule() -> None:
 @click.option("--at", default="", metavar="TIME", help="Once, such as 2027-01-31T09:00.")
 @click.option("--cron", default="", metavar="FIELDS", help="Repeatedly, such as '0 9 * * MON'.")
 @click.option("--reminder", is_flag=True, help="Only send TEXT to the owner, with no turn.")
+@click.option("--model", default="", help="Another model for its turns.")
+@click.option(
+    "--check", default="", metavar="COMMAND", help="Runs first. Exit code 1 skips the turn."
+)
 @agent_option
-def add(text: str, at: str, cron: str, reminder: bool, name: str) -> None:
+def add(text: str, name: str, **details: object) -> None:
     """Add a schedule. With - as TEXT, read stdin."""
-    [added] = _order(name, text=given_text(text), at=at, cron=cron, reminder=reminder)
+    [added] = _order(name, text=given_text(text), **details)
     click.echo(f"Added {_line(added)}")
 
 

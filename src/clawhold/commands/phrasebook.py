@@ -99,15 +99,16 @@ class Phrasebook:
         tier: str,
         asking: bool = False,
         settings: Sequence[str] = (),
+        others: Sequence[str] = (),
     ) -> str:
         """The reply to `/status`. `running_for` is in seconds, and None if no turn runs."""
-        turn = self.say("status.idle")
+        turn = self.say("thread.main_idle" if others else "status.idle")
         if running_for is not None:
             turn = self.say("status.running", time=self.duration(running_for))
         if asking:
             turn += " " + self.say("status.asking")
         session = self.say("status.resumes" if resumes else "status.fresh")
-        lines = [turn, *([self.waiting(waiting)] if waiting else []), session, *settings]
+        lines = [turn, *([self.waiting(waiting)] if waiting else []), *others, session, *settings]
         return "\n".join(f"- {line}" for line in [*lines, self.say("status.tier", tier=tier)])
 
     def waiting(self, count: int) -> str:

@@ -326,6 +326,8 @@ def checked(options: Options, may_be_gone: Container[str] = ()) -> Options:
     }.items():
         if not seconds > 0:
             raise SetupError(f"The {name} timeout is a number of seconds above 0.")
+    if options.parallel_turns < 1:
+        raise SetupError("parallel-turns is a number of 1 or more.")
     if options.language and not LANGUAGE_TAG.fullmatch(options.language):
         raise SetupError(f"{options.language!r} is no language tag. Use one such as es or zh-TW.")
     if options.timezone:

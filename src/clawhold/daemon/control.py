@@ -106,10 +106,10 @@ class Control:
     def _ask(self, text: str) -> None:
         if not text.strip():
             raise ToolError("There is nothing to ask. Give a text.")
-        if (main := self._owner.threads.main).queue.waiting >= self._bridge.limits.waiting:
+        if self._owner.threads.waiting >= self._bridge.limits.waiting:
             raise ToolError("The owner chat's queue is full. Try again later.")
         heading = f"{self._line.phrase('turn.asked_at_desk')}\n{quote_block(text, 300)}"
-        self._owner.threads.request(Origin.DESK, text, main.place, heading=heading)
+        self._owner.threads.request(Origin.DESK, text, self._settings.place, heading=heading)
         self._bridge.pause.lift()
 
     async def _latest_in(self, asked_from: Path) -> str:

@@ -6,6 +6,7 @@ from clawhold.lenient import Json
 from clawhold.store.inbox import State
 from clawhold.store.sessions import Session
 from clawhold.store.store import Store
+from clawhold.store.threads import PREFIX
 
 
 def describe(store: Store | None) -> Json:
@@ -29,7 +30,8 @@ def describe(store: Store | None) -> Json:
             "resume_command": session.resume_command or None,
         }
 
-    chat_ids = [identity.owner_chat, *sessions, *(entry.item.chat_id for entry in entries)]
+    chats = (key for key in sessions if not key.startswith(PREFIX))
+    chat_ids = [identity.owner_chat, *chats, *(entry.item.chat_id for entry in entries)]
     return {
         "paired": identity.has_tokens,
         "superseded": identity.is_superseded,

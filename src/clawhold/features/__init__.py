@@ -12,6 +12,7 @@ from clawhold.bridge.plugin import (
     Options,
     OwnerSessions,
     Questions,
+    Room,
     Tasks,
     Threads,
     Uploads,
@@ -22,6 +23,7 @@ from clawhold.features.models import Models
 from clawhold.features.notes import ChangedNotes
 from clawhold.features.schedules.dispatch import Dispatcher
 from clawhold.features.schedules.feature import Scheduling
+from clawhold.features.schedules.runs import ScheduledRuns
 from clawhold.features.sessions import Resume
 from clawhold.features.settings import SettingsInWords
 from clawhold.features.slash_commands import SlashCommands
@@ -29,6 +31,9 @@ from clawhold.features.social.calls import Calls
 from clawhold.features.social.feature import Social
 from clawhold.features.task_list import TaskList
 from clawhold.features.tasks.feature import BackgroundTasks
+from clawhold.features.threads.finishing import Finishing
+from clawhold.features.threads.listing import Listing
+from clawhold.features.threads.opening import Opening
 from clawhold.features.undo.feature import Undo
 from clawhold.features.undo.history import History
 from clawhold.features.undo.snapshots import Snapshots
@@ -51,6 +56,7 @@ def make_features(
     settings: ChatSettings,
     sessions: OwnerSessions,
     threads: Threads,
+    room: Room,
     pause: UsagePause,
     awake: Awake,
     state: Path,
@@ -59,16 +65,19 @@ def make_features(
     """Each gets the few parts that it uses. The order is that of `/help`."""
     line = questions.line
     background = BackgroundTasks(line, store, threads, settings, tasks, awake, state / "tasks")
-    schedules = Scheduling(
-        line, store, Dispatcher(line, store, threads, tasks, link, limits.waiting)
-    )
+    dispatcher = Dispatcher(line, store, threads, tasks, link, limits.waiting)
+    schedules = Scheduling(line, store, dispatcher)
     snapshots = Snapshots(History(state / "snapshots", [state, *uploads.private]), log)
+    worktrees = state.parent.parent / "worktrees" / state.name
+    finishing = Finishing(threads, settings, store, room, background.works_in)
     return [
         Undo(snapshots, store, settings, uploads, tasks, background.works_in),
         ChangedNotes(line, options.workdir),
         UnseenFiles(questions, store, threads, tasks, options, state / "attachments"),
         Messaging(line, uploads),
         SettingsInWords(settings),
+        Opening(line, threads, tasks, worktrees, limits.waiting),
+        Listing(threads, sessions, questions, finishing),
         Resume(settings, sessions, log),
         Models(settings, store, pause, log),
         SlashCommands(settings, pause, lookups),
@@ -76,5 +85,6 @@ def make_features(
         TaskList([background.ongoing, schedules.ongoing]),
         background,
         schedules,
+        ScheduledRuns(line, store, threads, settings, tasks, state / "checks"),
         Social(Calls(link.account, lookups, line, store, uploads), is_on=options.social),
     ]

@@ -53,11 +53,15 @@ class UsageReport(Feature):
         self._running_tools: dict[str, str] = {}
 
     async def before_turn(self, job: Job, turn: Turn) -> Turn:
+        if job.place.thread:
+            return turn
         self._asked_model = self._settings.model
         return replace(turn, measures_context=True)
 
     def see(self, job: Job, event: Event) -> None:
         match event:
+            case _ if job.place.thread:
+                pass
             case SessionOpened():
                 self._open(event)
             case Usage():
@@ -69,6 +73,8 @@ class UsageReport(Feature):
                 self._running_tools.pop(event.id, None)
 
     async def after_turn(self, job: Job) -> None:
+        if job.place.thread:
+            return
         self._running_tools.clear()
         if self._settings.hosts.current.is_coding_agent and self._report != self._saved.value:
             self._saved.set(msgspec.structs.replace(self._report))
@@ -103,7 +109,7 @@ class UsageReport(Feature):
 
     def _session_figures(self) -> Iterator[str]:
         usage = self._report.usage
-        if self._threads.session(self._threads.main).id != self._report.session:
+        if self._threads.session(self._settings.place).id != self._report.session:
             return
         if usage.tokens and usage.most_tokens:
             yield self._line.phrase(

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import enum
+import re
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +19,7 @@ Role = Literal["owner", "guest"]
 TOOL_SERVER = "clawhold"
 """The name under which a host mounts `Turn.tools`."""
 
+MODEL_NAME = re.compile(r"[A-Za-z0-9][\w.:/@\[\]-]{0,99}", re.ASCII)
 AnswerMcp = Callable[[Json], Awaitable[Json | None]]
 """From an MCP client's JSON-RPC message to the response. A notification has none."""
 
@@ -64,7 +66,7 @@ class Turn:
     stop_note: str = ""
     """What a model must be told after a stopped or interrupted request. `prompt` has it too."""
     copies_session: bool = False
-    """True to go on in a copy of `session`, after a `SessionOpenError`."""
+    """True to go on in a copy of `session`: for a new thread, or after a `SessionOpenError`."""
     role: Role = "owner"
     workdir: Path = field(default_factory=Path.cwd)
     permissions: Permissions = "ask"
@@ -187,6 +189,13 @@ class Planning:
 
 
 @dataclass(frozen=True)
+class FolderChanged:
+    """The session now works in another checkout of the turn's repository."""
+
+    folder: Path
+
+
+@dataclass(frozen=True)
 class Retrying:
     """The host cannot get an answer from its model and is trying again."""
 
@@ -230,6 +239,7 @@ Event = (
     | Said
     | TakenUp
     | Planning
+    | FolderChanged
     | Retrying
     | Usage
     | Compacted
@@ -312,6 +322,8 @@ class Host(Protocol):
     takes_model: bool = False
     compacts: bool = False
     """True if `run` honours `Turn.compacts`."""
+    copies_sessions: bool = False
+    """True if `run` honours `Turn.copies_session`, also while that session is in a turn."""
     steers: bool = False
     """True if `run` passes `Turn.follow_ups` on to the model."""
     is_coding_agent: bool = False

@@ -19,6 +19,10 @@ class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
     """Its turns that have failed in a row."""
     folder: str = ""
     """Where its turns run."""
+    model: str = ""
+    check: str = ""
+    """A shell command that runs first. Exit code 1 says that there is nothing to do."""
+    last_result: str = ""
 
 
 class Schedule(NamedTuple):

@@ -81,5 +81,11 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         _rename_key("facts", "value", "news", "notice") + " WHERE name = 'permission_cards'",
         "UPDATE facts SET name = replace(name, 'horizon', 'cutoff')",
         "UPDATE facts SET name = 'for_next_turn' WHERE name = 'news'",
+        "CREATE TABLE threads (number INTEGER PRIMARY KEY AUTOINCREMENT, record BLOB NOT NULL)",
+        """CREATE TABLE thread_messages (
+            message_id TEXT PRIMARY KEY,
+            thread TEXT NOT NULL
+        ) WITHOUT ROWID""",
+        "CREATE INDEX thread_messages_by_thread ON thread_messages (thread)",
     ),
 )

@@ -6,7 +6,9 @@ one session, so they are put away with it and come back with it.
 """
 
 import enum
+import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
@@ -62,6 +64,12 @@ class Session(msgspec.Struct, frozen=True, omit_defaults=True):
     """Whether the owner answered `/approve edits`."""
     distrusted_folders: frozenset[str] = frozenset()
     is_planning: bool = False
+    is_borrowed: bool = False
+    """Whether `id` is another thread's, of which the next turn must make a copy."""
+    moved_to: str = ""
+    """A worktree that the host says it has gone on to."""
+    to_tell: tuple[str, ...] = ()
+    """Lines for the next turn of a thread beside the main one."""
     failures: int = 0
     """Turns in a row that failed for no known cause."""
     agent_streak: int = 0
@@ -69,6 +77,10 @@ class Session(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def id_for(self, host: str) -> str | None:
         return self.id if self.host == host and self.id else None
+
+    def folder(self, place: Place) -> Path:
+        """Where its next turn really works."""
+        return Path(self.moved_to if os.path.isdir(self.moved_to) else place.workdir)  # noqa: PTH112
 
     def is_at(self, place: Place) -> bool:
         return (self.host, self.workdir) == (place.host, place.workdir)
@@ -196,7 +208,8 @@ class Sessions:
         self._db.run(
             "DELETE FROM transcript WHERE seq IN (SELECT seq FROM ("
             " SELECT seq, count(*) OVER newer AS entries, sum(length(entry)) OVER newer AS size"
-            " FROM transcript WHERE chat_id != ? WINDOW newer AS (ORDER BY seq DESC)"
+            " FROM transcript WHERE chat_id != ? AND chat_id NOT LIKE 'thread-%'"
+            " WINDOW newer AS (ORDER BY seq DESC)"
             ") WHERE entries > ? OR size > ?)",
             *(owner_chat, kept * _ALL_GUESTS_ENTRIES, kept * _ALL_GUESTS_CHARACTERS),
         )

@@ -15,13 +15,14 @@ from clawhold.store.facts import Fact, LastRun, Pause, Profile, Settings
 from clawhold.store.inbox import Inbox, State
 from clawhold.store.schedules import Schedules
 from clawhold.store.sessions import Sessions
+from clawhold.store.threads import PREFIX, ThreadRecords
 from clawhold.store.unsent import Unsent
 
 RETENTION = 30 * 86400
 _HOUR = 3600
 _TABLES_OF_AN_IDENTITY = (
     *("inbox", "sessions", "earlier_sessions", "transcript"),
-    *("outbox", "receipts", "schedules"),
+    *("outbox", "receipts", "schedules", "threads", "thread_messages"),
 )
 _FACTS_OF_THE_MACHINE = ("install_id", "folders", "leftovers", "run")
 _MOST_TO_TELL = 50
@@ -41,6 +42,7 @@ class Store:
         self.inbox = Inbox(db)
         self.sessions = Sessions(db)
         self.schedules = Schedules(db)
+        self.threads = ThreadRecords(db)
         self.unsent = Unsent(db)
         self.identity: Fact[Identity | None] = Fact(db, "identity", Decoder(Identity).decode, None)
         self.profile = Fact(db, "profile", Decoder(Profile).decode, Profile())
@@ -53,8 +55,8 @@ class Store:
         self.folders = Fact(db, "folders", Decoder(frozenset[str]).decode, no_folders)
         """The workdir and the projects, as the bridge was last started with them."""
         self.pause = self.fact("pause", Pause, Pause())
-        self.for_next_turn: Fact[tuple[str, ...]] = self.fact("for_next_turn", tuple[str, ...], ())
-        """What the owner's next turn is to be told. It stays until such a turn has answered."""
+        self._for_next_turn: Fact[tuple[str, ...]] = self.fact("for_next_turn", tuple[str, ...], ())
+        """What the main thread's next turn is to be told. It stays until one has answered."""
         self.last_run = Fact(db, "last_run", Decoder(LastRun).decode, LastRun())
         self.greeted = Fact(db, "greeted", Decoder(bool).decode, False)
         # Should its row be damaged, the cutoff is the latest that it can have been.
@@ -73,12 +75,22 @@ class Store:
     def optional_fact(self, name: str, kind: type[T]) -> Fact[T | None]:
         return Fact(self._db, name, Decoder(kind | None).decode, None)
 
-    def tell_next_turn(self, line: str) -> None:
-        self.for_next_turn.set((*self.for_next_turn.value[-_MOST_TO_TELL + 1 :], line))
+    def for_next_turn(self, thread: str = "") -> Sequence[str]:
+        return self.sessions.get(thread).to_tell if thread else self._for_next_turn.value
 
-    def mark_told(self, told: Sequence[str]) -> None:
+    def tell_next_turn(self, line: str, thread: str = "") -> None:
+        self._set_for_next_turn([*self.for_next_turn(thread), line][-_MOST_TO_TELL:], thread)
+
+    def mark_told(self, told: Sequence[str], thread: str = "") -> None:
         if told:
-            self.for_next_turn.set(tuple(line for line in self.for_next_turn.value if line not in told))
+            left = [line for line in self.for_next_turn(thread) if line not in told]
+            self._set_for_next_turn(left, thread)
+
+    def _set_for_next_turn(self, lines: Sequence[str], thread: str) -> None:
+        if thread:
+            self.sessions.update(thread, to_tell=tuple(lines))
+        else:
+            self._for_next_turn.set(tuple(lines))
 
     def install_id(self) -> str:
         """The REST device id. It is saved before its first use, for the tokens are bound to it."""
@@ -98,14 +110,20 @@ class Store:
         """
         before = self.identity.value
         with self._db.flushed():
-            if before and (before.user_id, before.owner_id) != (identity.user_id, identity.owner_id):
+            if before and (before.user_id, before.owner_id) != (
+                identity.user_id,
+                identity.owner_id,
+            ):
                 for table in _TABLES_OF_AN_IDENTITY:
                     self._db.run(f"DELETE FROM {table}")
                 kept = ", ".join("?" * len(_FACTS_OF_THE_MACHINE))
-                self._db.run(f"DELETE FROM facts WHERE name NOT IN ({kept})", *_FACTS_OF_THE_MACHINE)
+                self._db.run(
+                    f"DELETE FROM facts WHERE name NOT IN ({kept})", *_FACTS_OF_THE_MACHINE
+                )
             # Whoever holds the account now has not said yes to anything.
             self.trusted.set(frozenset())
-            self.sessions.end_approvals(identity.owner_chat)
+            for key in [identity.owner_chat, *(f"{PREFIX}{n}" for n in self.threads.all())]:
+                self.sessions.end_approvals(key)
             self._db.run("DELETE FROM inbox WHERE state IN (?, ?)", State.HELD, State.WAITING)
             self.identity.set(identity)
             self.profile.set(profile)

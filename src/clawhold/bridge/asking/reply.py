@@ -45,7 +45,7 @@ class Reply:
         return False
 
     def say(self, content: str | Iterable[Json]) -> Posted:
-        return self.line.say(content, Ordering.PASSES_STALLED)
+        return self.line.say(content, Ordering.PASSES_STALLED, thread=self.place.thread)
 
     async def pick(self, heading: str, options: Sequence[str]) -> int | None:
         """Show a numbered list. Returns the index that the owner picked, if they did."""

@@ -14,6 +14,8 @@ from clawhold.protocol.messages import Me
 from clawhold.protocol.outgoing import code_span, quote_block
 from clawhold.store.sessions import TranscriptEntry
 
+_WORDS_WITHHELD = "(A guest's words for your owner. You see them only if your owner quotes them.)"
+"""No stranger's words reach the agent that has a shell, unless the owner passes them on."""
 _LONGEST_WORD = 1000
 
 
@@ -37,7 +39,7 @@ class GuestOutcomes(Outcomes):
 
     def tell_owner(self, text: str) -> None:
         heading = self._line.phrase("failure.in_chat", chat=code_span(self.voice.title))
-        self._line.say(f"{heading}\n{text}")
+        self._line.say(f"{heading}\n{text}", for_model="")
 
     @property
     def _expects_reply(self) -> bool:
@@ -73,5 +75,5 @@ class GuestOutcomes(Outcomes):
             ),
             group=code_span(voice.title),
         )
-        self._line.say(f"{heading}\n{quote_block(words, _LONGEST_WORD)}")
+        self._line.say(f"{heading}\n{quote_block(words, _LONGEST_WORD)}", for_model=_WORDS_WITHHELD)
         return True

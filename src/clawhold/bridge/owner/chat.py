@@ -6,14 +6,19 @@ from collections.abc import Sequence
 from clawhold.bridge.asking.reply import Reply
 from clawhold.bridge.folders import show_folder
 from clawhold.bridge.owner.commands import CommandTable
+from clawhold.bridge.owner.meanwhile import tell_main_thread
+from clawhold.bridge.owner.stopping import Stopping
 from clawhold.bridge.owner.worker import OwnerWorker
-from clawhold.bridge.places.threads import Threads
-from clawhold.bridge.plugin import ChatCommand, Timing
+from clawhold.bridge.places.threads import Thread, Threads
+from clawhold.bridge.plugin import ChatCommand, Timing, state_of
 from clawhold.bridge.queue.job import Job, Stop
 from clawhold.bridge.turn import gathering
 from clawhold.commands.recognition import bare_text
+from clawhold.lenient import Json
 from clawhold.protocol.messages import Message
 from clawhold.store.inbox import NEW, Entry, Item, State
+from clawhold.store.sessions import Place
+from clawhold.store.threads import ThreadKind
 from clawhold.store.unsent import Ordering
 
 
@@ -33,8 +38,10 @@ class OwnerChat:
             ChatCommand(NEW, Timing.QUEUED, self._new, changes_folder=True),
             ChatCommand("/help", Timing.QUEUED, self._help),
         )
+        self._stopping = Stopping(threads, self._settings.hosts, self._line, maker.tasks)
+        self._line.outbox.on_unknown_to_model = self._tell_model
+        threads.on_ended = self._forget
         self._pause.on_change = self._follow_pause
-        self._follow_pause()
 
     def take(self, message: Message) -> None:
         """In the transaction that records it as handled."""
@@ -45,11 +52,15 @@ class OwnerChat:
         text = bare_text(message, me)[1]
         if self._questions.take(message, text, is_command=bool(command), only_looks=only_looks):
             return
+        self.threads.end_forgotten()
+        place = self.threads.place(self.threads.quoted_by(message))
         if not command or command.timing is Timing.AS_TURN:
-            self._accept(message, None)
+            self._accept(message, place, None)
         elif command.timing is Timing.QUEUED:
-            self._accept(message, command.word)
-        elif rest := self._commands.run_at_once(command, message, self.threads.main.place):
+            self._accept(
+                message, place if command.writes_files else self._settings.place, command.word
+            )
+        elif rest := self._commands.run_at_once(command, message, place):
             self._store.after_commit(lambda: self._maker.tasks.spawn(rest))
 
     def revise(self, message_id: str, new: Message | None) -> None:
@@ -61,7 +72,7 @@ class OwnerChat:
 
     def recover(self, entry: Entry, items: Sequence[Item], waiting: int) -> None:
         """Queue a job that waited when the bridge last went down, or close one that ran."""
-        job = Job(items, entry.place or self.threads.main.place, entry.command)
+        job = Job(items, entry.place or self._settings.place, entry.command)
         if entry.state is State.RUNNING:
             self._maker.outcomes(job).interrupted()
         elif entry.state is State.STOPPING:
@@ -69,9 +80,8 @@ class OwnerChat:
         else:
             self._enqueue(job)
 
-    def stop(self, *, has_attachment: bool = False) -> asyncio.Future[Stop]:
-        can_stop = self._settings.hosts.current.stoppable
-        return self.threads.main.queue.stop(can_stop_host=can_stop, has_attachment=has_attachment)
+    def stop(self) -> asyncio.Future[Stop]:
+        return self._stopping.stop(None, has_attachment=False)
 
     @property
     def is_asking(self) -> bool:
@@ -80,18 +90,18 @@ class OwnerChat:
 
     @property
     def whereabouts(self) -> str:
-        host, folder = self._settings.hosts.current.name, show_folder(self._settings.workdir)
+        host, folder = (
+            self._settings.hosts.current.name,
+            show_folder(self.threads.folder(self._settings.place)),
+        )
         return self._line.phrase("status.where", host=host, folder=folder)
 
-    def _accept(self, message: Message, command: str | None) -> None:
-        thread, most = self.threads.main, self._maker.limits.waiting
-        if thread.queue.waiting >= most:
+    def _accept(self, message: Message, place: Place, command: str | None) -> None:
+        if self.threads.waiting >= (most := self._maker.limits.waiting):
             self._maker.log.warning("owner chat: refused a message (queue.full)")
             self._line.say(self._line.phrase("queue.full", count=most), Ordering.AT_ONCE)
         else:
-            job = Job([message], thread.place, command)
-            self._store.inbox.add(message, State.WAITING, command, job.place)
-            # Only once it is stored: else a failed commit and a replay could run it twice.
+            job = self.threads.add(message, place, command)
             self._store.after_commit(lambda: self._enqueue(job))
         if command in (None, NEW):
             self._pause.lift()
@@ -109,9 +119,10 @@ class OwnerChat:
             thread.queue.hold(self._pause.is_on)
 
     def _stop(self, reply: Reply) -> None:
-        """A stop that has something to end replies for itself, once that is gone."""
-        phrases, has_attachment = reply.phrases, bool(reply.message and reply.message.attachments)
-        result = self.stop(has_attachment=has_attachment)
+        assert reply.message
+        phrases, has_attachment = reply.phrases, bool(reply.message.attachments)
+        aimed_at = self.threads.of(reply.place) if reply.message.quote else None
+        result = self._stopping.stop(aimed_at, has_attachment=has_attachment)
         if not result.done() or result.result() not in (Stop.IDLE, Stop.IMPOSSIBLE):
             return
         text = phrases.cannot_stop()
@@ -132,7 +143,7 @@ class OwnerChat:
         turn = self._worker.turns.get(main.queue)
         allows_all = bool(turn and turn.job.is_active and turn.dialogue.approvals.grants.allows_all)
         lines += self._settings.status_lines(
-            phrases, self.threads.session(main), allows_all=allows_all
+            phrases, self.threads.session(self._settings.place), allows_all=allows_all
         )
         status = phrases.status(
             running_for=main.queue.running_for,
@@ -141,8 +152,28 @@ class OwnerChat:
             tier=tier(is_stoppable=self._settings.hosts.configured.stoppable),
             asking=self.is_asking,
             settings=lines,
+            others=self._other_threads(),
         )
         self._line.say(status, Ordering.AT_ONCE)
+
+    def _other_threads(self) -> list[str]:
+        """A line for each that has a job, and one for the rest."""
+        others = self.threads.others
+        lines = [
+            f"{self.threads.label(thread)} · {state_of(thread, self._questions)}"
+            for thread in others
+            if thread.queue.current
+        ]
+        idle = len(others) - len(lines)
+        return [*lines, *([self._line.phrase("thread.idle_ones", count=idle)] if idle else [])]
+
+    def _tell_model(self, chat_id: str, content: str | Sequence[Json]) -> None:
+        if chat_id == self._line.chat_id:
+            tell_main_thread(self._store, content)
+
+    def _forget(self, thread: Thread) -> None:
+        host, patience = self.threads.place(thread).host, self._maker.limits.winding_up
+        self._maker.tasks.spawn(self._settings.hosts.forget(thread.id, patience, host))
 
     def _will_resume(self) -> bool:
         """Whether a message sent now would find a session."""
@@ -152,7 +183,9 @@ class OwnerChat:
                 return job.command is None
         has_transcript = bool(self._store.sessions.transcript(self._line.chat_id))
         remembers = self._settings.hosts.current.remembers
-        return bool(self.threads.session(main).id) or (has_transcript and not remembers)
+        return bool(self.threads.session(self._settings.place).id) or (
+            has_transcript and not remembers
+        )
 
     async def _new(self, reply: Reply) -> None:
         settings, phrases, chat_id = self._settings, reply.phrases, self._line.chat_id
@@ -166,6 +199,14 @@ class OwnerChat:
                 names = {"lost": show_folder(lost), "folder": settings.folder_name(workdir)}
                 parts.append(phrases.say("obstacle.left_project", **names))
             self._store.sessions.start_anew(chat_id, settings.place)
+            for thread in self.threads.others:
+                self._store.sessions.end_approvals(thread.id)
+            # A scheduled run that is over is nothing that the owner thinks of as going on.
+            living = [
+                t for t in self.threads.others if t.kind is not ThreadKind.RUN or t.queue.jobs
+            ]
+            if labels := ", ".join(map(self.threads.label, living)):
+                parts.append(phrases.say("thread.live_on", labels=labels))
             reply.say(" ".join(parts))
 
     def _help(self, reply: Reply) -> None:

@@ -8,6 +8,7 @@ from clawhold.bridge.asking.questions import Questions
 from clawhold.bridge.asking.reply import Reply
 from clawhold.bridge.lookups import Lookups
 from clawhold.bridge.places.settings import ChatSettings
+from clawhold.bridge.places.threads import Threads
 from clawhold.bridge.plugin import ChatCommand, Feature
 from clawhold.bridge.queue.job import Job
 from clawhold.bridge.queue.queue import Queue
@@ -28,6 +29,7 @@ class CommandTable:
         self,
         features: Sequence[Feature],
         settings: ChatSettings,
+        threads: Threads,
         questions: Questions,
         store: Store,
         lookups: Lookups,
@@ -37,6 +39,7 @@ class CommandTable:
         """Set once by the chat, which answers these itself."""
         self._features = features
         self._settings = settings
+        self._threads = threads
         self._questions = questions
         self._store = store
         self._lookups = lookups
@@ -59,13 +62,16 @@ class CommandTable:
     def changes_folder(self, word: str | None) -> bool:
         return bool((command := self._named(word)) and command.changes_folder)
 
+    def writes_files(self, word: str) -> bool:
+        return bool((command := self._named(word)) and command.writes_files)
+
     def run_at_once(
         self, command: ChatCommand, message: Message, place: Place
     ) -> Coroutine[Any, Any, None] | None:
         """Returns what is left to do, if it takes time."""
         assert command.run
         text = _split(message, self._lookups.me)[1]
-        reply = Reply(self._questions, self._patience, place, message, text)
+        reply = Reply(self._questions, self._patience, self._at_work(place), message, text)
         if inspect.iscoroutinefunction(command.run):
             return self._run(command, reply)
         command.run(reply)
@@ -74,11 +80,16 @@ class CommandTable:
     async def run_queued(self, job: Job, queue: Queue) -> None:
         text = _split(job.messages[0], self._lookups.me)[1]
         reply = _QueuedReply(self._questions, self._patience, job, text, queue, self._store)
+        reply.place = self._at_work(job.place)
         if command := self._named(job.command):
             await self._run(command, reply)
         else:  # It waited through a change of host or config.
             reply.say(reply.phrases.say("command.gone"))
         self._store.inbox.remove(job.items)
+
+    def _at_work(self, place: Place) -> Place:
+        """A command follows the agent into a worktree."""
+        return place._replace(workdir=str(self._threads.folder(place)))
 
     def _named(self, word: str | None) -> ChatCommand | None:
         return next((each for each in (*self.platforms, *self.hosts) if each.word == word), None)

@@ -61,14 +61,14 @@ class OwnerOutcomes(Outcomes):
     def _answer_stops(self, waiting: int, survivors: int) -> None:
         job, phrases = self.job, self._line.phrases
         stopped = phrases.stopped(waiting, survivors)
-        if job.stops and not (job.is_awaited or job.has_reached_host):
-            stopped = self.voice.headed(stopped)  # The owner may not know that it was due.
+        if job.label or (job.stops and not (job.is_awaited or job.has_reached_host)):
+            stopped = self.voice.headed(stopped)  # The owner may not know what it was.
         if not job.stops:  # The request was made before a restart, and a reply is still owed.
             self._line.say(stopped, Ordering.AT_ONCE)
-        for stop in job.stops:
+        for stop in (stop for stop in job.stops if not stop.is_one_of_several):
             reply = phrases.already_stopping() if stop.only_joins else stopped
             reply = phrases.without_attachment(reply) if stop.has_attachment else reply
-            self._line.say(reply, Ordering.AT_ONCE)
+            self._line.say(reply, Ordering.AT_ONCE, thread=job.place.thread)
 
     def _paused(self, error: HostError) -> None:
         line, pause, has_credit = self._line, self._pause, error.cause is not Cause.NO_CREDIT

@@ -45,6 +45,14 @@ class Toolbox:
     def _tools(self) -> dict[str, Tool[OwnerTurn]]:
         return {tool.name: tool for feature in self._features for tool in feature.tools()}
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._tools
+
+    def follow(self, folder: Path) -> None:
+        if self._turn:
+            self._turn.workdir = folder
+
     def command(self) -> list[str]:
         """The command line of the relay that reaches these tools."""
         if not self._is_listening:

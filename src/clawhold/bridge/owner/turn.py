@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from clawhold.bridge.asking.approvals import Approvals
 from clawhold.bridge.owner.briefing import Briefing
@@ -28,6 +29,7 @@ from clawhold.hosts.host import (
     Answer,
     Compacted,
     Event,
+    FolderChanged,
     Planning,
     Said,
     SessionOpened,
@@ -35,6 +37,7 @@ from clawhold.hosts.host import (
     Turn,
 )
 from clawhold.hosts.planning import permit_while_planning
+from clawhold.hosts.repository import Repository
 from clawhold.store.inbox import State
 
 _TITLE_KEPT = 200
@@ -112,15 +115,16 @@ class RunningOwnerTurn(RunningTurn):
             attachments_folder=briefing.folder,
             # Told no model, a host goes on with the last one that a session was told.
             model=self._owners.model or usual_model or None,
-            copies_session=job.copies_session,
+            conversation=job.session_key,
+            copies_session=job.copies_session or self._session.is_borrowed,
             owner=self.dialogue.approvals,
             follow_ups=self.dialogue.steering.follow_ups,
         )
-        if self.host.mounts_tools:
+        if has_tools := self.host.mounts_tools and not toolbox.is_empty:
             turn = replace(turn, tools=toolbox.command(), answer_mcp=toolbox.answer_mcp)
         for feature in self._features:
             turn = await feature.before_turn(job, turn)
-        if self.host.mounts_tools:
+        if has_tools:
             toolbox.lend(OwnerTurn(job, turn.workdir, self.voice, partial(self._permit, turn)))
         return turn
 
@@ -141,7 +145,7 @@ class RunningOwnerTurn(RunningTurn):
         store, briefing, features = self._store, self._briefing, self._features
         from_features = [feature.instructions(turn) for feature in features]
         to_tell = [line for feature in features for line in feature.context(turn)]
-        to_tell += store.for_next_turn.value
+        to_tell += store.for_next_turn(self.job.place.thread)
         to_tell += [CUT_BY_LIMIT] if store.pause.value.cut_job == self.job.id else []
         instructions = briefing.instructions(store.profile.value, from_features)
         new_messages = briefing.new_messages(self.job)
@@ -149,6 +153,8 @@ class RunningOwnerTurn(RunningTurn):
 
     def _see(self, event: Event, turn: Turn, prompt: Prompt) -> None:
         job, dialogue, settings = self.job, self.dialogue, self._settings
+        if isinstance(event, FolderChanged) and not self._follow(event.folder):
+            return
         dialogue.progress.see(event)
         for feature in self._features:
             feature.see(job, event)
@@ -175,6 +181,16 @@ class RunningOwnerTurn(RunningTurn):
             case Answer():
                 settings.model_worked(self._owners.model)
         super()._see(event, turn, prompt)
+
+    def _follow(self, folder: Path) -> bool:
+        """Only into a worktree of the same repository, which the owner has let the agent into."""
+        home = Path(self.job.place.workdir)
+        old, new = Repository.around(home), Repository.around(folder)
+        if is_same := bool(old and new and old.git_folder == new.git_folder):
+            moved_to = "" if folder == home else str(folder)
+            self._store.sessions.update(self.job.session_key, moved_to=moved_to)
+            self.dialogue.toolbox.follow(folder)
+        return is_same
 
     def _describe_session(self, opened: SessionOpened, turn: Turn) -> None:
         """For `/resume`, and for going on at the desk."""

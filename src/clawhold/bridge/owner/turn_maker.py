@@ -20,6 +20,7 @@ from clawhold.bridge.owner.steering import Steering
 from clawhold.bridge.owner.toolbox import Toolbox
 from clawhold.bridge.owner.turn import Dialogue, RunningOwnerTurn
 from clawhold.bridge.places.settings import ChatSettings
+from clawhold.bridge.places.threads import Threads
 from clawhold.bridge.places.usage_pause import UsagePause
 from clawhold.bridge.plugin import Feature
 from clawhold.bridge.queue.job import Job
@@ -30,8 +31,9 @@ from clawhold.bridge.turn.attachments import Downloads
 from clawhold.bridge.turn.clocks import Clocks
 from clawhold.bridge.turn.own_files import notes_folder
 from clawhold.bridge.turn.voice import Voice
-from clawhold.hosts.policy import Policy
+from clawhold.hosts.policy import Permissions, Policy
 from clawhold.store.store import Store
+from clawhold.store.threads import ThreadKind
 
 
 @dataclass(kw_only=True)
@@ -46,6 +48,7 @@ class TurnMaker:
     questions: Questions
     uploads: Uploads
     settings: ChatSettings
+    threads: Threads
     pause: UsagePause
     features: Sequence[Feature]
     state: Path
@@ -55,7 +58,15 @@ class TurnMaker:
     def outcomes(self, job: Job) -> OwnerOutcomes:
         line = self.questions.line
         voice = Voice(job, line.outbox, self.lookups.me.owner_id)
+        job.label = self.threads.label_for(job)
+        if job.label and not self._is_side_question(job):
+            voice.for_model = None
         return OwnerOutcomes(job, voice, self.store, line, self.settings, self.pause, self.log)
+
+    def permissions(self, job: Job) -> Permissions:
+        if self._is_side_question(job):
+            return "read-only"
+        return self.settings.permissions(self.threads.session(job.place))
 
     def turn(self, job: Job, queue: Queue) -> RunningOwnerTurn:
         options, line, me = self.options, self.questions.line, self.lookups.me
@@ -73,15 +84,14 @@ class TurnMaker:
                     await stack.enter_async_context(feature.around_question(job))
                 yield
 
-        permissions = self.settings.permissions(self.store.sessions.get(job.session_key))
-        notes = notes_folder(options.workdir)
-        policy = Policy(permissions, Path(job.place.workdir), notes, self.uploads.private)
+        workdir, notes = self.threads.folder(job.place), notes_folder(options.workdir)
+        policy = Policy(self.permissions(job), workdir, notes, self.uploads.private)
         grants, patience = Grants(self.store, job.session_key, policy), options.question_timeout
         dialogue = Dialogue(
             Approvals(self.questions, grants, voice, self.uploads, patience, waiting_for_owner),
             Steering(job, queue, voice, self.settings, me),
             progress,
-            self._toolbox(job.place.thread),
+            self._toolbox(job),
         )
         folder = self.state / "attachments" / secrets.token_hex(6)
         downloads = Downloads(
@@ -92,12 +102,17 @@ class TurnMaker:
             outcomes, queue, clocks, self.uploads, briefing, dialogue, self.settings, self.features
         )
 
-    async def close(self) -> None:
-        for toolbox in self._toolboxes.values():
-            await toolbox.listener.close()
+    async def close(self, thread: str | None = None) -> None:
+        """Close one thread's socket for the tools, or all."""
+        for name in [each for each in self._toolboxes if thread in (None, each)]:
+            await self._toolboxes.pop(name).listener.close()
 
-    def _toolbox(self, thread: str) -> Toolbox:
-        if thread not in self._toolboxes:
-            socket = self.state / f"tools{thread and f'-{thread}'}.sock"
-            self._toolboxes[thread] = Toolbox(self.features, socket, self.tasks, self.log)
+    def _is_side_question(self, job: Job) -> bool:
+        return self.threads.of(job.place).kind is ThreadKind.SIDE
+
+    def _toolbox(self, job: Job) -> Toolbox:
+        if (thread := job.place.thread) not in self._toolboxes:
+            socket = self.state / f"{thread or 'tools'}.sock"
+            features = () if self._is_side_question(job) else self.features
+            self._toolboxes[thread] = Toolbox(features, socket, self.tasks, self.log)
         return self._toolboxes[thread]

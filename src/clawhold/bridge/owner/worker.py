@@ -1,13 +1,19 @@
 """What a thread's queue has done for each job: a command is answered, or a turn is run."""
 
 import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from clawhold.bridge.awake import Awake
+from clawhold.bridge.folders import show_folder
 from clawhold.bridge.owner.commands import CommandTable
 from clawhold.bridge.owner.obstacles import Obstacles
 from clawhold.bridge.owner.turn import RunningOwnerTurn
 from clawhold.bridge.owner.turn_maker import TurnMaker
+from clawhold.bridge.places.room import Room, Shortage
+from clawhold.bridge.plugin import CalledOffError
 from clawhold.bridge.queue.job import Job, Outcome
 from clawhold.bridge.queue.queue import Queue, Worker
 from clawhold.bridge.queue.state import Phase
@@ -16,16 +22,19 @@ from clawhold.errors import ClawholdError, StoreError
 from clawhold.protocol.outgoing import code_span
 from clawhold.store.inbox import State
 from clawhold.store.sessions import Place
+from clawhold.store.unsent import Ordering
 
 
 class OwnerWorker(Worker):
     """Works for all of the owner's queues."""
 
-    def __init__(self, maker: TurnMaker, commands: CommandTable, awake: Awake) -> None:
+    def __init__(self, maker: TurnMaker, commands: CommandTable, room: Room, awake: Awake) -> None:
         self.turns: dict[Queue, RunningOwnerTurn] = {}
         self.maker = maker
         self._commands = commands
+        self._room = room
         self._awake = awake
+        self._threads = maker.threads
         self._store, self._settings, self._pause = maker.store, maker.settings, maker.pause
         self._obstacles = Obstacles(maker.questions, maker.settings)
         self._found_session_open: set[str] = set()
@@ -34,11 +43,14 @@ class OwnerWorker(Worker):
         if self._settings.hosts.current.gathers_attachments and gathering.awaits_more(job):
             await asyncio.sleep(self.maker.limits.gathering)
         if job.command:
-            await self._obey(job, queue)
-        elif await self._clear_obstacles(job, queue):
-            await self._run_turn(job, queue)
-        # The job may have changed the project or the host, and `clawhold status` reads the store.
-        self._store.sessions.move_to(job.chat_id, self._settings.place)
+            async with self._room_for(job, writes=self._commands.writes_files(job.command)):
+                await self._obey(job, queue)
+        elif await self._prepare(job, queue) and await self._clear_obstacles(job, queue):
+            async with self._room_for(job, writes=self.maker.permissions(job) != "read-only"):
+                await self._run_turn(job, queue)
+        if not job.place.thread:
+            # The job may have changed the project or host, and `clawhold status` reads the store.
+            self._store.sessions.move_to(job.chat_id, self._settings.place)
 
     def conclude_stop(self, job: Job, queue: Queue) -> None:
         """One that a usage limit cut short may have begun work that still runs."""
@@ -58,8 +70,45 @@ class OwnerWorker(Worker):
 
     def see_less_work(self, queue: Queue) -> None:
         """No timer ends a pause with no known end, so it ends when nothing is left to wait."""
-        if self._pause.is_on and not (self._pause.until or queue.current or queue in self.turns):
+        has_no_end = self._pause.is_on and not self._pause.until
+        if has_no_end and not (self.turns or any(each.queue.current for each in self._threads)):
             self._pause.lift()
+
+    @contextlib.asynccontextmanager
+    async def _room_for(self, job: Job, *, writes: bool) -> AsyncIterator[None]:
+        def on_wait(shortage: Shortage) -> None:
+            job.waits_for_others = True
+            if job.is_awaited:
+                line, most = self.maker.questions.line, self.maker.options.parallel_turns
+                text = line.phrase(f"thread.waits_for_{shortage}", count=most)
+                headed = self.maker.outcomes(job).voice.headed(text)
+                line.say(headed, Ordering.PASSES_STALLED, thread=job.place.thread)
+
+        folder = self._threads.folder(job.place) if writes else None
+        async with self._room.taken(folder, is_turn=not job.command, on_wait=on_wait):
+            job.waits_for_others = False
+            yield
+
+    async def _prepare(self, job: Job, queue: Queue) -> bool:
+        """False if a feature has called the job off."""
+        try:
+            for feature in self.maker.features:
+                await feature.prepare(job)
+            if job.place.thread and not self._settings.may_work_in(Path(job.place.workdir)):
+                folder = show_folder(Path(job.place.workdir))
+                raise CalledOffError(
+                    self.maker.questions.line.phrase("thread.no_folder", folder=folder)
+                )
+        except CalledOffError as reason:
+            queue.leave(job)
+            with self._store.transaction():
+                (outcomes := self.maker.outcomes(job)).passed_over("called off")
+                if text := str(reason):
+                    outcomes.tell_owner(text)
+                    job.outcome = Outcome.FAILED
+            await self._after_turn(job, queue)
+            return False
+        return True
 
     async def _obey(self, job: Job, queue: Queue) -> None:
         before = self._settings.place
@@ -69,7 +118,7 @@ class OwnerWorker(Worker):
         # What the owner wrote after the command is meant for where that has led. A conversation
         # cannot move between hosts, so a new host takes all that waits.
         behind = jobs[jobs.index(job) + 1 :] if job in jobs else []
-        for each in jobs if now != before else ():
+        for each in jobs if now != before and not job.place.thread else ():
             follows = each in behind and each.is_awaited and each.place == before
             self._move(each, now if follows else each.place._replace(host=now.host))
         queue.leave(job)
@@ -108,6 +157,16 @@ class OwnerWorker(Worker):
                 queue.accept(Job(job.items, job.place), goes_first=True)
         finally:
             del self.turns[queue]
+        if job.place.thread and not queue.is_closed:  # An idle thread keeps no process.
+            if turn.host.is_coding_agent:
+                await self._settings.hosts.forget(
+                    job.session_key, self.maker.limits.winding_up, job.place.host
+                )
+            await self.maker.close(job.place.thread)
+        await self._after_turn(job, queue)
+
+    async def _after_turn(self, job: Job, queue: Queue) -> None:
+        self._threads.change(self._threads.of(job.place), used_at=time.time())
         for feature in self.maker.features if not queue.is_closed else ():
             try:
                 await feature.after_turn(job)

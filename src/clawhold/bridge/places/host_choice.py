@@ -1,6 +1,7 @@
 """The hosts that an agent may run on, and the one that the owner chose with `/model`."""
 
 import asyncio
+import functools
 import logging
 from collections.abc import Sequence
 
@@ -35,9 +36,10 @@ class HostChoice:
         """A job from before a restart may name one that is no longer in use."""
         return next((host for host in self._prepared if host.name == name), self.current)
 
-    async def forget(self, conversation: str, patience: float) -> bool:
+    async def forget(self, conversation: str, patience: float, host: str = "") -> bool:
         """False if the host failed at it or took too long. Neither may hold up a queue."""
-        return await succeeds(lambda: self.current.forget(conversation), patience, self._log, "forget")
+        forget = functools.partial(self.named(host).forget, conversation)
+        return await succeeds(forget, patience, self._log, "forget")
 
     async def start(self) -> None:
         name = self._chosen.value.get(self.configured.name)

@@ -12,7 +12,7 @@ from clawhold.bridge.places.host_choice import HostChoice
 from clawhold.bridge.sending.line import locale_of
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.errors import ToolError
-from clawhold.hosts.host import Host
+from clawhold.hosts.host import MODEL_NAME, Host
 from clawhold.hosts.policy import Permissions
 from clawhold.protocol.outgoing import code_span
 from clawhold.store.facts import Settings
@@ -21,7 +21,6 @@ from clawhold.store.store import Store
 
 DEFAULT = "default"
 LANGUAGE_TAG = re.compile(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,3}")
-_MODEL_NAME = re.compile(r"[A-Za-z0-9][\w.:/@\[\]-]{0,99}", re.ASCII)
 _TRIES_OF_A_PROVEN_MODEL = 3
 """One failure may be an outage. More mean that it is retired or used up."""
 _PROJECTS_SHOWN = 60
@@ -70,7 +69,8 @@ class ChatSettings:
         return self._host.is_coding_agent and self._options.host_commands
 
     def may_work_in(self, folder: Path) -> bool:
-        return folder in self.folders and folder.is_dir()
+        forks = (each.workdir for each in self._store.threads.all().values() if each.worktree)
+        return (folder in self.folders or str(folder) in forks) and folder.is_dir()
 
     def folder_name(self, folder: Path) -> str:
         return code_span(self.folders.get(folder) or folder.name or str(folder), 30)
@@ -208,6 +208,6 @@ class ChatSettings:
             raise ToolError(f"{name} must be one of: {', '.join([*choices[name], DEFAULT])}.")
         if name == "language" and not LANGUAGE_TAG.fullmatch(value):
             raise ToolError("language must be a tag such as es or zh-TW.")
-        if name == "model" and not _MODEL_NAME.fullmatch(value):
+        if name == "model" and not MODEL_NAME.fullmatch(value):
             raise ToolError("model must be a model's name, without spaces.")
         return value

@@ -26,6 +26,8 @@ class StopRequest:
 
     result: asyncio.Future[Stop]
     has_attachment: bool = False
+    is_one_of_several: bool = False
+    """True if one reply will stand for the stops of several threads."""
     only_joins: bool = False
     """True if an earlier request had already ended all that this one would."""
 
@@ -56,10 +58,14 @@ class Job:
         self.request = first if isinstance(first, LocalRequest) else None
         self.heading = self.request.heading if self.request else ""
         """What its replies begin with, if they answer no message in the chat."""
+        self.label = ""
+        """What each of its messages begins with, unless it is the main thread's."""
         self.messages = [item for item in items if isinstance(item, Message)]
         self.recalled: set[str] = set()
         """The messages in its chat that were recalled while it was first in the queue."""
         self.copies_session = False
+        self.waits_for_others = False
+        """Whether other threads' turns keep it from starting."""
         self.stops: list[StopRequest] = []
         self.outcome: Outcome | None = None
         self.phase = Phase.WAITING

@@ -104,9 +104,11 @@ class Queue:
     def close(self) -> None:
         self._step(Signal.CLOSED)
 
-    def stop(self, *, can_stop_host: bool, has_attachment: bool = False) -> asyncio.Future[Stop]:
+    def stop(
+        self, *, can_stop_host: bool, has_attachment: bool = False, is_one_of_several: bool = False
+    ) -> asyncio.Future[Stop]:
         """Stop the current job. The result comes once its processes are gone."""
-        request = StopRequest(asyncio.get_running_loop().create_future(), has_attachment)
+        request = StopRequest(asyncio.Future(), has_attachment, is_one_of_several)
         if self.current:
             self._step(rules.StopAsked(can_stop_host), request)
         else:
@@ -122,10 +124,11 @@ class Queue:
 
     @property
     def _running(self) -> Job | None:
-        """The current job, unless it waits for the hub to be reached, or the queue is held."""
+        """The current job, unless it waits: for the hub, for other threads, or in a held queue."""
         job = self.current
         if job and job.has_not_begun:
-            return None if self._state.is_held or self._gate.holds(self.jobs[0]) else job
+            waits = self._state.is_held or job.waits_for_others or self._gate.holds(self.jobs[0])
+            return None if waits else job
         return job
 
     def _step(self, event: rules.Event, stop: StopRequest | None = None) -> None:

@@ -39,8 +39,15 @@ class OwnerLine:
     def phrase(self, key: str, **values: object) -> str:
         return self.phrases.say(key, **values)
 
-    def say(self, content: str | Iterable[Json], ordering: Ordering = Ordering.IN_ORDER) -> Posted:
-        return self.outbox.post(self.chat_id, content, ordering)
+    def say(
+        self,
+        content: str | Iterable[Json],
+        ordering: Ordering = Ordering.IN_ORDER,
+        *,
+        thread: str = "",
+        for_model: str | None = None,
+    ) -> Posted:
+        return self.outbox.post(self.chat_id, content, ordering, thread=thread, for_model=for_model)
 
     def tell(self, key: str, **values: object) -> Posted:
         return self.say(self.phrase(key, **values))

@@ -5,7 +5,7 @@ import functools
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,6 +60,10 @@ class Outbox:
         self.on_reset_confirmed: Callable[[], object] = lambda: None
         self.on_given_up: Callable[[str, str], object] = lambda _chat_id, _code: None
         self.on_posted: Callable[[Outgoing, Posted], object] = lambda _message, _posted: None
+        self.on_unknown_to_model: Callable[[str, str | Sequence[Json]], object] = (
+            lambda _chat_id, _what: None
+        )
+        """For each reply that the main thread's model knows nothing of."""
         self.is_empty = asyncio.Event()
         self.online = link.online
         self.send_now = link.send
@@ -96,14 +100,17 @@ class Outbox:
         transient: bool = False,
         mode: Mode = "normal",
         addressing: Addressing | None = None,
+        thread: str = "",
+        for_model: str | None = None,
     ) -> Posted:
         """Send text, or fragments, a message each. Inside a transaction, this is a part of it.
 
-        `job_id` names the running turn that speaks. A `transient` reply is not stored.
+        `job_id` names the running turn that speaks. A `transient` reply is not stored. A
+        quote of it leads to `thread`. The main thread's model learns of it, or else of `for_model`.
         """
-        may_use_file = ordering is Ordering.IN_ORDER and not transient
+        is_lasting = ordering is Ordering.IN_ORDER and not transient
         pieces: Iterable[Json | Path] = (
-            self._long_texts.parts(content, may_use_file=may_use_file)
+            self._long_texts.parts(content, may_use_file=is_lasting)
             if isinstance(content, str)
             else content
         )
@@ -118,13 +125,19 @@ class Outbox:
                 message = addressing.applied(message, is_first=not parts)
             parts.append(Pending(message, parts, is_stored=not transient))
         acceptance = parts[-1].acceptance = asyncio.get_running_loop().create_future()
-        if not transient:
+        posted = Posted([part.message.message_id for part in parts], acceptance)
+        if thread or not transient:
             with self._store.transaction():
-                for part in parts:
+                self._store.threads.add_messages(thread, posted.message_ids)
+                for part in parts if not transient else ():
                     self._store.unsent.add(part.message)
+                if is_lasting and mode == "normal" and for_model != "":
+                    whole = (
+                        content if isinstance(content, str) else [p.message.fragment for p in parts]
+                    )
+                    self.on_unknown_to_model(chat_id, for_model or whole)
         for part in parts:
             self._store.after_commit(functools.partial(self._enqueue, part))
-        posted = Posted([part.message.message_id for part in parts], acceptance)
         self.on_posted(shared, posted)
         return posted
 

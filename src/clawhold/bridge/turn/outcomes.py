@@ -51,8 +51,10 @@ class Outcomes(abc.ABC):
             store.sessions.update(
                 job.session_key, notes=notes, briefing=prompt.briefing, failures=0
             )
-            store.mark_told(prompt.told)
-            if not self.host.remembers:
+            store.mark_told(prompt.told, job.place.thread)
+            if not self.host.remembers or (
+                self.host.is_coding_agent and not self.host.copies_sessions
+            ):
                 said = [] if is_silent else [transcript_entry({"from": "you", "text": answer})]
                 heard = [entry for entry in prompt.entries if entry.message_id not in job.recalled]
                 self._extend_transcript([*heard, *said])

@@ -125,10 +125,12 @@ class RunningTurn(abc.ABC):
         self, material: Material, instructions: str, new: Sections, to_tell: Sequence[str] = ()
     ) -> Prompt:
         job, host, session = self.job, self.host, self._session
+        # A thread on a host that cannot copy a session begins from the recent messages.
+        needs_transcript = not host.remembers or (job.place.thread and not session.id)
         return compose(
             *(job, material, instructions, session, new),
             holds_old_instructions=host.keeps_instructions and bool(session.id_for(host.name)),
-            transcript=[] if host.remembers else self._store.sessions.transcript(job.session_key),
+            transcript=self._store.sessions.transcript(job.session_key) if needs_transcript else [],
             to_tell=to_tell,
         )
 
@@ -143,6 +145,7 @@ class RunningTurn(abc.ABC):
                     host=self.host.name,
                     id=event.id,
                     workdir=self.job.place.workdir,
+                    is_borrowed=False,
                     has_named_model=bool(turn.model),
                     # Only an answer shows that the instructions have arrived.
                     briefing=self._session.briefing if turn.session else "",

@@ -36,6 +36,8 @@ class Voice:
         self.sent_ids: set[str] = set()
         self.has_spoken = False
         """Whether the chat got anything of the model's own."""
+        self.for_model: str | None = ""
+        """None if the main thread's model is to learn of what is said here."""
         self._job = job
         self._outbox = outbox
         self._narration: deque[str] = deque(maxlen=_NARRATION_KEPT)
@@ -44,7 +46,9 @@ class Voice:
 
     def headed(self, text: str) -> str:
         """A text that answers no message in the chat must say what it is about."""
-        return f"{self._job.heading}\n\n{text}" if self._job.heading else text
+        label, heading = self._job.label, self._job.heading
+        text = f"{heading}\n\n{text}" if heading else text
+        return text if text.startswith(label) else self._labelled(text)
 
     def is_silence(self, text: str) -> bool:
         return is_silence(text, in_owner_chat=True)
@@ -70,8 +74,8 @@ class Voice:
         self, content: str | Iterable[Json], *, transient: bool = False, mode: Mode = "normal"
     ) -> Posted:
         """Send a message that a stop takes back. A `transient` one also ends with the turn."""
-        if isinstance(content, str) and not self.sent_ids:
-            content = self.headed(content)
+        if isinstance(content, str):
+            content = self._labelled(content) if self.sent_ids else self.headed(content)
         posted = self._outbox.post(
             self._job.chat_id,
             content,
@@ -79,14 +83,20 @@ class Voice:
             transient=transient,
             mode=mode,
             addressing=self._addressing(content if isinstance(content, str) else ""),
+            thread=self._job.place.thread,
+            for_model=self.for_model,
         )
         self.sent_ids.update(posted.message_ids)
         return posted
 
     def conclude(self, text: str, ordering: Ordering = Ordering.IN_ORDER) -> None:
         """Send a part of the turn's outcome, which no stop takes back."""
-        addressing = self._addressing(text)
-        self._outbox.post(self._job.chat_id, self.headed(text), ordering, addressing=addressing)
+        self._outbox.post(
+            *(self._job.chat_id, self.headed(text), ordering),
+            addressing=self._addressing(text),
+            thread=self._job.place.thread,
+            for_model=self.for_model,
+        )
 
     def acknowledge(self, follow_up: Message) -> None:
         self._outbox.react(follow_up.chat_id, follow_up.id, "👀")
@@ -113,6 +123,9 @@ class Voice:
         if not self.is_silence(answer):
             self._gather(answer)
         return self._take_gathered()
+
+    def _labelled(self, text: str) -> str:
+        return f"{self._job.label}\n\n{text}" if self._job.label else text
 
     def _speak(self, content: str | Iterable[Json]) -> Posted:
         self.has_spoken = True

@@ -1,5 +1,6 @@
 """Setting off what is due: each due time at most once, and never a pile of them."""
 
+import time
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -16,9 +17,11 @@ from clawhold.bridge.plugin import (
 from clawhold.features.schedules.timetable import next_time, replanned
 from clawhold.link.link import Link
 from clawhold.protocol.outgoing import code_span, tidied
+from clawhold.protocol.quoting import quoted
 from clawhold.store.inbox import Origin
 from clawhold.store.schedules import Schedule
 from clawhold.store.store import Store
+from clawhold.store.threads import ThreadKind, ThreadRecord
 
 _LATE_AFTER = 120
 _FAILURES_TO_PAUSE = 3
@@ -26,6 +29,7 @@ _MOST_QUEUED = 10
 """The others stay due, so that the owner's own messages still find room in the queue."""
 _AT_A_TIME = 20
 _LOOK_AGAIN = 30
+_TITLE_KEPT = 240
 
 
 class Dispatcher:
@@ -51,6 +55,14 @@ class Dispatcher:
                 if cron and due and (new := replanned(cron, due, now, zone)) != due:
                     self._schedules.save(each._replace(due=new))
 
+    def bind_to_present_folder(self) -> list[Schedule]:
+        """Returns those that had none: from an earlier release, or from the command line."""
+        folder = self.threads.place_for("").workdir
+        loose = [s for s in self._schedules.soonest() if not (s.plan.folder or s.plan.is_reminder)]
+        for each in loose:
+            self._schedules.save(each._replace(plan=replace(each.plan, folder=folder)))
+        return loose
+
     def dispatch(self) -> None:
         """A schedule moves on in the transaction that stores its job, so no kill doubles it.
 
@@ -59,7 +71,7 @@ class Dispatcher:
         if not self._link.online.is_set():
             return
         now, queued = self.now(), self.threads.requests(Origin.SCHEDULE)
-        limit, waiting = self._room, self.threads.main.queue.waiting
+        limit, waiting = self._room, self.threads.waiting
         room = max(0, min(_MOST_QUEUED - len(queued), limit - waiting))
         reminders = self._schedules.due(now, reminders=True, most=_AT_A_TIME)
         turns = self._schedules.due(now, reminders=False, most=room + 1)
@@ -143,7 +155,17 @@ class Dispatcher:
         plan, late = schedule.plan, self._lateness(schedule, now)
         heading = self._line.phrase("schedule.turn", name=code_span(plan.text, 60)) + late
         text = f"{plan.text}\n\n{late.strip()}".strip()
-        place = self.threads.place_for(plan.folder)
+        host, folder, _ = self.threads.place_for(plan.folder)
+        record = ThreadRecord(
+            *(ThreadKind.RUN, plan.text[:_TITLE_KEPT], host, folder, time.time()),
+            schedule=schedule.id,
+            model=plan.model,
+            check=plan.check,
+        )
+        place = self.threads.place(self.threads.open(record))
+        if plan.last_result:
+            last = quoted({"text": plan.last_result})
+            self._store.tell_next_turn(f"This schedule's last result was: {last}", place.thread)
         self.threads.request(Origin.SCHEDULE, text, place, heading=heading, source=str(schedule.id))
 
     def _lateness(self, schedule: Schedule, now: float) -> str:

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -11,6 +12,7 @@ from clawhold.bridge.plugin import (
     Job,
     OwnerLine,
     OwnerTurn,
+    show_folder,
     tool,
 )
 from clawhold.errors import ToolError
@@ -40,6 +42,12 @@ class Scheduling(Feature):
         self._dispatcher = dispatcher
         self._schedules = store.schedules
 
+    def start(self) -> None:
+        with self._store.transaction():
+            if count := len(self._dispatcher.bind_to_present_folder()):
+                folder = show_folder(Path(self._dispatcher.threads.place_for("").workdir))
+                self._line.tell("schedule.bound", count=count, folder=folder)
+
     def on_connected(self) -> None:
         if self._schedules.count():
             self._dispatcher.replan()
@@ -59,13 +67,22 @@ class Scheduling(Feature):
 
     @tool
     async def schedule(
-        self, turn: OwnerTurn, text: str, at: str = "", cron: str = "", reminder: bool = False
+        self,
+        turn: OwnerTurn,
+        text: str,
+        at: str = "",
+        cron: str = "",
+        reminder: bool = False,
+        model: str = "",
+        check: str = "",
     ) -> str:
         """Plan a turn for yourself, or a reminder for your owner. It outlasts this conversation.
 
         text: what you are to do then, complete in itself; or, with reminder, the very words that
         your owner is sent, with no turn. Give either at, an ISO 8601 time for a single run, or
         cron, five fields. Both are in your owner's time zone, unless at names an offset.
+        Each run has a fresh conversation. model: another one for it, if your owner wishes. check: a
+        shell command that runs first. Exit code 1 skips the run, and with 0 you get its output.
         """
         due, plan = read_request(
             text,
@@ -75,8 +92,18 @@ class Scheduling(Feature):
             now=self._dispatcher.now(),
             zone=self._line.zone,
         )
-        plan = replace(plan, folder=turn.job.place.workdir)
-        decision = await turn.permit(Action("schedule", f"{plan.text}\n\n{self._times(due, plan)}"))
+        plan = replace(orders.with_extras(plan, model, check), folder=turn.job.place.workdir)
+        detail = f"{plan.text}\n\n{self._times(due, plan)}"
+        if plan.model:
+            detail += "\n" + self._line.phrase("status.model", model=plan.model)
+        action = Action("schedule", detail)
+        if plan.check:
+            # A command is what the modes and the owner must judge. The rest is its comment.
+            lines = [*detail.splitlines(), self._line.phrase("schedule.check")]
+            script = "\n".join([*(f"# {line}" for line in lines if line), plan.check])
+            folder = Path(plan.folder)
+            action = Action("run", script, folder=folder, sandbox="outside", must_ask=True)
+        decision = await turn.permit(action)
         if not decision.is_granted:
             raise ToolError(decision.reason)
         turn.voice.send_gathered()
@@ -121,6 +148,7 @@ class Scheduling(Feature):
         with self._store.transaction():
             schedules = orders.carry_out(order, self._schedules, zone := self._line.zone)
             if "text" in order:
+                self._dispatcher.bind_to_present_folder()
                 self._confirm_added(schedules[0])
             elif "remove" in order:
                 self._dispatcher.withdraw(schedules[0])

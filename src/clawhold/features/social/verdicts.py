@@ -72,7 +72,7 @@ class Verdicts:
                 continue
             if not card.outcome and time.time() < card.raised_at + _LONGEST_WAIT:
                 return f"Nothing was sent: you have made this call already. {_PENDING}"
-            if card.outcome in _CARRIED_OUT and card.notice in self._store.for_next_turn.value:
+            if card.outcome in _CARRIED_OUT and card.notice in self._store.for_next_turn():
                 return f"Nothing was sent: you have made this call already. {card.notice}"
         return ""
 
@@ -120,7 +120,7 @@ class Verdicts:
 
     def _keep(self, card: _Card) -> None:
         """Once a verdict has been told, only its id is needed, to know it if it comes again."""
-        untold, old = self._store.for_next_turn.value, self._find(card.request_id)
+        untold, old = self._store.for_next_turn(), self._find(card.request_id)
         others = [
             each
             if not each.outcome or each.notice in untold

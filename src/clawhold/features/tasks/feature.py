@@ -205,7 +205,7 @@ class BackgroundTasks(Feature):
         if self._records.take_turn(task):
             heading = self._line.phrase("tasks.turn", name=name)
             source = str(Source(task.chain, task.job))
-            place = self._threads.place_for(task.folder, task.thread)
+            place = self._threads.place_for(task.project or task.folder, task.thread)
             self._threads.request(
                 Origin.TASK, self._report(task), place, heading=heading, source=source
             )
@@ -243,7 +243,8 @@ class BackgroundTasks(Feature):
         return quoted(_describe(task) | {"end_of_output": self._records.output(task).tail(size)})
 
     def _tell_next_turn(self, task: Task) -> None:
-        self._store.tell_next_turn(f"A background task is over: {quoted(_describe(task))}")
+        line = f"A background task is over: {quoted(_describe(task))}"
+        self._store.tell_next_turn(line, self._threads.named(task.thread).id)
 
 
 def _as_name(text: str) -> str:

@@ -35,6 +35,8 @@ class Task(msgspec.Struct, frozen=True):
     ending: str = ""
     """Empty while it runs."""
     folder: str = ""
+    """Where it runs, which may be a worktree that its turn had gone on to."""
+    project: str = ""
     thread: str = ""
 
 
@@ -84,6 +86,7 @@ class Records:
             job.id,
             chain,
             folder=well_formed(str(workdir)),
+            project=job.place.workdir,
             thread=job.place.thread,
         )
         old = [each for each in self.all if each.ending][:-_ENDED_KEPT]

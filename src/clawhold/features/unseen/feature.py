@@ -109,7 +109,11 @@ class UnseenFiles(Feature):
         async def ask() -> None:
             if not (files := await self._unseen()):
                 return
-            reply = Reply(self._questions, self._options.question_timeout, self._threads.main.place)
+            reply = Reply(
+                self._questions,
+                self._options.question_timeout,
+                self._threads.place(self._threads.main),
+            )
             question = await self._question(files)
             shown = await asyncio.to_thread(show_in_brief, question, reply.phrases)
             if (keeps := await reply.confirm(shown)) is not None:

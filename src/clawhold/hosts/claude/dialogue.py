@@ -4,11 +4,12 @@ import functools
 import uuid
 from collections.abc import Iterator, Sequence
 
-from clawhold.hosts.claude.output import Output
+from clawhold.hosts.claude.output import Output, folder_named_in
 from clawhold.hosts.claude.requests import HOOKS, Requests
 from clawhold.hosts.claude.usage import CONTEXT_REQUEST
 from clawhold.hosts.dialogue import Dialogue
-from clawhold.hosts.host import Event, File, FollowUp, HostError, Turn
+from clawhold.hosts.host import Event, File, FolderChanged, FollowUp, HostError, Turn
+from clawhold.hosts.policy import real_path
 from clawhold.hosts.process.process import Process
 from clawhold.lenient import Json, as_object, as_objects
 
@@ -23,6 +24,7 @@ class ClaudeDialogue(Dialogue):
             self._prompt_uuid, turn.role, is_planning=turn.is_planning, compacts=turn.compacts
         )
         self._requests = requests
+        self._folder = real_path(turn.workdir)
         # The instructions go through stdin, because an argv is there for every user to read.
         prompt_key = "systemPrompt" if turn.role == "guest" else "appendSystemPrompt"
         initialize: Json = {"subtype": "initialize", prompt_key: turn.instructions}
@@ -35,7 +37,10 @@ class ClaudeDialogue(Dialogue):
             process.send(_user_line(self._prompt_uuid, turn.prompt, turn.files))
 
     def _translate(self, message: Json) -> Iterator[Event | HostError]:
-        return self._output.translate(message)
+        yield from self._output.translate(message)
+        if (folder := folder_named_in(message)) and real_path(folder) != self._folder:
+            self._folder = real_path(folder)
+            yield FolderChanged(self._folder)
 
     def _unsent_text(self) -> Iterator[Event]:
         return self._output.release("answer")

@@ -1,6 +1,7 @@
 """From Claude Code's lines to events. Nothing here does I/O."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Literal
 
 from clawhold.hosts import causes
@@ -171,6 +172,20 @@ class Output:
         if result.get("origin") or (self.gives_receipts and not result.get("is_error")):
             return []
         return [line for line in self._unanswered if line not in self._waiting]
+
+
+def folder_named_in(message: Json) -> Path | None:
+    """Where the session works. A resumed one goes back into its worktree by itself."""
+    match message:
+        case {"parent_tool_use_id": str()}:
+            return None
+        case (
+            {"type": "system", "subtype": "init", "cwd": str(folder)}
+            | {"tool_use_result": {"worktreePath": str(), "originalCwd": str(folder)}}
+            | {"tool_use_result": {"worktreePath": str(folder), "message": str()}}
+        ):
+            return Path(folder)
+    return None
 
 
 def _activity(call: Json) -> str:

@@ -36,7 +36,7 @@ class CodexHost(ProgramHost, ListsSessions):
 
     name = "Codex"
     keeps_instructions = streams = mounts_tools = takes_model = compacts = True
-    steers = gathers_attachments = is_coding_agent = True
+    copies_sessions = steers = gathers_attachments = is_coding_agent = True
     version_arguments = ("--version",)
 
     def __init__(self, program: str = "codex") -> None:

@@ -1,0 +1,61 @@
+"""Which threads a `/stop` reaches, and the one reply that it gets."""
+
+import asyncio
+from collections.abc import Sequence
+
+from clawhold.bridge.places.host_choice import HostChoice
+from clawhold.bridge.places.threads import Thread, Threads
+from clawhold.bridge.queue.job import Stop
+from clawhold.bridge.sending.line import OwnerLine
+from clawhold.bridge.tasks import Tasks
+from clawhold.store.unsent import Ordering
+
+_WORST_FIRST = (Stop.IMPOSSIBLE, Stop.SURVIVORS, Stop.DONE)
+
+
+class Stopping:
+    """Someone in a hurry need not aim. What only waits stays, as the platform asks."""
+
+    def __init__(self, threads: Threads, hosts: HostChoice, line: OwnerLine, tasks: Tasks) -> None:
+        self._threads = threads
+        self._hosts = hosts
+        self._line = line
+        self._tasks = tasks
+
+    def stop(self, aimed_at: Thread | None, *, has_attachment: bool) -> asyncio.Future[Stop]:
+        """A stop that has something to end replies for itself, once that is gone."""
+        busy = [thread for thread in self._threads if thread.queue.current]
+        running = [t for t in busy if (job := t.queue.current) and not job.waits_for_others]
+        targets = [aimed_at] if aimed_at and aimed_at in busy else running or busy
+        results = [
+            thread.queue.stop(
+                can_stop_host=self._hosts.named(self._threads.place(thread).host).stoppable,
+                has_attachment=has_attachment,
+                is_one_of_several=len(targets) > 1,
+            )
+            for thread in targets or [self._threads.main]
+        ]
+        if len(results) == 1:
+            return results[0]
+        return self._tasks.spawn(self._reply_for_all(targets, results, has_attachment))
+
+    async def _reply_for_all(
+        self,
+        threads: Sequence[Thread],
+        results: Sequence[asyncio.Future[Stop]],
+        has_attachment: bool,
+    ) -> Stop:
+        endings, phrases = [await result for result in results], self._line.phrases
+        parts = []
+        for ending in (each for each in _WORST_FIRST if each in endings):
+            labels = [
+                self._threads.label(t) for t, e in zip(threads, endings, strict=True) if e is ending
+            ]
+            parts.append("\n- ".join([phrases.say(f"thread.{ending}"), *labels]))
+        if waiting := sum(thread.queue.left for thread in self._threads):
+            parts.append(phrases.waiting(waiting))
+        text = "\n\n".join(parts)
+        self._line.say(
+            phrases.without_attachment(text) if has_attachment else text, Ordering.AT_ONCE
+        )
+        return min(endings, key=_WORST_FIRST.index)

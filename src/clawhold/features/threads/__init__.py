@@ -1,0 +1,1 @@
+"""Side questions and forks: opening them, listing them and finishing them."""
