@@ -1,10 +1,16 @@
-"""A usage limit is a pause, not a failure."""
+"""A usage limit or an expired login is a pause, not a failure."""
 
 import time
 
 import pytest
 
-from clawhold import Cause, HostError, Said
+from clawhold import Cause, HostError, Retrying, Said, ToolStarted
+from clawhold.bridge.places.usage_pause import UsagePause, after_refusal
+from clawhold.bridge.queue.job import Job
+from clawhold.bridge.tasks import Tasks
+from clawhold.store.facts import Pause
+from clawhold.store.inbox import LocalRequest, Origin, State
+from clawhold.store.sessions import Place
 from tests.kit.puppet import Puppet
 
 HOUR = 3600
@@ -103,3 +109,75 @@ async def test_a_new_behind_the_cut_request_is_answered_once_that_is_stopped(rig
     await hub.reply()
     assert (await hub.ask("/stop")).startswith("Stopped.")
     assert "new conversation" in (await hub.reply()).text
+
+
+def test_the_waits_double_from_a_quarter_of_a_minute_to_half_an_hour():
+    pause, waits = Pause(), []
+    for _ in range(9):
+        pause = after_refusal(pause, HostError("429", Cause.USAGE_LIMIT), now=100)
+        waits.append(pause.retry_at - 100)
+    assert waits == [15, 30, 60, 120, 240, 480, 960, 1800, 1800]
+    assert after_refusal(pause, HostError("402", Cause.NO_CREDIT), now=100).retry_at is None
+
+
+@pytest.mark.parametrize(
+    ("cause", "words"), [(Cause.USAGE_LIMIT, "names no end"), (Cause.LOGGED_OUT, "(`pup login`)")]
+)
+async def test_it_is_tried_again_unasked_and_told_once(rig, hub, host, monkeypatch, cause, words):
+    monkeypatch.setattr("clawhold.bridge.places.usage_pause._FIRST_WAIT", 0.01)
+    rig.tune(retry_notice=0)
+    host.login_command = "pup login"
+    await rig.restart()
+    hub.say("migrate")
+    hub.say("two")
+    await hub.sync()
+    (await host.next()).emit(HostError("no", cause))
+    assert words in (await hub.reply()).text
+    for _ in range(2):
+        (played := await host.next()).emit(Retrying())
+        played.emit(HostError("no", cause))
+    assert await answer_all(rig, 2) == [True, False]
+    (await rig.begin("later")).emit(HostError("no", cause))
+    assert words in (await hub.reply()).text
+
+
+async def test_a_logout_outlasts_a_restart_and_a_new_message_gets_word_of_it(rig, hub, host):
+    (await rig.begin("migrate")).emit(HostError("401", Cause.LOGGED_OUT))
+    notice = (await hub.reply()).text
+    await rig.restart()
+    assert "until you log in" in await hub.ask("/status")
+    (await rig.begin("two")).emit(HostError("401", Cause.LOGGED_OUT))
+    assert (await hub.reply()).text == notice
+    assert host.texts == ["migrate", "migrate"]
+
+
+async def test_a_try_that_got_further_starts_the_waits_over(rig, hub, host, monkeypatch):
+    monkeypatch.setattr("clawhold.bridge.places.usage_pause._FIRST_WAIT", 0.01)
+    await hit_limit(rig, None)
+    waits = []
+    played = await host.next()
+    for events in ([], [ToolStarted("1")]):
+        for event in [*events, HostError("429", Cause.USAGE_LIMIT)]:
+            played.emit(event)
+        played = await host.next()
+        waits += rig.rows("SELECT CAST(value AS TEXT) ->> 'wait' FROM facts WHERE name = 'pause'")
+    assert waits == [(0.02,), (0.01,)]
+
+
+async def test_turns_that_meet_one_limit_are_each_cut_and_told_of_once(rig):
+    jobs = [
+        Job([LocalRequest(name, "chat", Origin.DESK, "work", 0)], Place("", "")) for name in "ab"
+    ]
+    error, tasks = HostError("429", Cause.USAGE_LIMIT), Tasks()
+    with rig.agent.stored() as store:
+        pause = UsagePause(store, tasks)
+        for job in jobs:
+            store.inbox.add(job.request, State.WAITING)
+        assert [pause.begin(job, error, has_got_further=False) for job in jobs] == [True, False]
+        assert all(map(pause.has_cut, jobs))
+        for job in jobs:
+            assert pause.is_on
+            store.inbox.remove(job.items)
+            pause.lift_if_needless()
+        assert not pause.is_on
+    await tasks.close()

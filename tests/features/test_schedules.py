@@ -323,3 +323,17 @@ def test_a_step_that_would_mean_something_else_is_refused(cron):
 def test_a_range_may_pass_the_end(cron, same):
     for day in range(0, 400, 3):
         assert next_time(cron, day * DAY, MADRID) == next_time(same, day * DAY, MADRID)
+
+
+async def test_an_expired_login_holds_a_run_and_is_no_failure(rig, hub, host, sleep_for):
+    await plan(rig, "Poll", cron="0 0 * * *")
+    for _ in range(4):
+        sleep_for(DAY)
+        (played := await host.next()).emit(HostError("401", Cause.LOGGED_OUT))
+        await played.is_over.wait()
+        await two_heartbeats(hub)
+    assert "not logged in" in (await hub.reply()).text
+    sleep_for(3600)
+    (await host.next()).answer("Polled.")
+    assert (await hub.reply()).text.endswith("Polled.")
+    assert "paused" not in await hub.ask("/tasks")

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from clawhold import Cause, HostError, SessionOpened, Setup, Turn
-from tests.kit.scripted_model import Refusal, Step
+from tests.kit.scripted_model import Bash, Refusal, Step
 from tests.kit.specimens import on
 
 coding_agents = on("claude", "codex")
@@ -47,6 +47,31 @@ async def test_the_cut_request_and_the_queue_go_on_when_the_limit_ends(rig, hub,
     assert (await hub.reply(timeout=60)).text == "Done."
     assert (await hub.reply(timeout=60)).text == "second"
     assert all(request["time"] >= ends_at for request in specimen.model.requests[1:])
+    assert "go on from where it stopped" in specimen.seen
+
+
+@coding_agents
+@pytest.mark.parametrize(("status", "words"), [(429, "names no end"), (401, "login`)")])
+async def test_refused_work_goes_on_by_itself(rig, hub, specimen, monkeypatch, status, words):
+    monkeypatch.setattr("clawhold.bridge.places.usage_pause._FIRST_WAIT", 1)
+    scripts, tries = specimen.model.scripts, []
+    next_step, run = scripts.next_step, specimen.host.run
+
+    def refuse_until_third_try(body):
+        is_refused = (rig.workdir / "log").exists() and len(tries) < 3
+        return Refusal(status) if is_refused else next_step(body)
+
+    scripts.next_step = refuse_until_third_try
+    specimen.host.run = lambda turn: tries.append(turn) or run(turn)
+    await rig.start(specimen.host, permissions="full")
+    hub.say(specimen.model.script(Step(Bash("echo ran >> log")), Step("Done.")))
+    hub.say("DO:say second")
+    while words not in (text := (await hub.reply(timeout=60)).text):
+        assert len(tries) == 1, text
+    assert (await hub.reply(timeout=90)).text == "Done."
+    assert (await hub.reply(timeout=60)).text == "second"
+    assert len(tries) == 4
+    assert specimen.seen.count("echo ran >> log") == 1, "the model must see what it has done"
     assert "go on from where it stopped" in specimen.seen
 
 

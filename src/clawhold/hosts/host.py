@@ -315,7 +315,9 @@ class Host(Protocol):
     steers: bool = False
     """True if `run` passes `Turn.follow_ups` on to the model."""
     is_coding_agent: bool = False
-    """True to have the host's commands, such as `/undo`, and to wait out a usage limit."""
+    """True to have the host's commands, such as `/undo`, and to wait out a limit or a logout."""
+    login_command: str = ""
+    """What the owner is told to run when its login has expired."""
     asks_first: Literal["yes", "unproven", "no"] = "yes"
     """Whether it asks before it writes or runs anything, which `/status` must not overstate."""
     gathers_attachments: bool = False

@@ -78,8 +78,20 @@ class Settings(msgspec.Struct, frozen=True):
 
 
 class Pause(msgspec.Struct, frozen=True):
-    """The last usage limit that cut one of the owner's turns short."""
+    """The last usage limit or lost login that cut the owner's turns short."""
 
     is_on: bool = False
     until: float | None = None
+    """The end that the host named."""
+    cause: str = ""
+    wait: float = 0
+    """The seconds between the last try and `retry_at`."""
+    retry_at: float | None = None
+    told: frozenset[str] = frozenset()
+    """The causes that the owner knows of, so that a further try needs no message."""
+    cut_jobs: frozenset[str] = frozenset()
     cut_job: str = ""
+    """In place of `cut_jobs`, in a store from when one turn ran at a time."""
+
+    def has_cut(self, job_id: str) -> bool:
+        return job_id in self.cut_jobs or job_id == self.cut_job

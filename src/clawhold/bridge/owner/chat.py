@@ -127,7 +127,7 @@ class OwnerChat:
         lines = [line for feature in self._maker.features for line in feature.status_lines()]
         lines.insert(0, self.whereabouts)
         if pause.is_on:
-            key = "limit.status_until" if pause.until else "limit.status"
+            key = pause.status_key
             lines.insert(0, phrases.say(key, when=pause.until and self._line.when(pause.until)))
         turn = self._worker.turns.get(main.queue)
         allows_all = bool(turn and turn.job.is_active and turn.dialogue.approvals.grants.allows_all)

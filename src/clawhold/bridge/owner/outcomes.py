@@ -3,7 +3,7 @@
 import logging
 
 from clawhold.bridge.places.settings import ChatSettings
-from clawhold.bridge.places.usage_pause import UsagePause
+from clawhold.bridge.places.usage_pause import PAUSING, UsagePause
 from clawhold.bridge.queue.job import Job, Outcome
 from clawhold.bridge.sending.line import OwnerLine
 from clawhold.bridge.turn.outcomes import Outcomes
@@ -14,8 +14,7 @@ from clawhold.store.inbox import State
 from clawhold.store.store import Store
 from clawhold.store.unsent import Ordering
 
-_PAUSING = (Cause.USAGE_LIMIT, Cause.NO_CREDIT)
-_OF_ONE_HOST = (*_PAUSING, Cause.MISSING, Cause.LOGGED_OUT)
+_OF_ONE_HOST = (*PAUSING, Cause.MISSING)
 
 
 class OwnerOutcomes(Outcomes):
@@ -33,6 +32,7 @@ class OwnerOutcomes(Outcomes):
     ) -> None:
         super().__init__(job, settings.hosts.named(job.place.host), voice, store, line, log)
         self.model = settings.model if self.host is settings.hosts.current else ""
+        self.has_used_tools = False
         self._settings = settings
         self._pause = pause
 
@@ -50,7 +50,7 @@ class OwnerOutcomes(Outcomes):
     def failed(self, error: HostError) -> None:
         if isinstance(error, SessionOpenError):
             self._wait_again(Outcome.SESSION_OPEN, "the session is open at the desk")
-        elif error.cause in _PAUSING and self.host.is_coding_agent:
+        elif error.cause in PAUSING and self.host.is_coding_agent:
             self._paused(error)
         else:
             self._fail(error.cause, self._describe(error, self._advice(error.cause)))
@@ -71,16 +71,22 @@ class OwnerOutcomes(Outcomes):
             self._line.say(reply, Ordering.AT_ONCE)
 
     def _paused(self, error: HostError) -> None:
-        line, pause, has_credit = self._line, self._pause, error.cause is not Cause.NO_CREDIT
         with self.store.transaction():
             self._send_what_was_said()
-            self._wait_again(Outcome.PAUSED, "waiting for a usage limit to end")
-            pause.begin(self.job, error.until if has_credit else None)
-            key = "until" if pause.until else "unknown_end" if has_credit else "no_credit"
-            when = pause.until and line.when(pause.until)
-            notice = line.phrase(f"limit.{key}", host=self.host.name, when=when)
-            detail = "" if pause.until else error_block(error)
-            self.tell_owner(f"{notice}{self._way_out(error.cause)}\n{detail}".rstrip())
+            self._wait_again(Outcome.PAUSED, f"paused ({error.cause})")
+            if self._pause.begin(self.job, error, has_got_further=self.has_used_tools):
+                self.tell_owner(self._pause_notice(error))
+
+    def _pause_notice(self, error: HostError) -> str:
+        line, host, until = self._line, self.host, self._pause.until
+        notice = line.phrase(
+            "limit.until" if until else f"limit.{error.cause}",
+            host=host.name,
+            when=until and line.when(until),
+            command=host.login_command and f" (`{host.login_command}`)",
+        )
+        detail = "" if until else error_block(error)
+        return f"{notice}{self._way_out(error.cause)}\n{detail}".rstrip()
 
     def _wait_again(self, outcome: Outcome, why: str) -> None:
         self.store.inbox.move(self.job.items, State.WAITING)

@@ -29,9 +29,11 @@ from clawhold.hosts.host import (
     Compacted,
     Event,
     Planning,
+    Retrying,
     Said,
     SessionOpened,
     TakenUp,
+    ToolStarted,
     Turn,
 )
 from clawhold.hosts.planning import permit_while_planning
@@ -142,14 +144,15 @@ class RunningOwnerTurn(RunningTurn):
         from_features = [feature.instructions(turn) for feature in features]
         to_tell = [line for feature in features for line in feature.context(turn)]
         to_tell += store.for_next_turn.value
-        to_tell += [CUT_BY_LIMIT] if store.pause.value.cut_job == self.job.id else []
+        to_tell += [CUT_BY_LIMIT] if store.pause.value.has_cut(self.job.id) else []
         instructions = briefing.instructions(store.profile.value, from_features)
         new_messages = briefing.new_messages(self.job)
         return self._compose(briefing.material, instructions, new_messages, to_tell)
 
     def _see(self, event: Event, turn: Turn, prompt: Prompt) -> None:
         job, dialogue, settings = self.job, self.dialogue, self._settings
-        dialogue.progress.see(event)
+        if not (isinstance(event, Retrying) and self._is_a_bare_retry):
+            dialogue.progress.see(event)
         for feature in self._features:
             feature.see(job, event)
         if self.host.streams:
@@ -161,6 +164,8 @@ class RunningOwnerTurn(RunningTurn):
                 posted = self.voice.hear(event, is_quiet=settings.progress == "off")
                 if posted and event.kind == "question":
                     dialogue.steering.expect_reply_to(posted)
+            case ToolStarted():
+                self._owners.has_used_tools = True
             case Planning():
                 self._store.sessions.update(job.session_key, is_planning=event.is_on)
             case TakenUp() if joined := dialogue.steering.take_up(event.id):
@@ -175,6 +180,11 @@ class RunningOwnerTurn(RunningTurn):
             case Answer():
                 settings.model_worked(self._owners.model)
         super()._see(event, turn, prompt)
+
+    @property
+    def _is_a_bare_retry(self) -> bool:
+        """The owner knows that the host has trouble, and nothing shows yet that it is over."""
+        return self._store.pause.value.has_cut(self.job.id) and not self._owners.has_used_tools
 
     def _describe_session(self, opened: SessionOpened, turn: Turn) -> None:
         """For `/resume`, and for going on at the desk."""

@@ -57,9 +57,8 @@ class OwnerWorker(Worker):
         self._store.inbox.remove(job.items)
 
     def see_less_work(self, queue: Queue) -> None:
-        """No timer ends a pause with no known end, so it ends when nothing is left to wait."""
-        if self._pause.is_on and not (self._pause.until or queue.current or queue in self.turns):
-            self._pause.lift()
+        if not (queue.current or queue in self.turns):
+            self._pause.lift_if_needless()
 
     async def _obey(self, job: Job, queue: Queue) -> None:
         before = self._settings.place

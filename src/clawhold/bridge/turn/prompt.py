@@ -36,8 +36,9 @@ _TRANSCRIPT_BUDGET = 24_000
 _OLD_AFTER = 300
 
 CUT_BY_LIMIT = (
-    "A usage limit cut your work on the message below short, and has now ended. It may be partly"
-    " done: go on from where it stopped, and repeat nothing that is done."
+    "A usage limit or an expired login cut your work on the message below short. However often you"
+    " see it, it was sent once. It may be partly done: go on from where it stopped, and repeat"
+    " nothing that is done."
 )
 _NO_ONE_WAITS = f"To say nothing, reply with exactly {SILENCE_TOKEN}"
 _HEADINGS = {

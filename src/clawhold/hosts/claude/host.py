@@ -51,6 +51,7 @@ class ClaudeHost(ProgramHost, ListsSessions):
     keeps_instructions = streams = mounts_tools = takes_model = compacts = True
     steers = gathers_attachments = is_coding_agent = True
     version_arguments = ("--version",)
+    login_command = "claude auth login"
 
     def __init__(self, program: str = "claude") -> None:
         super().__init__([program])
@@ -82,7 +83,7 @@ class ClaudeHost(ProgramHost, ListsSessions):
 
     async def login_problem(self) -> str | None:
         is_logged_in, _ = await self.ask_program("auth", "status")
-        return None if is_logged_in else "Run: claude auth login"
+        return None if is_logged_in else f"Run: {self.login_command}"
 
     async def models(self) -> Sequence[Model]:
         # No hook or server of the owner's should start for a list.

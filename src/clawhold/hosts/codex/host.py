@@ -38,6 +38,7 @@ class CodexHost(ProgramHost, ListsSessions):
     keeps_instructions = streams = mounts_tools = takes_model = compacts = True
     steers = gathers_attachments = is_coding_agent = True
     version_arguments = ("--version",)
+    login_command = "codex login"
 
     def __init__(self, program: str = "codex") -> None:
         super().__init__([program])
@@ -80,7 +81,7 @@ class CodexHost(ProgramHost, ListsSessions):
             key = provider.get("env_key")
             return f"Set {key}, which its provider needs." if key and key not in self.env else None
         is_logged_in, _ = await self.ask_program("login", "status")
-        return None if is_logged_in else "Run: codex login"
+        return None if is_logged_in else f"Run: {self.login_command}"
 
     async def models(self) -> Sequence[Model]:
         client = {"name": "clawhold", "version": __version__}
