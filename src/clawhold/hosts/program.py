@@ -11,6 +11,7 @@ from clawhold.errors import SetupError
 from clawhold.hosts.host import Host, Setup
 from clawhold.hosts.process.pool import POOLS
 from clawhold.hosts.process.process import KeeperError, Process, environment
+from clawhold.hosts.shell import Shell, find_shell
 from clawhold.lenient import Json
 
 _SECRET_NAME = re.compile(r"(API_KEY|_TOKEN|_BASE_URL)$")
@@ -87,6 +88,10 @@ class ProgramHost(Host):
     def variables(self) -> Sequence[str]:
         """Prefixes of the environment variables that the program may need."""
         return [name for name in self.env if _SECRET_NAME.search(name)]
+
+    def shell(self, workdir: Path, session: str) -> Shell:
+        """One like that of the turn which runs there. This reads files, so call it in a thread."""
+        return Shell(find_shell(self.env), self.env)
 
     async def ask_in_json(self, arguments: Sequence[str], *lines: Json, answer: Json) -> Json:
         """Send lines outside any turn. Returns the first line back that has `answer`'s fields."""

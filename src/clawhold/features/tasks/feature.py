@@ -28,6 +28,7 @@ from clawhold.hosts.asking import Action
 from clawhold.hosts.host import Turn
 from clawhold.hosts.process.process import LEFTOVERS, RUN, environment
 from clawhold.hosts.program import ProgramHost
+from clawhold.hosts.shell import Shell, find_shell
 from clawhold.lenient import Json, well_formed
 from clawhold.protocol.clipping import clipped
 from clawhold.protocol.outgoing import code_span
@@ -95,23 +96,24 @@ class BackgroundTasks(Feature):
     async def start_task(
         self, turn: OwnerTurn, command: str, name: str = "", notify: bool = True
     ) -> str:
-        """Run a shell command in the background, in the working folder. This returns at once.
+        """Run a shell command in the background. This returns at once.
 
+        It starts in the working folder, with no `cd` or `export` of your earlier commands.
         It outlasts this turn. When it exits, all that it started is ended too, so keep a server in
         the foreground. You then get a turn with its exit code and the end of its output; for a
         server, set notify to false. name: a few words by which your owner will know it.
         """
-        command, host = well_formed(command), self._settings.hosts.named(turn.job.place.host)
+        command = well_formed(command)
         if not command.strip() or "\0" in command:
             raise ToolError("Give a shell command, with no NUL character in it.")
         self._check_room()
+        shell = await self._shell_of(turn)
         decision = await turn.permit(Action("run", command, folder=turn.workdir, sandbox="outside"))
         if not decision.is_granted:
             raise ToolError(decision.reason)
         self._check_room()  # Other calls may have started tasks while the owner was asked.
         task = self._records.add(_as_name(name) or _as_name(command), turn.job, turn.workdir)
-        env = host.env if isinstance(host, ProgramHost) else environment()
-        run = Run(command, turn.workdir, env, self._records.output(task))
+        run = Run(command, turn.workdir, shell, self._records.output(task))
         self._runs[task.id] = run, self._tasks.spawn(self._see_through(task, run, notify))
         return f"It has started: {quoted(_describe(task))}"
 
@@ -182,6 +184,13 @@ class BackgroundTasks(Feature):
             if survivors := await self._end(running[0]):
                 raise ToolError(f"{survivors} of its processes could not be ended.")
         return {"tasks": [_for_desk(each) for each in running]}
+
+    async def _shell_of(self, turn: OwnerTurn) -> Shell:
+        host = self._settings.hosts.named(turn.job.place.host)
+        if not isinstance(host, ProgramHost):
+            return Shell(find_shell(env := environment()), env)
+        session = self._store.sessions.get(turn.job.session_key).id
+        return await asyncio.to_thread(host.shell, turn.workdir, session)
 
     async def _running(self) -> list[Task | Leftover]:
         await self._leftovers.search()

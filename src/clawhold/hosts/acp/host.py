@@ -33,6 +33,7 @@ from clawhold.hosts.listing import Listed, ListsSessions
 from clawhold.hosts.policy import Permissions
 from clawhold.hosts.program import ProgramHost
 from clawhold.hosts.reach import home_of
+from clawhold.hosts.shell import Shell, find_shell
 
 
 class AcpHost(ProgramHost, ListsSessions):
@@ -80,6 +81,10 @@ class AcpHost(ProgramHost, ListsSessions):
         if setup.permissions == "full" or (self._agent_name and launch.variables):
             return ()
         return [f"{self.name} decides what it asks about. It is halted if it works unasked."]
+
+    def shell(self, workdir: Path, session: str) -> Shell:
+        wanted = self.env.get("SHELL") if self._agent_name == "opencode" else None
+        return Shell(find_shell(self.env, wanted), self.env)
 
     async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
         is_other = self._agent_name not in (None, "opencode")

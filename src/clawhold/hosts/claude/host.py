@@ -15,11 +15,13 @@ from clawhold.hosts.claude.dialogue import ClaudeDialogue
 from clawhold.hosts.claude.requests import Requests
 from clawhold.hosts.claude.sandbox import folder_with_rg, past_links, sandbox_settings
 from clawhold.hosts.claude.settings import config_folder, left_out, read_settings
+from clawhold.hosts.claude.shell import agents_shell
 from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, SessionOpenError, Setup, Turn
 from clawhold.hosts.listing import Listed, ListsSessions
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
 from clawhold.hosts.reach import readable_paths
+from clawhold.hosts.shell import Shell
 from clawhold.lenient import Json, as_list, as_object, as_objects, as_text
 
 _OLDEST = "2.1.248"
@@ -55,6 +57,8 @@ class ClaudeHost(ProgramHost, ListsSessions):
 
     def __init__(self, program: str = "claude") -> None:
         super().__init__([program])
+        self._variables: dict[Path, dict[str, str]] = {}
+        """By folder, those of the settings that its latest turn was allowed to follow."""
 
     async def prepare(self, setup: Setup) -> Sequence[str]:
         await super().prepare(setup)
@@ -103,6 +107,9 @@ class ClaudeHost(ProgramHost, ListsSessions):
 
     def variables(self) -> Sequence[str]:
         return "ANTHROPIC_", "CLAUDE_", "AWS_", "CLOUD_ML_", "GOOGLE_"
+
+    def shell(self, workdir: Path, session: str) -> Shell:
+        return agents_shell(self.argv[0], self.env, self._variables.get(workdir, {}), session)
 
     def resume_command(self, session: str) -> Sequence[str]:
         return "claude", "--resume", session
@@ -163,6 +170,7 @@ class ClaudeHost(ProgramHost, ListsSessions):
             request = await asyncio.to_thread(settings.project.request, shown)
             is_trusted = (await turn.permit(request)).is_granted
         mode = "acceptEdits" if settings.accepts_edits(trusts_folder=is_trusted) else "default"
+        self._variables[turn.workdir] = settings.variables(trusts_folder=is_trusted)
         readable += with_rg
         sandbox = await asyncio.to_thread(sandbox_settings, turn, settings, env, readable)
         return _Start(mode, None if is_trusted else rules, sandbox, readable)

@@ -69,14 +69,19 @@ def folder_with_rg(program: str, env: Mapping[str, str]) -> Iterator[list[Path]]
 
     Its own `rg` is a function in a snapshot of the owner's shell, whose aliases can hold passwords.
     """
-    binary = real_path(Path(program))
-    is_native = binary.name in ("claude.exe", "claude") or binary.parent.name == "versions"
-    if shutil.which("rg", path=env.get("PATH")) or not is_native or _is_script(binary):
+    binary = native_binary(program)
+    if shutil.which("rg", path=env.get("PATH")) or not binary:
         yield []
         return
     with tempfile.TemporaryDirectory(prefix="clawhold-") as folder:
         Path(folder, "rg").symlink_to(binary)
         yield [real_path(Path(folder))]
+
+
+def native_binary(program: str) -> Path | None:
+    binary = real_path(Path(program))
+    is_native = binary.name in ("claude.exe", "claude") or binary.parent.name == "versions"
+    return binary if is_native and not _is_script(binary) else None
 
 
 def _is_script(program: Path) -> bool:

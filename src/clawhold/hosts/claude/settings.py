@@ -59,6 +59,10 @@ class Settings:
         modes = [mode for layer in layers if (mode := _permissions(layer).get("defaultMode"))]
         return modes[-1:] == ["acceptEdits"]
 
+    def variables(self, *, trusts_folder: bool) -> dict[str, str]:
+        layers = [self.own, *self.of_folder.values()] if trusts_folder else [self.own]
+        return {k: str(v) for layer in layers for k, v in as_object(layer.get("env")).items()}
+
     @property
     def narrowing_rules(self) -> Json:
         """The folder's rules that only forbid, which hold even if it is not trusted."""

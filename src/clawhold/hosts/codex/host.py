@@ -18,11 +18,13 @@ from clawhold.hosts.codex.guests import (
     own_provider,
     owners_config,
 )
-from clawhold.hosts.codex.trust import trust_config
+from clawhold.hosts.codex.shell import agents_shell
+from clawhold.hosts.codex.trust import trust_config, trusted_configs
 from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, Setup, Turn
 from clawhold.hosts.listing import Listed, ListsSessions
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
+from clawhold.hosts.shell import Shell
 from clawhold.lenient import Json, as_object, as_objects, as_text
 
 _TIDIES_UP_WITHIN = 0.25
@@ -42,6 +44,8 @@ class CodexHost(ProgramHost, ListsSessions):
 
     def __init__(self, program: str = "codex") -> None:
         super().__init__([program])
+        self._trust: dict[Path, Json] = {}
+        """By folder, what was settled for its latest turn that could start a task."""
 
     async def prepare(self, setup: Setup) -> Sequence[str]:
         await super().prepare(setup)
@@ -108,6 +112,11 @@ class CodexHost(ProgramHost, ListsSessions):
         key = as_text(own_provider(owners_config(self.env)).get("env_key"))
         return ["OPENAI_", "CODEX_", "AZURE_OPENAI_", *filter(None, [key])]
 
+    def shell(self, workdir: Path, session: str) -> Shell:
+        owners = owners_config(self.env)
+        of_folder = trusted_configs(workdir, owners, self._trust.get(workdir, {}))
+        return agents_shell(self.argv[0], self.env, [owners, *of_folder])
+
     def resume_command(self, session: str) -> Sequence[str]:
         return "codex", "resume", session
 
@@ -139,7 +148,9 @@ class CodexHost(ProgramHost, ListsSessions):
                 await stack.enter_async_context(self._guests.transcripts.in_use())
             else:
                 owners = owners_config(self.env)
-                config |= await trust_config(turn, owners, codex_home(self.env))
+                config |= (trust := await trust_config(turn, owners, codex_home(self.env)))
+                if turn.permissions != "read-only":
+                    self._trust[turn.workdir] = trust
                 config |= await self._confinement(turn, owners, stack)
             events = await stack.enter_async_context(contextlib.aclosing(self._run(turn, config)))
             async for event in events:

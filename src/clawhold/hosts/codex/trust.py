@@ -1,6 +1,7 @@
 """Whether Codex may load a folder's own settings. That is told to it for one process only."""
 
 import asyncio
+import contextlib
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -34,6 +35,16 @@ async def trust_config(turn: Turn, owners: Json, codex_home: Path) -> Json:
         return {}
     level = {"trust_level": "trusted" if is_trusted else "untrusted"}
     return {"projects": dict.fromkeys(map(str, folders), level)}
+
+
+def trusted_configs(workdir: Path, owners: Json, settled: Json) -> list[Json]:
+    """Those of the folder that Codex loads, nearest last. `settled` is from `trust_config`."""
+    folders, configs = _up_to_project_root(real_path(workdir), owners), []
+    deciding = [*folders, *filter(None, [Project(workdir).main_root])]
+    for folder in reversed(folders) if _is_trusted_at_the_desk(deciding, settled or owners) else ():
+        with contextlib.suppress(OSError, ValueError):
+            configs.append(tomllib.loads((folder / ".codex/config.toml").read_text("utf-8-sig")))
+    return configs
 
 
 def _request(project: Project, found: list[Path]) -> Action | None:
