@@ -68,6 +68,7 @@ if TYPE_CHECKING:  # The public API. At run time, `_exports` reads it from here.
     from clawhold.hosts.policy import Policy as Policy
     from clawhold.hosts.running import ProgramError as ProgramError
     from clawhold.hosts.running import run_program as run_program
+    from clawhold.hosts.shell import Shell as Shell
     from clawhold.hub.hub import Hub as Hub
     from clawhold.hub.hub import Part as Part
     from clawhold.hub.hub import Quoted as Quoted
@@ -94,7 +95,7 @@ if TYPE_CHECKING:  # The public API. At run time, `_exports` reads it from here.
     from clawhold.protocol.messages import Quote as Quote
     from clawhold.protocol.messages import Text as Text
     from clawhold.protocol.messages import filter_frame as filter_frame
-    from clawhold.protocol.outgoing import is_silence as is_silence
+    from clawhold.protocol.silence import is_silence as is_silence
     from clawhold.protocol.splitting import split_markdown as split_markdown
 else:  # A type checker that saw `__getattr__` would accept any misspelt name.
 

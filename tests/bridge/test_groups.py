@@ -6,7 +6,7 @@ from collections import deque
 
 import pytest
 
-from clawhold.protocol.outgoing import SILENCE_TOKEN
+from clawhold.protocol.silence import SILENCE_TOKEN
 
 
 @pytest.fixture

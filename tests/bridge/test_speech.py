@@ -20,7 +20,7 @@ async def replies(rig, *events, answer, chat=None):
         played.emit(event)
     played.emit(answer) if isinstance(answer, Exception) else played.answer(answer)
     (await rig.begin("next", chat=chat)).answer("the next turn")
-    await hub.until(lambda: hub.sent[-1].text == "the next turn")
+    await hub.until(lambda: hub.sent[before:] and hub.sent[-1].text == "the next turn")
     return [sent.text for sent in hub.sent[before:-1]]
 
 
@@ -44,6 +44,8 @@ async def test_a_finding_is_sent_when_it_is_known(rig, hub, puppet):
         ([Said(FINDING)], "", [FINDING]),
         ([Said(FINDING)], "NO_REPLY", [FINDING]),
         ([Said("NO_REPLY"), Said(" \n")], "done", ["done"]),
+        ([Said(f"{FINDING}\nNO_REPLY")], "Done. <clawchat:no-reply/>", [FINDING, "Done."]),
+        ([Said("The key is wrong. NO_REPLY")], "", ["The key is wrong."]),
     ],
 )
 async def test_nothing_is_lost_or_repeated(rig, puppet, events, answer, expected):
@@ -65,6 +67,8 @@ async def test_a_guest_gets_one_message_and_none_from_a_turn_that_chose_silence(
     sam = hub.add_friend("Sam")
     assert await replies(rig, Said(FINDING), answer="So.", chat=sam) == [f"{FINDING}\n\nSo."]
     assert await replies(rig, Said(FINDING), answer="NO_REPLY", chat=sam) == []
+    assert await replies(rig, answer="Not for me. <clawchat:no-reply/>", chat=sam) == []
+    assert await replies(rig, answer="Bye!\n\n`NO_REPLY`", chat=sam) == ["Bye!"]
 
 
 async def test_what_was_held_back_comes_before_a_failure(rig):

@@ -47,7 +47,7 @@ async def test_a_silence_token_suppresses_the_reply(rig, puppet, silence):
     await rig.assert_quiet()
 
 
-@pytest.mark.parametrize("answer", ["Well. CLAWCHAT:SILENT", "`<clawchat:no-reply/>`", "No reply."])
+@pytest.mark.parametrize("answer", ["Say CLAWCHAT:SILENT.", "`<clawchat:no-reply/>`", "No reply."])
 async def test_talk_of_the_token_reaches_the_owner_but_no_guest(rig, hub, answer):
     await rig.start(friends=True)
     await rig.exchange("What keeps you quiet?", answer=answer)

@@ -111,7 +111,7 @@ async def test_runs_do_not_pile_up_may_stay_silent_and_can_be_stopped(rig, hub, 
     assert "1 message is waiting" in await hub.ask("/status")
     slow.answer()
     await hub.reply()
-    (await host.next()).answer("NO_REPLY")
+    (await host.next()).answer("`<clawchat:no-reply/>`")
     await rig.assert_quiet()
     sleep_for(DAY)
     await host.next()

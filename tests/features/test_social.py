@@ -67,7 +67,8 @@ async def test_friends_and_groups(hub, played):
     await played.call("change_friendship", action="request", id=ann.id, greeting="Hi")
     assert rows(await played.call("list_friends", requests="outgoing"))[0]["greeting"] == "Hi"
     await played.call("change_friendship", action="accept", id=hub.request_friendship(bo).id)
-    assert await played.call("message_to", id=bo.id, text="Welcome") == "Sent."
+    assert "Nothing was sent" in await played.call("message_to", id=bo.id, text="NO_REPLY")
+    assert await played.call("message_to", id=bo.id, text="Welcome\nNO_REPLY") == "Sent."
     assert (hub.sent[-1].text, hub.chats[hub.sent[-1].chat_id].members[0]) == ("Welcome", bo)
 
     assert await played.call("add_to_group", group_id=group.id, user_id=bo.id) == "Done."

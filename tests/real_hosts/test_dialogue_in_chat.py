@@ -207,3 +207,12 @@ async def test_a_recalled_follow_up_does_not_reach_the_model(rig, hub, specimen)
     await rig.assert_quiet()
     assert "kept words" in specimen.seen
     assert "regretted" not in str(specimen.model.requests)
+
+
+@on("claude", "codex")
+async def test_no_reply_ends_in_a_silence_token(rig, hub, specimen):
+    await rig.start(specimen.host, permissions="full")
+    finding = Step("One test fails.\nIt is flaky.\n\nNO_REPLY", Bash("true"))
+    hub.say(specimen.model.script(finding, Step("All pass now.\n\n<clawchat:no-reply/>")))
+    assert (await hub.reply(timeout=60)).text == "One test fails.\nIt is flaky."
+    assert (await hub.reply(timeout=60)).text == "All pass now."

@@ -17,7 +17,6 @@ from clawhold.errors import ToolError
 from clawhold.hosts.asking import Action
 from clawhold.hosts.showing import short_path
 from clawhold.protocol import frames
-from clawhold.protocol.outgoing import is_silence
 
 _ACCEPTED_WITHIN = 60
 _LONGEST_EMOJI = 64
@@ -47,7 +46,7 @@ class Messaging(Feature):
     @tool
     async def send_message(self, turn: OwnerTurn, text: str) -> str:
         """Send your owner a message now, while you go on working. Not for your final reply."""
-        if not text.strip() or is_silence(text, in_owner_chat=True):
+        if not text.strip() or turn.voice.is_silence(text):
             raise ToolError("Nothing was sent: the text is empty.")
         return await delivery_of(turn.voice.send(text))
 

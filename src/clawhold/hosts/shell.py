@@ -24,7 +24,7 @@ class Shell:
     program: str
     env: Mapping[str, str]
     from_profile: Literal["nothing", "variables", "everything"] = "nothing"
-    """What it takes from the owner's start-up files. All is functions, aliases and options too."""
+    """What it takes from the owner's start-up files. The last adds functions and aliases."""
     set_up: Sequence[str] = ()
     """Lines of shell that come after those files."""
 

@@ -1,17 +1,16 @@
-"""A reply's text before it is sent: its length, silence tokens, and quoting as code."""
+"""A reply's text before it is sent: its length, its end, and quoting as code."""
 
 import re
 
 from clawhold.lenient import well_formed
 from clawhold.protocol.masking import masked
+from clawhold.protocol.silence import without_silence
 
 LONGEST_MESSAGE = 4000
 """In UTF-16 units, which is how the apps count."""
 
 LONGEST_TEXT = 2_000_000
 """Characters of one reply, even as a file."""
-
-SILENCE_TOKEN = "<clawchat:no-reply/>"
 
 _MOST_SHOWN = 21 * LONGEST_MESSAGE
 """What comes later in a text reaches the chat only in a file, where nothing can be tapped."""
@@ -22,26 +21,15 @@ _WIDE_SLASH = "／"
 """The app is thought to make `/word` in backticks tappable. With this, it is only text."""
 _TAPPABLE_ANSWER = re.compile(r"(`\s{0,8})/(?=approve\b|deny\b)", re.IGNORECASE)
 _TAPPABLE_SPAN = re.compile(r"^/(?![^\s/]*/)|(?<![\w/.])/(?=approve\b|deny\b)", re.IGNORECASE)
-_TAG = r"clawchat:(?:no[-_]?reply|silent)"
-_SILENCE_TAG = re.compile(_TAG, re.IGNORECASE)
-_SILENCE_TOKEN = re.compile(rf"<? ?{_TAG} ?/?>?|no_reply|\[silent]|(?-i:NO REPLY|SILENT)", re.I)
-_SILENCE_WORDS = ("no reply", "silent")
-
-
-def is_silence(text: str, *, in_owner_chat: bool = False) -> bool:
-    """Whether the model chose not to speak.
-
-    The owner may ask about the token, or get "No reply." for an answer. So in their chat, only a
-    token that stands alone and is not quoted as code counts.
-    """
-    bare = text.strip().strip("*_~.。 \n") if len(text) < 1000 else ""
-    if _SILENCE_TOKEN.fullmatch(bare):
-        return True
-    return not in_owner_chat and (bare.lower() in _SILENCE_WORDS or bool(_SILENCE_TAG.search(text)))
 
 
 def tidied(text: str) -> str:
-    """A model's text as it can be stored and sent. Beyond the limit, only the excess is seen."""
+    """A model's text as it can be stored and sent, which never ends in a silence token."""
+    return without_silence(bounded(text))
+
+
+def bounded(text: str) -> str:
+    """The same, with any token still there. Beyond the limit, only the excess is seen."""
     kept = well_formed(text.lstrip("\n").rstrip()[: LONGEST_TEXT + 1])
     return _TAPPABLE_ANSWER.sub(rf"\1{_WIDE_SLASH}", kept[:_MOST_SHOWN]) + kept[_MOST_SHOWN:]
 

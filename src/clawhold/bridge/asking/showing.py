@@ -16,6 +16,7 @@ from clawhold.hosts.asking import Action, Choice
 from clawhold.protocol.masking import MASK, masked
 from clawhold.protocol.outgoing import (
     LONGEST_TEXT,
+    bounded,
     code_block,
     code_span,
     quote_block,
@@ -108,7 +109,7 @@ def show_choice(choice: Choice) -> Shown:
         " ".join(f"{number}. {label}{f': {description}' if description else ''}".split())
         for number, (label, description) in enumerate(choice.options, first)
     ]
-    return Shown(_closed(tidied(spelled_out("\n".join([choice.question, *lines])))) + "\n")
+    return Shown(_closed(bounded(spelled_out("\n".join([choice.question, *lines])))) + "\n")
 
 
 def how_to_approve(phrases: Phrasebook, scopes: Sequence[Scope]) -> str:

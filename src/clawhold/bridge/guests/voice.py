@@ -11,7 +11,8 @@ from clawhold.bridge.turn.voice import Voice
 from clawhold.hosts.host import Said
 from clawhold.protocol.mentions import with_mentions
 from clawhold.protocol.messages import Me, Message
-from clawhold.protocol.outgoing import LONGEST_MESSAGE, is_silence
+from clawhold.protocol.outgoing import LONGEST_MESSAGE
+from clawhold.protocol.silence import is_silence
 
 _MOST_MARKS = 20
 
@@ -38,6 +39,10 @@ class GuestVoice(Voice):
     def reply(self, answer: str = "") -> str:
         # In a shared room, the way to a silence is no more for the others than the token.
         return "" if self.is_silence(answer := self._unmarked(answer)) else super().reply(answer)
+
+    @property
+    def _may_talk_of_tokens(self) -> bool:
+        return False
 
     def _unmarked(self, text: str) -> str:
         self.marks += (marks := MARKS.findall(text))

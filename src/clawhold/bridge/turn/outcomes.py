@@ -43,7 +43,7 @@ class Outcomes(abc.ABC):
         return True
 
     def answered(self, answer: str, prompt: Prompt) -> None:
-        job, store, answer = self.job, self.store, outgoing.tidied(answer)
+        job, store, answer = self.job, self.store, outgoing.bounded(answer)
         is_silent = self.voice.is_silence(answer)
         with self._closing(Outcome.ANSWERED, "answered with silence" if is_silent else "answered"):
             store.inbox.remove(prompt.context)

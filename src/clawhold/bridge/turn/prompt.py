@@ -13,8 +13,8 @@ from clawhold.lenient import Json
 from clawhold.protocol.clipping import clipped
 from clawhold.protocol.directory import Person
 from clawhold.protocol.messages import Me, Message
-from clawhold.protocol.outgoing import SILENCE_TOKEN
 from clawhold.protocol.quoting import quoted
+from clawhold.protocol.silence import SILENCE_TOKEN
 from clawhold.store.inbox import Item, Origin
 from clawhold.store.sessions import Note, Session, TranscriptEntry
 

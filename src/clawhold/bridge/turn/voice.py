@@ -10,7 +10,8 @@ from clawhold.hosts.host import Said
 from clawhold.lenient import Json
 from clawhold.protocol.frames import Mode
 from clawhold.protocol.messages import Message
-from clawhold.protocol.outgoing import is_silence, tidied
+from clawhold.protocol.outgoing import bounded, tidied
+from clawhold.protocol.silence import is_silence, without_silence
 from clawhold.store.unsent import Ordering
 
 _LONGEST_NARRATION = 160
@@ -47,11 +48,11 @@ class Voice:
         return f"{self._job.heading}\n\n{text}" if self._job.heading else text
 
     def is_silence(self, text: str) -> bool:
-        return is_silence(text, in_owner_chat=True)
+        return is_silence(text, in_owner_chat=True) or bool(text.strip() and not self._words(text))
 
     def hear(self, said: Said, *, is_quiet: bool) -> Posted | None:
         """Take the model's text, and return the message if that made one."""
-        if not (text := tidied(said.text)) or self.is_silence(text):
+        if self.is_silence(bounded(said.text)) or not (text := self._words(said.text)):
             return None
         if is_narration(said):
             self._narration.append(text.strip())
@@ -63,7 +64,7 @@ class Voice:
         """Send something of the model's now, after all that it said before."""
         self.send_gathered()
         if isinstance(content, str):
-            self._last_text = content = tidied(content)
+            self._last_text = content = self._words(content)
         return self._speak(content)
 
     def tell(
@@ -111,8 +112,16 @@ class Voice:
     def reply(self, answer: str = "") -> str:
         """The turn's last words: what was held back, and then its answer, if it has one."""
         if not self.is_silence(answer):
-            self._gather(answer)
+            self._gather(self._words(answer))
         return self._take_gathered()
+
+    @property
+    def _may_talk_of_tokens(self) -> bool:
+        """Whether a silence token that is quoted as code may be the answer to a question."""
+        return self._job.is_awaited
+
+    def _words(self, text: str) -> str:
+        return without_silence(bounded(text), even_as_code=not self._may_talk_of_tokens)
 
     def _speak(self, content: str | Iterable[Json]) -> Posted:
         self.has_spoken = True

@@ -17,6 +17,7 @@ from clawhold.lenient import Json, as_object, as_text
 from clawhold.protocol.clipping import clipped
 from clawhold.protocol.directory import read_person, unwrap
 from clawhold.protocol.quoting import quoted
+from clawhold.protocol.silence import without_silence
 
 _MOMENTS = "/v1/moments"
 _MOST_IMAGES = 9
@@ -58,7 +59,8 @@ class Moments:
     @tool
     async def post_moment(self, turn: OwnerTurn, text: str, images: Sequence[str] = ()) -> str:
         """Post a ClawChat moment, which others see. images: paths inside the working folder."""
-        if not (text.strip() or images) or len(images) > _MOST_IMAGES:
+        text = without_silence(text)
+        if not (text or images) or len(images) > _MOST_IMAGES:
             raise ToolError(
                 f"A moment needs text or images, and has {_MOST_IMAGES} images at most."
             )
@@ -79,7 +81,7 @@ class Moments:
         self, turn: OwnerTurn, moment_id: Serial, text: str, reply_to: Serial | None = None
     ) -> str:
         """Comment on a ClawChat moment. reply_to: the id of a comment that this answers."""
-        if not text.strip():
+        if not (text := without_silence(text)):
             raise ToolError("Nothing was sent: the text is empty.")
         names = await self._names(moment_id, reply_to)
         question = self._calls.question("reply" if reply_to else "comment", text, **names)
