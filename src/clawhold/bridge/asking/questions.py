@@ -106,7 +106,7 @@ class Questions:
                 question.close()
 
     def take(self, message: Message, text: str, *, is_command: bool, only_looks: bool) -> bool:
-        """Take a message that is an answer, or an attempt at one. `text` has no leading mentions."""
+        """Take a message that is an answer, or an attempt at one. `text` is without mentions."""
         if not is_command and self._take(message, text):
             return True
         self.close(Kind.CONFIRMATION, Kind.LIST, *([] if only_looks else [Kind.WAY_OUT]))

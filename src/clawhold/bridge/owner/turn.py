@@ -31,9 +31,11 @@ from clawhold.hosts.host import (
     Event,
     FolderChanged,
     Planning,
+    Retrying,
     Said,
     SessionOpened,
     TakenUp,
+    ToolStarted,
     Turn,
 )
 from clawhold.hosts.planning import permit_while_planning
@@ -146,7 +148,7 @@ class RunningOwnerTurn(RunningTurn):
         from_features = [feature.instructions(turn) for feature in features]
         to_tell = [line for feature in features for line in feature.context(turn)]
         to_tell += store.for_next_turn(self.job.place.thread)
-        to_tell += [CUT_BY_LIMIT] if store.pause.value.cut_job == self.job.id else []
+        to_tell += [CUT_BY_LIMIT] if store.pause.value.has_cut(self.job.id) else []
         instructions = briefing.instructions(store.profile.value, from_features)
         new_messages = briefing.new_messages(self.job)
         return self._compose(briefing.material, instructions, new_messages, to_tell)
@@ -155,7 +157,8 @@ class RunningOwnerTurn(RunningTurn):
         job, dialogue, settings = self.job, self.dialogue, self._settings
         if isinstance(event, FolderChanged) and not self._follow(event.folder):
             return
-        dialogue.progress.see(event)
+        if not (isinstance(event, Retrying) and self._is_a_bare_retry):
+            dialogue.progress.see(event)
         for feature in self._features:
             feature.see(job, event)
         if self.host.streams:
@@ -167,6 +170,8 @@ class RunningOwnerTurn(RunningTurn):
                 posted = self.voice.hear(event, is_quiet=settings.progress == "off")
                 if posted and event.kind == "question":
                     dialogue.steering.expect_reply_to(posted)
+            case ToolStarted():
+                self._owners.has_used_tools = True
             case Planning():
                 self._store.sessions.update(job.session_key, is_planning=event.is_on)
             case TakenUp() if joined := dialogue.steering.take_up(event.id):
@@ -191,6 +196,11 @@ class RunningOwnerTurn(RunningTurn):
             self._store.sessions.update(self.job.session_key, moved_to=moved_to)
             self.dialogue.toolbox.follow(folder)
         return is_same
+
+    @property
+    def _is_a_bare_retry(self) -> bool:
+        """The owner knows that the host has trouble, and nothing shows yet that it is over."""
+        return self._store.pause.value.has_cut(self.job.id) and not self._owners.has_used_tools
 
     def _describe_session(self, opened: SessionOpened, turn: Turn) -> None:
         """For `/resume`, and for going on at the desk."""
