@@ -1,12 +1,14 @@
 # Each target creates what it needs. ARGS goes to its program: make try ARGS="--host claude"
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+PIP_INSTALL := pip install --quiet --disable-pip-version-check -c constraints.txt
+INSTALL := $(BIN)/python -m $(PIP_INSTALL)
 HOSTS := tests/real_hosts/node_modules/.installed
+VOICE := .venv/voice
 # The real hosts get a network with only loopback. Where there is no `unshare`, pass OFFLINE=
 OFFLINE ?= $(BIN)/python scripts/offline.py
 
-.PHONY: try test test-hosts recordings lint soak bench picture
+.PHONY: try test test-hosts test-voice recordings lint soak bench picture
 
 try: .venv/.runtime
 	@$(BIN)/clawhold try $(ARGS)
@@ -16,6 +18,9 @@ test: .venv/.dev
 
 test-hosts: .venv/.dev $(HOSTS)
 	$(OFFLINE) $(BIN)/pytest -q -m real_hosts $(ARGS)
+
+test-voice: $(VOICE)/whisper-tiny/model.bin
+	$(VOICE)/bin/pytest -q -m real_speech tests/speech $(ARGS)
 
 recordings: .venv/.dev $(HOSTS)
 	RECORD=1 $(OFFLINE) $(BIN)/pytest -q -m real_hosts tests/hosts/test_dialogue.py $(ARGS)
@@ -44,6 +49,14 @@ picture: .venv/.dev $(HOSTS)
 .venv/.dev: .venv/.runtime
 	$(INSTALL) -e '.[dev]'
 	@touch $@
+
+# An environment of its own, so that all other tests run without the extra.
+# torch and transformers only convert the model.
+$(VOICE)/whisper-tiny/model.bin: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VOICE)
+	$(VOICE)/bin/python -m $(PIP_INSTALL) -e '.[dev,voice]' torch transformers
+	$(VOICE)/bin/ct2-transformers-converter --model openai/whisper-tiny --quantization int8 \
+	  --copy_files tokenizer.json preprocessor_config.json --force --output_dir $(@D)
 
 $(HOSTS): tests/real_hosts/package.json
 	cd tests/real_hosts && npm install --no-package-lock --no-audit --no-fund

@@ -1,4 +1,4 @@
-"""Files, voice and quotes on their way to the model."""
+"""Files and quotes on their way to the model."""
 
 import asyncio
 import json
@@ -60,35 +60,6 @@ async def test_a_recall_during_the_download_ends_it(rig, hub, puppet):
 async def test_a_quoted_message_is_context(rig, hub, puppet):
     played = await rig.exchange("why?", quote=(hub.agent.user, "Because."))
     assert '{"quoting": {"from": "you", "text": "Because."}}' in played.prompt
-
-
-@pytest.mark.parametrize(
-    ("command", "words"), [((), "You cannot hear audio."), (("false",), "Transcribing it failed")]
-)
-async def test_the_model_is_told_of_a_voice_message_that_it_cannot_hear(rig, hub, command, words):
-    await rig.start(transcribe=command)
-    played = await rig.exchange(hub.attachment("voice.mp3", b"spoken words"))
-    assert words in described(played)["attachments"][0]["problem"]
-
-
-@pytest.mark.parametrize(
-    ("command", "words"),
-    [(("cat",), "spoken words"), (("sh", "-c", 'tr a-z A-Z < "$0"', "{file}"), "SPOKEN WORDS")],
-)
-async def test_a_transcribed_voice_message_is_the_text_and_is_echoed(rig, hub, command, words):
-    await rig.start(transcribe=command)
-    played = await rig.begin(hub.attachment("voice.mp3", b"spoken words"))
-    assert described(played)["attachments"][0]["transcript"] == played.text == words
-    assert played.prompt.endswith(words)
-    assert (await hub.reply()).text == f"I heard:\n> {words}"
-
-
-async def test_a_stop_ends_the_transcriber(rig, hub, sleepers):
-    await rig.start(transcribe=["sh", "-c", sleepers.escaping])
-    hub.say(hub.attachment("voice.mp3", b"words"))
-    await sleepers.until(6)
-    assert await hub.ask("/stop") == "Stopped."
-    assert sleepers.alive() == []
 
 
 async def test_of_a_guests_files_only_images_are_fetched(rig, hub):

@@ -18,7 +18,7 @@ async def test_a_healthy_setup_has_no_problem_and_its_bridge_is_not_disturbed(
     hub, puppet, clawhold
 ):
     result = await clawhold("doctor", *CAT)
-    subjects = ["config", "files", "pairing", "server", "holder", "host", "stop"]
+    subjects = ["config", "files", "pairing", "server", "holder", "host", "voice", "stop"]
     assert [line.split()[:2] for line in result.out.splitlines()] == [["ok", s] for s in subjects]
     assert (result.code, hub.gateway.connections) == (0, 1)
 
@@ -70,3 +70,10 @@ async def test_a_persona_that_a_turn_could_not_read_is_a_problem(rig, clawhold):
     (clawhold.cwd / "clawchat").mkdir()
     (clawhold.cwd / "clawchat/agent.md").write_text("Be brief.", "utf-16")
     assert "Save it as UTF-8" in (await problems(clawhold, *CAT))["persona"]
+
+
+async def test_a_speech_model_without_the_extra_is_a_problem(rig, clawhold):
+    (config := clawhold.home / "config.toml").write_text('voice-model = "small"')
+    assert "[voice]" in (await problems(clawhold, *CAT))["voice"]
+    config.write_text('voice-model = "small"\ntranscribe = "cat"')
+    assert await problems(clawhold, *CAT) == {}

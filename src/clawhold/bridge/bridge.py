@@ -35,6 +35,7 @@ from clawhold.bridge.sending.long_texts import LongTexts
 from clawhold.bridge.sending.losses import Losses
 from clawhold.bridge.sending.outbox import Outbox
 from clawhold.bridge.sending.uploads import Uploads
+from clawhold.bridge.speech.hearing import Hearing
 from clawhold.bridge.tasks import Tasks, log_fault
 from clawhold.bridge.turn import attachments
 from clawhold.commands.phrasebook import Phrasebook
@@ -75,6 +76,7 @@ class Bridge:
         outbox = self._outbox = Outbox(store, link, long_texts, tasks, pace, log)
         line = self.line = OwnerLine(chat_id, outbox, locale, options.timezone)
         uploads = self.uploads = Uploads(account, private)
+        self._hearing = Hearing(options, limits, line, tasks)
         lookups = self._lookups = Lookups(account, store, tasks, pace, log, link.hub_time)
         gate = self._gate = Gate(Latch(tasks, pace.fetch_within), lookups.profile)
         questions = self.questions = Questions(line)
@@ -89,7 +91,7 @@ class Bridge:
         self._maker = TurnMaker(
             store=store, tasks=tasks, options=options, limits=limits, lookups=lookups,
             questions=questions, uploads=uploads, settings=settings, pause=pause,
-            features=self.features, state=state, log=log,
+            features=self.features, state=state, log=log, hearing=self._hearing,
         )  # fmt: skip
         worker = OwnerWorker(self._maker, commands, awake)
         threads = Threads(
@@ -258,6 +260,7 @@ class Bridge:
             await self.tasks.close()
             for feature in self.features:
                 feature.close()
+            await self._hearing.close()
 
 
 async def _at_most(seconds: float, work: Awaitable[object]) -> None:

@@ -40,6 +40,8 @@ class Options:
     """Folders that the owner may move the agent to by message."""
     transcribe: Sequence[str] = ()
     """A command that prints the words in the audio file `{file}`."""
+    voice_model: str = ""
+    """Otherwise, a Whisper model's name or folder. Empty means one for the owner's language."""
 
     @property
     def has_guests(self) -> bool:
@@ -72,5 +74,9 @@ class Limits:
     silence: float = 20 * 60
     first_progress: float = 30
     retry_notice: float = 10
+    speech_idle: float = 120
+    """How long Whisper's process, with its model, waits for another voice message."""
+    fetch_progress: float = 20
+    """Between two messages on how much of that model has been fetched."""
     winding_up: float = 8
     """For a host to finish once it has answered or been cancelled."""

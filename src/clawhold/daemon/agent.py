@@ -16,6 +16,7 @@ from clawhold.bridge.local_time import zone_of
 from clawhold.bridge.options import FollowUps, Limits, Options, Verbosity
 from clawhold.bridge.places.host_choice import HostChoice
 from clawhold.bridge.places.settings import LANGUAGE_TAG
+from clawhold.bridge.speech.models import checked_model
 from clawhold.bridge.tasks import succeeds
 from clawhold.daemon.control import Control
 from clawhold.daemon.home import DEFAULT_AGENT, Home
@@ -337,6 +338,7 @@ def checked(options: Options, may_be_gone: Container[str] = ()) -> Options:
         workdir=workdir,
         projects={name: Path(path).resolve() for name, path in options.projects.items()},
         transcribe=transcribe and [locate(transcribe[0], workdir), *transcribe[1:]],
+        voice_model=checked_model(options.voice_model),
     )
 
 

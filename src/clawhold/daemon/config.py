@@ -134,6 +134,8 @@ def _read_entry(file: Path, key: str, value: object) -> tuple[str, Any]:
         return _folder(file, written)
 
     kind = _TYPES[name]
+    if name == "voice_model" and isinstance(value, str) and value.startswith("."):
+        value = str(_folder(file, value).absolute())
     try:
         if isinstance(value, str) and kind == Sequence[str]:
             value = list(map(_with_home, shlex.split(value)))

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 import aiohttp
 
 from clawhold import localsocket
+from clawhold.bridge.speech.models import folder_of, holds_model, is_whisper_installed
 from clawhold.bridge.turn.own_files import (
     UnreadableError,
     is_persona_private,
@@ -75,6 +76,7 @@ class Doctor:
             "holder": self._check_holder,
             "service": self._check_service,
             "host": self._check_host,
+            "voice": self._check_voice,
             "stop drill": self._check_stop,
         }
         for subject, check in checks.items():
@@ -200,6 +202,21 @@ class Doctor:
             raise SetupError(f"{host.argv[0]} does not answer. Try it by hand.") from None
         for warning in warnings:
             yield Finding("warning", warning)
+
+    async def _check_voice(self) -> AsyncIterator[Finding]:
+        if not self._config:
+            return
+        config = checked(self._config)
+        if config.transcribe:
+            yield Finding("ok", config.transcribe[0])
+        elif not is_whisper_installed():
+            fix = "Install clawhold with its extra [voice], or set transcribe."
+            yield Finding("problem" if config.voice_model else "ok", f"off. {fix}")
+        elif not (model := config.voice_model):
+            yield Finding("ok", "faster-whisper, with a model for the owner's language")
+        else:
+            state = "is here" if holds_model(folder_of(model)) else "is fetched when first needed"
+            yield Finding("ok", f"faster-whisper; the model {model} {state}")
 
     async def _check_stop(self) -> AsyncIterator[Finding]:
         survivors = await survivors_of_a_stop()

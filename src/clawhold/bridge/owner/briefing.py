@@ -7,6 +7,7 @@ from pathlib import Path
 
 from clawhold.bridge.queue.job import Job
 from clawhold.bridge.sending.line import OwnerLine
+from clawhold.bridge.speech.hearing import Hearing, is_only_speech
 from clawhold.bridge.turn.attachments import Downloads
 from clawhold.bridge.turn.instructions import for_owner, standing_instructions
 from clawhold.bridge.turn.own_files import OwnFiles, read_own_files
@@ -14,7 +15,6 @@ from clawhold.bridge.turn.prompt import Material, Sections, from_owner, joined
 from clawhold.bridge.turn.voice import Voice
 from clawhold.hosts.host import File, FollowUp
 from clawhold.protocol.messages import Me
-from clawhold.protocol.outgoing import quote_block
 from clawhold.store.facts import Profile
 
 
@@ -25,6 +25,7 @@ class Briefing:
         self,
         me: Me,
         downloads: Downloads,
+        hearing: Hearing,
         voice: Voice,
         line: OwnerLine,
         home: Path,
@@ -35,6 +36,7 @@ class Briefing:
         self.folder = downloads.folder
         self.home = home
         self._downloads = downloads
+        self._hearing = hearing
         self._voice = voice
         self._line = line
         self._clock = clock
@@ -47,10 +49,18 @@ class Briefing:
         files: list[File] = []
         for message in job.messages:
             files += await self._downloads.fetch(message)
-            # A mishearing should show before the agent has acted on it for long.
-            if words := self.material.spoken(message):
-                self._voice.tell(f"{self._line.phrase('turn.heard')}\n{quote_block(words)}")
+            described = self._downloads.descriptions.get(message.id, [])
+            await self._hearing.listen(
+                message, described, Path(job.place.workdir), self._voice.tell
+            )
         return files
+
+    def is_unheard(self, job: Job) -> bool:
+        """Whether it is nothing but speech that gave no words. The owner has been told why."""
+        return not job.request and all(
+            is_only_speech(message) and not self.material.spoken(message)
+            for message in job.messages
+        )
 
     def instructions(self, profile: Profile, from_features: Sequence[str]) -> str:
         basics = for_owner(self.home, self._line.locale())

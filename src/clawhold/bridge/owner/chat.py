@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from clawhold.bridge.asking.reply import Reply
 from clawhold.bridge.folders import show_folder
 from clawhold.bridge.owner.commands import CommandTable
+from clawhold.bridge.owner.spoken_answers import SpokenAnswers
 from clawhold.bridge.owner.worker import OwnerWorker
 from clawhold.bridge.places.threads import Threads
 from clawhold.bridge.plugin import ChatCommand, Timing
@@ -27,6 +28,9 @@ class OwnerChat:
         maker = self._maker = worker.maker
         self._store, self._settings, self._pause = maker.store, maker.settings, maker.pause
         self._questions, self._line = maker.questions, maker.questions.line
+        self._spoken = SpokenAnswers(
+            self._questions, maker.hearing, maker.downloads, self._store, maker.tasks, self._enqueue
+        )
         commands.platforms = (
             ChatCommand("/stop", Timing.AT_ONCE, self._stop),
             ChatCommand("/status", Timing.AT_ONCE, self._status),
@@ -43,6 +47,9 @@ class OwnerChat:
         self._maker.log.info("owner chat: received %s", command.word if command else "message")
         only_looks = bool(command and command.timing is Timing.AT_ONCE and command.word != "/stop")
         text = bare_text(message, me)[1]
+        if self._spoken.may_answer(message):
+            self._accept(message, None)
+            return
         if self._questions.take(message, text, is_command=bool(command), only_looks=only_looks):
             return
         if not command or command.timing is Timing.AS_TURN:
@@ -92,7 +99,7 @@ class OwnerChat:
             job = Job([message], thread.place, command)
             self._store.inbox.add(message, State.WAITING, command, job.place)
             # Only once it is stored: else a failed commit and a replay could run it twice.
-            self._store.after_commit(lambda: self._enqueue(job))
+            self._store.after_commit(lambda: self._spoken.admit(job))
         if command in (None, NEW):
             self._pause.lift()
 

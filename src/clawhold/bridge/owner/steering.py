@@ -44,12 +44,12 @@ class Steering:
                 if self._question and self._question.came_before(job.messages[-1]):
                     self._question = None
 
-    async def pass_on(self, prepare: Callable[[Job], Awaitable[FollowUp]]) -> None:
+    async def pass_on(self, prepare: Callable[[Job], Awaitable[FollowUp | None]]) -> None:
         """One at a time, so that a follow-up with a download is not overtaken."""
         while True:
             job = await self._unprepared.get()
             follow_up = await prepare(job)
-            if job.phase is Phase.OFFERED:
+            if follow_up and job.phase is Phase.OFFERED:
                 self._passed_on[job.id] = follow_up
                 self.follow_ups.put_nowait(follow_up)
 

@@ -15,6 +15,7 @@ from clawhold.bridge.owner.toolbox import Toolbox
 from clawhold.bridge.places.sessions import desk_command
 from clawhold.bridge.places.settings import ChatSettings
 from clawhold.bridge.plugin import Feature, OwnerTurn
+from clawhold.bridge.queue.job import Job
 from clawhold.bridge.queue.queue import Queue
 from clawhold.bridge.queue.state import Ending
 from clawhold.bridge.sending.uploads import Uploads
@@ -28,6 +29,8 @@ from clawhold.hosts.host import (
     Answer,
     Compacted,
     Event,
+    File,
+    FollowUp,
     Planning,
     Said,
     SessionOpened,
@@ -88,7 +91,12 @@ class RunningOwnerTurn(RunningTurn):
             self.offer_follow_ups()
         try:
             await briefing.read_own_files(self._outcomes.log)
-            turn = await self._shaped_by_features()
+            files = await briefing.fetch_attachments(job)
+            if briefing.is_unheard(job):
+                self._settle()
+                self._outcomes.passed_over("no words were heard")
+                return
+            turn = await self._shaped_by_features(files)
             if turn.compacts and not self._session.id_for(self.host.name):
                 self._settle()
                 self._outcomes.passed_over("no session", "compact.nothing")
@@ -97,9 +105,9 @@ class RunningOwnerTurn(RunningTurn):
         finally:
             hide_notes_from_git(briefing.home)
 
-    async def _shaped_by_features(self) -> Turn:
+    async def _shaped_by_features(self, files: list[File]) -> Turn:
         job, briefing, toolbox = self.job, self._briefing, self.dialogue.toolbox
-        files, policy = await briefing.fetch_attachments(job), self.dialogue.approvals.grants.policy
+        policy = self.dialogue.approvals.grants.policy
         usual_model = self._settings.usual_model if self._session.has_named_model else ""
         turn = Turn(
             text=own_words(job, briefing.material),
@@ -127,9 +135,17 @@ class RunningOwnerTurn(RunningTurn):
     async def _pass_on_follow_ups(self) -> None:
         """After a fault here, the follow-ups are not lost: each runs as a turn of its own."""
         try:
-            await self.dialogue.steering.pass_on(self._briefing.follow_up)
+            await self.dialogue.steering.pass_on(self._prepare_follow_up)
         except Exception as error:
             log_fault(self._outcomes.log, "a follow-up", error)
+
+    async def _prepare_follow_up(self, job: Job) -> FollowUp | None:
+        follow_up = await self._briefing.follow_up(job)
+        if not self._briefing.is_unheard(job):
+            return follow_up
+        self._store.inbox.remove(job.items)
+        self._queue.leave(job)
+        return None
 
     async def _permit(self, turn: Turn, action: Action) -> Decision:
         """For clawhold's own tools, which the host's plan mode knows nothing of."""

@@ -25,6 +25,7 @@ from clawhold.bridge.plugin import Feature
 from clawhold.bridge.queue.job import Job
 from clawhold.bridge.queue.queue import Queue
 from clawhold.bridge.sending.uploads import Uploads
+from clawhold.bridge.speech.hearing import Hearing
 from clawhold.bridge.tasks import Tasks
 from clawhold.bridge.turn.attachments import Downloads
 from clawhold.bridge.turn.clocks import Clocks
@@ -45,6 +46,7 @@ class TurnMaker:
     lookups: Lookups
     questions: Questions
     uploads: Uploads
+    hearing: Hearing
     settings: ChatSettings
     pause: UsagePause
     features: Sequence[Feature]
@@ -83,14 +85,15 @@ class TurnMaker:
             progress,
             self._toolbox(job.place.thread),
         )
-        folder = self.state / "attachments" / secrets.token_hex(6)
-        downloads = Downloads(
-            folder, self.uploads.download, self.log, transcriber=options.transcribe
-        )
-        briefing = Briefing(me, downloads, voice, line, options.workdir, self.lookups.now)
+        downloads, home = self.downloads(), options.workdir
+        briefing = Briefing(me, downloads, self.hearing, voice, line, home, self.lookups.now)
         return RunningOwnerTurn(
             outcomes, queue, clocks, self.uploads, briefing, dialogue, self.settings, self.features
         )
+
+    def downloads(self) -> Downloads:
+        folder = self.state / "attachments" / secrets.token_hex(6)
+        return Downloads(folder, self.uploads.download, self.log)
 
     async def close(self) -> None:
         for toolbox in self._toolboxes.values():

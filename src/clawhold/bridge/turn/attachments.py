@@ -1,15 +1,14 @@
 """Fetching a turn's attachments, and describing each one to the model."""
 
-import asyncio
 import logging
 import re
 import shutil
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from clawhold.hosts.host import File, HostError, SurvivorsError
-from clawhold.hosts.process.process import Process, environment
+from clawhold.bridge.speech.hearing import DEAF
+from clawhold.hosts.host import File
 from clawhold.lenient import Json
 from clawhold.link.media import DownloadError
 from clawhold.protocol import images
@@ -19,9 +18,7 @@ _KEPT_FOR = 14 * 86400
 MOST_PER_TURN = 20
 _IMAGES_A_TURN = 20 * 2**20
 """Bytes. Images pass through memory, on their way into the host's stdin."""
-_TRANSCRIBE_WITHIN = 600
 _NOT_SHOWN = "It is not shown: this turn's images are too large."
-_DEAF = "You cannot hear audio."
 
 
 def safe_name(name: str) -> str:
@@ -46,7 +43,6 @@ class Downloads:
         log: logging.Logger,
         *,
         only_images: bool = False,
-        transcriber: Sequence[str] = (),
     ) -> None:
         self.folder = folder
         self.descriptions: dict[str, list[Json]] = {}
@@ -54,7 +50,6 @@ class Downloads:
         self._download = download
         self._log = log
         self._only_images = only_images
-        self._transcriber = transcriber
         self._count = 0
         self._room_for_images = _IMAGES_A_TURN
 
@@ -70,7 +65,7 @@ class Downloads:
     async def _fetch(self, attachment: Attachment, files: list[File]) -> Json:
         is_audio = attachment.kind == "audio"
         if self._only_images and attachment.kind != "image":
-            return {"problem": _DEAF if is_audio else "Only images can be opened in this chat."}
+            return {"problem": DEAF if is_audio else "Only images can be opened in this chat."}
         self._count += 1
         if self._count > MOST_PER_TURN:
             return {"problem": f"Only {MOST_PER_TURN} attachments are fetched at a time."}
@@ -87,28 +82,7 @@ class Downloads:
             return {"path": str(path), "problem": _NOT_SHOWN}
         self._room_for_images -= size if image_type else 0
         files.append(File(path, image_type))
-        return {"path": str(path), **(await self._transcribe(path) if is_audio else {})}
-
-    async def _transcribe(self, path: Path) -> Json:
-        if not (command := self._transcriber):
-            return {"problem": _DEAF}
-        argv = [argument.replace("{file}", str(path)) for argument in command]
-        if argv == list(command):
-            argv.append(str(path))
-        try:
-            async with (
-                asyncio.timeout(_TRANSCRIBE_WITHIN),
-                Process(argv, cwd=self.folder, env=environment()) as process,
-            ):
-                process.stdin.close()
-                words = await process.output(2**16)
-                if not await process.succeeded():
-                    raise await process.failure()
-                return {"transcript": words.strip()}
-        except SurvivorsError:
-            raise
-        except (HostError, TimeoutError) as error:
-            return {"problem": f"{_DEAF} Transcribing it failed: {str(error) or 'timed out'}"}
+        return {"path": str(path)}
 
 
 def _image_type(path: Path) -> str | None:

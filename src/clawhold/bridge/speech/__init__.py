@@ -1,0 +1,1 @@
+"""Turning the owner's voice messages into words."""
