@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from clawhold.bridge.asking.answers import No, Picked, Yes, is_acknowledgement, read_verdict
+from clawhold.bridge.queue.job import Job
 from clawhold.bridge.sending.line import OwnerLine
 from clawhold.bridge.sending.outbox import Posted
 from clawhold.protocol.messages import Message
@@ -45,13 +46,18 @@ class Question(Generic[T]):
     """From a message's text to the answer that it gives, if any."""
     object_to: Callable[[T], str] = lambda _: ""
     """Why an answer does not settle it. This is called once for each answer that counts."""
-    job_id: str = ""
+    job: Job | None = None
+    """The one that waits for the answer."""
     text: str = ""
     answer: asyncio.Future[T | None] = field(default_factory=asyncio.Future)
     said_since: Posted | None = None
     """The first later message that the owner might be answering instead."""
     reminders: set[str] = field(default_factory=set)
     has_reminded: bool = False
+
+    @property
+    def thread(self) -> str:
+        return self.job.place.thread if self.job else ""
 
     def is_quoted_by(self, message: Message) -> bool:
         if not (quote := message.quote):
@@ -87,7 +93,7 @@ class Questions:
         return [question for question in self._asked if not question.answer.done()]
 
     def is_open_for(self, job_id: str) -> bool:
-        return any(question.job_id == job_id for question in self.open)
+        return any(question.job and question.job.id == job_id for question in self.open)
 
     @contextlib.contextmanager
     def asking(self, question: Question[Any]) -> Iterator[None]:
@@ -105,8 +111,13 @@ class Questions:
             if question.kind in kinds:
                 question.close()
 
-    def take(self, message: Message, text: str, *, is_command: bool, only_looks: bool) -> bool:
-        """Take a message that is an answer, or an attempt at one. `text` is without mentions."""
+    def take(
+        self, message: Message, text: str, thread: str, *, is_command: bool, only_looks: bool
+    ) -> bool:
+        """Take a message that is an answer, or an attempt at one.
+
+        `text` has no leading mentions, and `thread` is where the message goes if it is not taken.
+        """
         if not is_command and self._take(message, text):
             return True
         self.close(Kind.CONFIRMATION, Kind.LIST, *([] if only_looks else [Kind.WAY_OUT]))
@@ -115,7 +126,7 @@ class Questions:
         if _is_command(read_verdict(text, self.line.phrases)):
             self._say(None, self.line.phrase("approval.none"))
             return True
-        for question in self.open[-1:]:
+        for question in [each for each in self.open if each.thread == thread][-1:]:
             if question.posted.came_before(message) and not question.has_reminded:
                 question.has_reminded = True
                 self._remind(question)
@@ -126,6 +137,8 @@ class Questions:
         quotes_another = bool(message.quote and not meant)
         answers = {each: each.read(text) for each in meant or self.open}
         readers = [each for each, answer in answers.items() if answer is not None]
+        # Words that quote nothing are the main thread's, whatever another thread has asked.
+        readers = [each for each in readers if meant or not each.thread or _is_terse(answers[each])]
         if not readers:
             if answers and not quotes_another and is_acknowledgement(text):
                 self._remind(list(answers)[-1])
@@ -162,9 +175,14 @@ class Questions:
         self._say(question, f"{self.line.phrase(key)}\n\n{question.hint}")
 
     def _say(self, question: Question[Any] | None, text: str) -> None:
-        line, job_id = self.line, question.job_id if question else ""
+        line, job = self.line, question.job if question else None
         posted = line.outbox.post(
-            line.chat_id, text, Ordering.AT_ONCE, job_id=job_id, transient=True
+            line.chat_id,
+            job.labelled(text) if job else text,
+            Ordering.AT_ONCE,
+            job_id=job.id if job else "",
+            transient=True,
+            thread=job.place.thread if job else "",
         )
         if question:
             question.reminders.update(posted.message_ids)
@@ -183,3 +201,7 @@ def _is_command(answer: object) -> bool:
 
 def _is_bare(answer: object) -> bool:
     return isinstance(answer, Yes | Picked) or answer == No()
+
+
+def _is_terse(answer: object) -> bool:
+    return _is_command(answer) or _is_bare(answer)

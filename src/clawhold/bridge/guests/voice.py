@@ -52,12 +52,12 @@ class GuestVoice(Voice):
         """For the message sent now. The first quotes what it answers, if talk has followed."""
         answered, newest = None if self.sent_ids else self._answered_by(text), self._outbox.newest
         is_far = answered and newest.has_talk_followed(answered)
-        newest.note(self._job.chat_id, "the agent's own")
+        newest.note(self.job.chat_id, "the agent's own")
         return Addressing(self.me.user_id, self.members, answered if is_far else None)
 
     def _answered_by(self, text: str) -> Message | None:
         """None if several people wrote, and nothing shows which of them this is for."""
-        heard = [message for message in self._job.messages if message.id not in self._job.recalled]
+        heard = [message for message in self.job.messages if message.id not in self.job.recalled]
         likely = [message for message in heard if message.addresses(self.me)] or heard
         latest = {message.sender_id: message for message in likely}
         senders = set(latest)

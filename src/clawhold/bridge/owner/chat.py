@@ -7,6 +7,7 @@ from clawhold.bridge.asking.reply import Reply
 from clawhold.bridge.folders import show_folder
 from clawhold.bridge.owner.commands import CommandTable
 from clawhold.bridge.owner.meanwhile import tell_main_thread
+from clawhold.bridge.owner.spoken_answers import SpokenAnswers
 from clawhold.bridge.owner.stopping import Stopping
 from clawhold.bridge.owner.worker import OwnerWorker
 from clawhold.bridge.places.threads import Thread, Threads
@@ -32,6 +33,9 @@ class OwnerChat:
         maker = self._maker = worker.maker
         self._store, self._settings, self._pause = maker.store, maker.settings, maker.pause
         self._questions, self._line = maker.questions, maker.questions.line
+        self._spoken = SpokenAnswers(
+            self._questions, maker.hearing, maker.downloads, self._store, maker.tasks, self._enqueue
+        )
         commands.platforms = (
             ChatCommand("/stop", Timing.AT_ONCE, self._stop),
             ChatCommand("/status", Timing.AT_ONCE, self._status),
@@ -50,10 +54,12 @@ class OwnerChat:
         self._maker.log.info("owner chat: received %s", command.word if command else "message")
         only_looks = bool(command and command.timing is Timing.AT_ONCE and command.word != "/stop")
         text = bare_text(message, me)[1]
-        if self._questions.take(message, text, is_command=bool(command), only_looks=only_looks):
-            return
         self.threads.end_forgotten()
         place = self.threads.place(self.threads.quoted_by(message))
+        if not self._spoken.may_answer(message) and self._questions.take(
+            message, text, place.thread, is_command=bool(command), only_looks=only_looks
+        ):
+            return
         if not command or command.timing is Timing.AS_TURN:
             self._accept(message, place, None)
         elif command.timing is Timing.QUEUED:
@@ -102,7 +108,7 @@ class OwnerChat:
             self._line.say(self._line.phrase("queue.full", count=most), Ordering.AT_ONCE)
         else:
             job = self.threads.add(message, place, command)
-            self._store.after_commit(lambda: self._enqueue(job))
+            self._store.after_commit(lambda: self._spoken.admit(job))
         if command in (None, NEW):
             self._pause.lift()
 

@@ -56,6 +56,8 @@ class OwnerOutcomes(Outcomes):
             self._fail(error.cause, self._describe(error, self._advice(error.cause)))
 
     def _report_failure(self, cause: str, summary: str) -> None:
+        if not self.job.place.thread:  # The owner may ask the model what this means.
+            self.voice.for_model = None
         self.tell_owner(summary)
 
     def _answer_stops(self, waiting: int, survivors: int) -> None:

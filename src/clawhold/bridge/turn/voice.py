@@ -33,13 +33,12 @@ class Voice:
 
     def __init__(self, job: Job, outbox: Outbox, peer: str | None) -> None:
         self.typing = outbox.typing(job.chat_id, peer)
-        self.job_id = job.id
+        self.job = job
         self.sent_ids: set[str] = set()
         self.has_spoken = False
         """Whether the chat got anything of the model's own."""
         self.for_model: str | None = ""
         """None if the main thread's model is to learn of what is said here."""
-        self._job = job
         self._outbox = outbox
         self._narration: deque[str] = deque(maxlen=_NARRATION_KEPT)
         self._gathered: list[str] = []
@@ -47,9 +46,9 @@ class Voice:
 
     def headed(self, text: str) -> str:
         """A text that answers no message in the chat must say what it is about."""
-        label, heading = self._job.label, self._job.heading
+        label, heading = self.job.label, self.job.heading
         text = f"{heading}\n\n{text}" if heading else text
-        return text if text.startswith(label) else self._labelled(text)
+        return text if text.startswith(label) else self.job.labelled(text)
 
     def is_silence(self, text: str) -> bool:
         return is_silence(text, in_owner_chat=True) or bool(text.strip() and not self._words(text))
@@ -76,15 +75,15 @@ class Voice:
     ) -> Posted:
         """Send a message that a stop takes back. A `transient` one also ends with the turn."""
         if isinstance(content, str):
-            content = self._labelled(content) if self.sent_ids else self.headed(content)
+            content = self.job.labelled(content) if self.sent_ids else self.headed(content)
         posted = self._outbox.post(
-            self._job.chat_id,
+            self.job.chat_id,
             content,
-            job_id=self._job.id,
+            job_id=self.job.id,
             transient=transient,
             mode=mode,
             addressing=self._addressing(content if isinstance(content, str) else ""),
-            thread=self._job.place.thread,
+            thread=self.job.place.thread,
             for_model=self.for_model,
         )
         self.sent_ids.update(posted.message_ids)
@@ -93,9 +92,9 @@ class Voice:
     def conclude(self, text: str, ordering: Ordering = Ordering.IN_ORDER) -> None:
         """Send a part of the turn's outcome, which no stop takes back."""
         self._outbox.post(
-            *(self._job.chat_id, self.headed(text), ordering),
+            *(self.job.chat_id, self.headed(text), ordering),
             addressing=self._addressing(text),
-            thread=self._job.place.thread,
+            thread=self.job.place.thread,
             for_model=self.for_model,
         )
 
@@ -104,10 +103,10 @@ class Voice:
 
     def take_back(self) -> None:
         """Give up all that the hub has not accepted yet."""
-        self._outbox.take_back(self._job.chat_id, self._job.id)
+        self._outbox.take_back(self.job.chat_id, self.job.id)
 
     def drop_transient(self) -> None:
-        self._outbox.drop_transient(self._job.chat_id, self._job.id)
+        self._outbox.drop_transient(self.job.chat_id, self.job.id)
 
     def send_gathered(self) -> Posted | None:
         return self._speak(text) if (text := self._take_gathered()) else None
@@ -125,13 +124,10 @@ class Voice:
             self._gather(self._words(answer))
         return self._take_gathered()
 
-    def _labelled(self, text: str) -> str:
-        return f"{self._job.label}\n\n{text}" if self._job.label else text
-
     @property
     def _may_talk_of_tokens(self) -> bool:
         """Whether a silence token that is quoted as code may be the answer to a question."""
-        return self._job.is_awaited
+        return self.job.is_awaited
 
     def _words(self, text: str) -> str:
         return without_silence(bounded(text), even_as_code=not self._may_talk_of_tokens)
