@@ -45,7 +45,22 @@ def clawhold() -> None:
     """
 
 
+def _leave_only_help(group: click.Group) -> None:
+    """Stopping a turn and the control socket both rest on what only Unix has."""
+
+    def refuse(**_: object) -> None:
+        raise ClawholdError("clawhold does not run on Windows. Use it in WSL: wsl --install")
+
+    for command in group.commands.values():
+        if isinstance(command, click.Group):
+            _leave_only_help(command)
+        else:
+            command.callback = refuse
+
+
 def main() -> None:
+    if sys.platform == "win32":
+        _leave_only_help(clawhold)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A reply may hold what the locale cannot.
     try:
