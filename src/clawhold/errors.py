@@ -9,6 +9,10 @@ class SetupError(ClawholdError):
     """An option, file or program on this machine is wrong or missing."""
 
 
+class HeldError(SetupError):
+    """Another process on this machine holds the agent."""
+
+
 class StoreError(ClawholdError):
     """The state could not be read or written."""
 
@@ -39,8 +43,12 @@ class PairingError(ClawholdError):
     """A connect code could not be redeemed."""
 
 
-class PairingLostError(ClawholdError):
-    """This machine does not hold the agent. Trying again cannot help: a person must act."""
+class NeedsPersonError(ClawholdError):
+    """Starting again cannot help until a person has acted."""
+
+
+class PairingLostError(NeedsPersonError):
+    """This machine does not hold the agent."""
 
 
 class SupersededError(PairingLostError):

@@ -1,20 +1,25 @@
 """The bridge under its service managers, which stand-ins play."""
 
 import os
+import re
 import sys
 
 import pytest
+from msgspec.structs import replace
 
-from clawhold.daemon import service
+from clawhold.daemon import fleet, notice, service
+from clawhold.daemon.home import Home
 from clawhold.daemon.service import Launch, Launchd
-from clawhold.errors import SetupError
+from clawhold.errors import NeedsPersonError, SetupError
 from tests.kit.shell import CLAWHOLD
+from tests.kit.systemctl import AS_MAIN_PROCESS
 
 RUN = (*CLAWHOLD, "run", "--host", "command", "--", "sh", "-c", 'echo "[$A_KEY] [$B_KEY]"')
+CAT = ("--host", "command", "--", "cat")
 STARTED_BY = {
     "a shell": (),
     "launchd": ("env", "CLAWHOLD_LOST_PAIRING_EXIT=0"),
-    "systemd": ("sh", "-c", 'export SYSTEMD_EXEC_PID=$$; exec "$@"', "sh"),
+    "systemd": AS_MAIN_PROCESS,
 }
 LAUNCHCTL = """
 import pathlib, sys, time
@@ -27,6 +32,7 @@ if order == "bootout" and state == "loaded":
 elif order == "bootout":
     sys.exit(3)
 elif order == "print":
+    print("pid = 4242" if since < 0 else "")
     sys.exit(0 if since < 0.7 else 113)
 elif since < 1.4 or job.with_name("broken").exists():
     print("Bootstrap failed: 5: Input/output error", file=sys.stderr)
@@ -61,7 +67,7 @@ async def test_an_env_file_that_cannot_be_read_is_named(clawhold, encoding):
     (clawhold.home / "agents").mkdir(parents=True)
     (clawhold.home / "agents/default.env").write_text("A_KEY=hunter2", encoding)
     result = await clawhold.execute(*STARTED_BY["launchd"], *RUN)
-    assert (result.code, "default.env" in result.err, "UTF-8" in result.err) == (1, True, True)
+    assert (result.code, "default.env" in result.err, "UTF-8" in result.err) == (0, True, True)
 
 
 @pytest.mark.parametrize(
@@ -83,6 +89,90 @@ async def test_only_a_stray_sigterm_asks_for_a_restart(clawhold, starter, unit_s
     assert await bridge.wait() == code
 
 
+@pytest.mark.parametrize(
+    ("starter", "config", "who", "code", "cause"),
+    [
+        ("systemd", "freinds = true", (), 78, "Did you mean 'friends'?"),
+        ("systemd", 'workdir = "gone"', ("--all",), 78, "is not a folder"),
+        ("launchd", "host = claude", (), 0, "not valid TOML"),
+    ],
+)
+async def test_with_a_wrong_setup_it_tells_the_owner_stays_down_and_loses_nothing(
+    clawhold, hub, starter, config, who, code, cause
+):
+    hub.switches.grant_reliable = False
+    await clawhold.pair()
+    (clawhold.home / "config.toml").write_text(config)
+    hub.say("are you there?")
+    result = await clawhold.execute(*STARTED_BY[starter], *CLAWHOLD, "run", *who, *CAT)
+    assert (result.code, cause in result.err) == (code, True)
+    [notice] = hub.sent
+    assert cause in notice.text
+    assert f"`{' '.join(['clawhold service restart', *who])}`" in notice.text
+
+    (clawhold.home / "config.toml").unlink()
+    await clawhold.run(*CAT)
+    await hub.until(lambda: any("are you there?" in sent.text for sent in hub.sent))
+
+
+async def test_in_a_shell_a_wrong_setup_is_only_printed(clawhold, hub):
+    await clawhold.pair()
+    (clawhold.home / "config.toml").write_text("freinds = true")
+    assert ((await clawhold("run", *CAT)).code, hub.gateway.connections) == (1, 0)
+
+
+async def test_a_service_outwaits_another_holder(clawhold, hub):
+    await clawhold.pair()
+    await clawhold.run(*CAT)
+    result = await clawhold.execute(*STARTED_BY["systemd"], *RUN)
+    assert (result.code, hub.gateway.connections) == (1, 1)
+
+
+@pytest.fixture
+def broken_service(rig, monkeypatch):
+    monkeypatch.setenv("CLAWHOLD_HOME", str(rig.agent.home.root))
+    monkeypatch.setenv("SYSTEMD_EXEC_PID", str(os.getpid()))
+    monkeypatch.setattr(notice, "_SENDS_WITHIN", 1)
+    rig.agent.home.configs[0].write_text("freinds = true")
+    flags = {"host": "command", "command": ["cat"], "workdir": rig.workdir}
+    return lambda: fleet.run_one(rig.agent.name, flags)
+
+
+async def test_the_notice_is_repeated_under_one_id_until_the_hub_has_it(hub, broken_service):
+    hub.switches.send_errors.append({"code": "send_rate_limited", "retryable": True})
+    with pytest.raises(NeedsPersonError, match="freinds"):
+        await broken_service()
+    ids = [f["payload"]["message_id"] for f in hub.frames if f["event"] == "message.send"]
+    assert len(ids) > 1
+    assert set(ids) == {sent.id for sent in hub.sent} == {ids[0]}
+
+
+async def test_tokens_renewed_for_the_notice_are_kept_for_the_bridge(rig, hub, broken_service):
+    with rig.agent.stored() as store:
+        before = store.identity.value
+        store.save_identity(replace(before, access_token="expired"))
+    with pytest.raises(NeedsPersonError):
+        await broken_service()
+    assert "freinds" in (await hub.reply()).text
+    with rig.agent.stored() as store:
+        assert store.identity.value.refresh_token != before.refresh_token
+        assert store.identity.value.device_id == before.device_id
+
+
+async def test_a_launchd_log_is_rotated_and_still_gets_the_last_error(clawhold, hub):
+    await clawhold.pair()
+    clawhold.log = clawhold.home / "agents/default.log"
+    clawhold.log.write_text("x" * (2 * 2**20 - 10))
+    bridge = await clawhold.start(*STARTED_BY["launchd"], *RUN)
+    await hub.reply()
+    hub.close_sockets(4010)
+    await bridge.wait()
+    assert clawhold.log.with_suffix(".log.1").stat().st_size == 2 * 2**20 - 10
+    assert re.fullmatch(
+        r"(?s)[^x].*connected to.*\nError: Another inst.*", clawhold.log.read_text()
+    )
+
+
 @pytest.fixture
 def launchd(tmp_path, monkeypatch):
     write_program(tmp_path / "launchctl", f"#!{sys.executable} -IS{LAUNCHCTL}")
@@ -95,7 +185,9 @@ def test_a_reinstall_waits_for_launchd_to_let_go(launchd, tmp_path):
     for _ in range(2):
         service.install(launchd, Launch.like_this_shell(["run"]))
         assert (tmp_path / "job").read_text() == "loaded"
+    assert launchd.pid() == 4242
     launchd.stop()
+    assert launchd.pid() is None
     assert service.run_tool(launchd.status_command()).returncode == 113
 
 
@@ -113,3 +205,23 @@ def test_the_agent_cannot_leave_its_own_service_down(launchd, tmp_path, monkeypa
     with pytest.raises(SetupError, match="in a terminal"):
         service.install(launchd, Launch.like_this_shell(["run"]))
     assert (tmp_path / "job").read_text() == "loaded"
+
+
+@pytest.mark.parametrize(
+    ("folder", "arguments", "config", "named"),
+    [
+        ("code", [], "", None),
+        ("Documents-old", [], "", None),
+        ("Documents/app", [], "", "Documents/app"),
+        ("code", ["--workdir", "{home}/Desktop"], "", "Desktop"),
+        ("code", [], 'workdir = "~/Desktop/app"', "Desktop/app"),
+        ("code", [], '[projects]\nsite = "~/Downloads/site"', "Downloads/site"),
+    ],
+)
+def test_a_folder_that_macos_guards_is_named(launchd, tmp_path, folder, arguments, config, named):
+    (tmp_path / "config.toml").write_text(config)
+    argv = [word.format(home=tmp_path) for word in arguments]
+    launchd.file.parent.mkdir(parents=True)
+    launchd.file.write_text(launchd.text(Launch(argv, tmp_path / folder, {})))
+    found = [each.text.partition(",")[0] for each in launchd.obstacles([Home(root=tmp_path)])]
+    assert found == ([f"macOS guards {tmp_path / named}"] if named else [])

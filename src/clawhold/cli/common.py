@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from clawhold.errors import PairingLostError
+from clawhold.errors import NeedsPersonError
 
 Flags = dict[str, Any]
 """Those of `run`'s options that were given, by their config key."""
@@ -115,10 +115,10 @@ def refuse_both(name: str, *, everyone: bool) -> None:
 
 
 def exit_code(error: BaseException) -> int:
-    if isinstance(error, PairingLostError):
-        from clawhold.daemon.supervision import EXIT_PAIRING_LOST, is_under_launchd
+    if isinstance(error, NeedsPersonError):
+        from clawhold.daemon.supervision import EXIT_NEEDS_PERSON, is_under_launchd
 
-        return 0 if is_under_launchd() else EXIT_PAIRING_LOST
+        return 0 if is_under_launchd() else EXIT_NEEDS_PERSON
     return 1
 
 

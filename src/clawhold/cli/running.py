@@ -89,11 +89,15 @@ def run(name: str, everyone: bool, flags: Flags) -> None:
 
     from clawhold.daemon import fleet
     from clawhold.daemon.home import Home
+    from clawhold.daemon.log_file import log_handler
 
     who = "%(name)s " if everyone else ""
-    logging.basicConfig(format=f"%(asctime)s {who}%(levelname)s %(message)s", datefmt="%F %T")
+    logging.basicConfig(
+        format=f"%(asctime)s {who}%(levelname)s %(message)s",
+        datefmt="%F %T",
+        handlers=[log_handler(supervision.log_file(service, Home(name).agents))],
+    )
     logging.getLogger("clawhold").setLevel(logging.INFO)
-    supervision.load_variables(supervision.env_file(service, Home(name).agents))
     until_signalled(fleet.run_all(flags) if everyone else fleet.run_one(name, flags))
     leave()
 

@@ -72,8 +72,9 @@ class Config(Options):
 _TYPES: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(Config)}
 
 
-def load_config(home: Home, flags: Mapping[str, Any]) -> Config:
-    values: dict[str, Any] = {}
+def load_config(home: Home, flags: Mapping[str, Any], folder: Path | None = None) -> Config:
+    """`folder` replaces the current one as the default workdir."""
+    values: dict[str, Any] = {"workdir": folder} if folder else {}
     for layer in (*map(read_file, home.configs), flags):
         if "host" in layer and values.get("host", layer["host"]) != layer["host"]:
             values = {k: v for k, v in values.items() if k not in _ABOUT_THE_HOST}

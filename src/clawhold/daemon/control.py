@@ -1,6 +1,7 @@
 """What a running bridge does for `clawhold status`, `stop`, `send`, `ask` and `attach`."""
 
 import asyncio
+import os
 import re
 from pathlib import Path
 
@@ -34,7 +35,7 @@ class Control:
             case {"order": "status"}:
                 return self._status()
             case {"order": "code"}:
-                return {"digest": self._code}
+                return {"digest": self._code, "pid": os.getpid()}
             case {"order": "stop", "chat": str(chat_id)}:
                 return {"stopped": await self._stop(chat_id or self._owner_chat)}
             case {"order": "send", "text": str(text), "file": str(file)}:

@@ -26,7 +26,7 @@ from clawhold.daemon.drill import ORDINARY, survivors_of_a_stop
 from clawhold.daemon.installed import code_digest
 from clawhold.daemon.safety import refuse_unsafe
 from clawhold.daemon.service import Manager, manager
-from clawhold.daemon.supervision import read_variables, service_name
+from clawhold.daemon.supervision import read_variables, service_flag, service_name
 from clawhold.errors import (
     ClawholdError,
     RefusedError,
@@ -172,8 +172,7 @@ class Doctor:
             with self._home.held(make_private=False):
                 yield Finding("ok", "no bridge is running")
         if status["running"] and not await self._runs_installed_code():
-            commands = [shlex.join(service.restart_command()) for service in self._services]
-            fix = f"Restart it: {commands[0]}" if commands else "End it, and start it again."
+            fix = next(map(_how_to_restart, self._services), "End it, and start it again.")
             yield Finding("warning", f"The bridge runs old code, not what is installed here. {fix}")
 
     async def _runs_installed_code(self) -> bool:
@@ -183,7 +182,15 @@ class Doctor:
     async def _check_service(self) -> AsyncIterator[Finding]:
         for service in self._services:
             read_variables(service.env_file)
-            yield Finding("ok", str(service.file))
+            if service.pid():
+                yield Finding("ok", str(service.file))
+            else:
+                log = f"`clawhold service logs{service_flag(service.name)}` says why."
+                problem = f"{service.file} is not running. {log} {_how_to_restart(service)}"
+                is_held = (await self._agent.status())["running"]
+                yield Finding("warning" if is_held else "problem", problem)
+            for obstacle in service.obstacles([self._home]):
+                yield Finding("problem" if obstacle.is_certain else "warning", obstacle.text)
 
     async def _check_host(self) -> AsyncIterator[Finding]:
         if not (config := self._config):
@@ -225,3 +232,7 @@ class Doctor:
             yield Finding("problem" if kind in ORDINARY else "warning", f"{kind} survived. {fix}")
         if not survivors:
             yield Finding("ok", "a tool and its three children, two of them escaped, were ended")
+
+
+def _how_to_restart(service: Manager) -> str:
+    return f"Restart it: clawhold service restart{service_flag(service.name)}"

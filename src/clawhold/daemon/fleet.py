@@ -9,14 +9,15 @@ from clawhold.daemon import supervision
 from clawhold.daemon.agent import Agent, agent_names
 from clawhold.daemon.config import load_config
 from clawhold.daemon.installed import until_replaced
-from clawhold.errors import ClawholdError, PairingLostError
+from clawhold.daemon.notice import Notice
+from clawhold.errors import ClawholdError, HeldError, NeedsPersonError, PairingLostError, SetupError
 
 _ASKS_IF_IDLE_EVERY = 5
 
 
 async def run_one(name: str, flags: Mapping[str, Any]) -> None:
     agent = Agent(name)
-    await _until_upgraded([agent], _run(agent, flags))
+    await _until_upgraded([agent], _run(agent, name, flags))
 
 
 async def run_all(flags: Mapping[str, Any]) -> None:
@@ -48,9 +49,23 @@ async def _until_upgraded(agents: Sequence[Agent], work: Coroutine[Any, Any, Non
         following.cancel()
 
 
-async def _run(agent: Agent, flags: Mapping[str, Any]) -> None:
-    config = load_config(agent.home, flags)
-    await agent.run(config.make_host(), config, other_hosts=config.other_hosts())
+async def _run(agent: Agent, service: str, flags: Mapping[str, Any]) -> None:
+    """Nobody watches a service's log. So with a wrong setup it tells the owner, and stays down.
+
+    While the owner cannot be reached, the setup is tried anew each time: it may have been mended.
+    """
+    notice = Notice(agent, service)
+    while True:
+        try:
+            supervision.load_variables(supervision.env_file(service, agent.home.agents))
+            config = load_config(agent.home, flags, supervision.starting_folder())
+            await agent.run(config.make_host(), config, other_hosts=config.other_hosts())
+        except SetupError as error:
+            if isinstance(error, HeldError) or not supervision.is_service():
+                raise
+            if await notice.send(error):
+                raise NeedsPersonError(str(error)) from error
+            logging.getLogger(f"clawhold.{agent.name}").error("cannot start: %s", error)
 
 
 async def _run_side_by_side(agents: Sequence[Agent], flags: Mapping[str, Any]) -> None:
@@ -59,7 +74,7 @@ async def _run_side_by_side(agents: Sequence[Agent], flags: Mapping[str, Any]) -
 
     async def run_alone(agent: Agent) -> None:
         try:
-            await _run(agent, flags)
+            await _run(agent, supervision.EVERYONE, flags)
         except Exception as error:
             is_bug = not isinstance(error, ClawholdError)
             log = logging.getLogger(f"clawhold.{agent.name}")
@@ -71,7 +86,7 @@ async def _run_side_by_side(agents: Sequence[Agent], flags: Mapping[str, Any]) -
             group.create_task(run_alone(agent))
     if not errors:
         raise PairingLostError("No agent is paired. Pair one with: clawhold pair CODE")
-    can_retry = not all(isinstance(error, PairingLostError) for error in errors)
-    raise (ClawholdError if can_retry else PairingLostError)(
+    can_retry = not all(isinstance(error, NeedsPersonError) for error in errors)
+    raise (ClawholdError if can_retry else NeedsPersonError)(
         "No agent is left running. The lines above say why."
     )

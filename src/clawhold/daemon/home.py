@@ -13,7 +13,7 @@ from pathlib import Path
 import filelock
 import platformdirs
 
-from clawhold.errors import SetupError
+from clawhold.errors import HeldError, SetupError
 
 DEFAULT_AGENT = "default"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
@@ -101,7 +101,7 @@ class Home:
             self._move_strays_aside("lock")
             lock.acquire()
         except filelock.Timeout:
-            raise SetupError(
+            raise HeldError(
                 f"Another clawhold is already running as the agent {self.name!r}, and an agent can"
                 " have only one holder. End that one first (it may be the service)."
             ) from None

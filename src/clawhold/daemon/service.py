@@ -1,39 +1,37 @@
 """Running in the background: a systemd user unit, or on macOS a launchd agent."""
 
+import contextlib
 import os
 import plistlib
 import re
+import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
+from xml.parsers.expat import ExpatError
 
 import platformdirs
 
 from clawhold.daemon import supervision
+from clawhold.daemon.config import load_config
+from clawhold.daemon.home import Home
+from clawhold.daemon.variables import sort_variables
 from clawhold.errors import SetupError
 from clawhold.hosts.process.keeper import MARKER
-from clawhold.hosts.program import ProgramHost
 
-_PATHS = (
-    *("CLAWHOLD_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME"),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE"),
-    *("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "AWS_CA_BUNDLE", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH"),
-    *("PIP_CERT", "NPM_CONFIG_CAFILE", "CARGO_HTTP_CAINFO", "DENO_CERT", "NIX_SSL_CERT_FILE"),
-    *("CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY"),
-)
-_SETTINGS = ("NODE_USE_SYSTEM_CA", "CLAUDE_CODE_CERT_STORE", "UV_NATIVE_TLS", "TZ")
-_RECORDED = (*_PATHS, *_SETTINGS)
-"""What the service's file carries over from the shell. None of it is a secret."""
 _ENDS_WITHIN = 20
 """Seconds for the bridge to end its turns and send its last words."""
 _LABEL_IS_FREE_WITHIN = 10
 _LABEL_IS_BUSY = (5, 37)
 """`bootstrap`'s exit codes while launchd is still unloading: EIO and EALREADY."""
-_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+_GUARDED_BY_MACOS = (
+    *("~/Documents", "~/Desktop", "~/Downloads"),
+    *("~/Library/Mobile Documents", "~/Library/CloudStorage", "/Volumes"),
+)
 
 
 @dataclass(frozen=True)
@@ -46,51 +44,47 @@ class Launch:
 
     @classmethod
     def like_this_shell(cls, arguments: Sequence[str]) -> "Launch":
-        named = {name: os.path.expanduser(os.getenv(name, "")) for name in _PATHS}
-        paths = {name: str(Path(path).absolute()) for name, path in named.items() if path}
-        search = dict.fromkeys(str(Path(folder).absolute()) for folder in os.get_exec_path())
-        settings = {name: os.environ[name] for name in _SETTINGS if name in os.environ}
-        variables = {"PATH": os.pathsep.join(search), **paths, **settings}
-        return cls([sys.executable, "-P", "-m", "clawhold", *arguments], Path.cwd(), variables)
+        argv = [sys.executable, "-P", "-m", "clawhold", *arguments]
+        return cls(argv, Path.cwd(), sort_variables(os.environ).recorded)
 
 
-def variables_left_out(hosts: Sequence[ProgramHost], env_file: Path) -> list[str]:
-    """The names of what this shell has set, a host may need, and the service will not get."""
-    prefixes = tuple(prefix for host in hosts for prefix in host.variables())
-    given = {*_RECORDED, *supervision.read_variables(env_file)}
-    return sorted(
-        name
-        for name in os.environ
-        if name not in given and (name.startswith(prefixes) or name.upper() in _PROXIES)
-    )
+class Obstacle(NamedTuple):
+    """Something about the system that would fail the service, and its fix."""
+
+    text: str
+    is_certain: bool
 
 
 class Manager(Protocol):
     """The system's service manager, as far as one agent's service needs it."""
 
+    name: str
     file: Path
     env_file: Path
-    afterword: str
 
     def text(self, launch: Launch) -> str: ...
 
     def start(self) -> None: ...
 
+    def restart(self) -> None: ...
+
     def stop(self) -> None: ...
 
-    def restart_command(self) -> list[str]: ...
+    def pid(self) -> int | None:
+        """Of the service's bridge, while one runs."""
+
+    def obstacles(self, agents: Sequence[Home]) -> Iterator[Obstacle]: ...
 
     def status_command(self) -> list[str]: ...
 
-    def logs_command(self, *, follow: bool) -> list[str]: ...
+    def logs_command(self, lines: int, *, follow: bool) -> list[str]: ...
 
 
 class Systemd(Manager):
     """A user unit, on Linux."""
 
-    afterword = "To keep it running while you are logged out: loginctl enable-linger"
-
     def __init__(self, name: str, state: Path) -> None:
+        self.name = name
         self._unit = supervision.unit_name(name)
         self.env_file = supervision.env_file(name, state)
         self.file = platformdirs.user_config_path("systemd") / "user" / self._unit
@@ -99,7 +93,7 @@ class Systemd(Manager):
         program, *arguments = launch.arguments
         # Variables are expanded in the arguments, but not in the program's path.
         words = [_quoted(program), *(_quoted(word).replace("$", "$$") for word in arguments)]
-        variables = (f"Environment={_quoted(f'{k}={v}')}" for k, v in launch.variables.items())
+        variables = {**launch.variables, supervision.FOLDER_VARIABLE: launch.folder}
         lines = [
             "[Unit]",
             "Description=clawhold, a ClawChat bridge",
@@ -107,12 +101,13 @@ class Systemd(Manager):
             "",
             "[Service]",
             f"ExecStart={' '.join(words)}",
-            f"WorkingDirectory={_bare(launch.folder)}",
-            *variables,
+            "# Without its folder the bridge still starts, and can tell the owner.",
+            f"WorkingDirectory=-{_bare(launch.folder)}",
+            *(f"Environment={_quoted(f'{name}={value}')}" for name, value in variables.items()),
             f"EnvironmentFile=-{_bare(self.env_file)}",
             "Restart=always",
             "RestartSec=5",
-            f"RestartPreventExitStatus={supervision.EXIT_PAIRING_LOST}",
+            f"RestartPreventExitStatus={supervision.EXIT_NEEDS_PERSON}",
             "# A tool that runs out of memory ends alone, and the bridge goes on.",
             "OOMPolicy=continue",
             "# The bridge gets the signal alone, and ends its turns in order.",
@@ -124,34 +119,49 @@ class Systemd(Manager):
         return "\n".join(lines) + "\n"
 
     def start(self) -> None:
-        for order in (["daemon-reload"], ["enable", self._unit], ["restart", self._unit]):
-            _must("systemctl", "--user", *order)
+        _must("systemctl", "--user", "daemon-reload")
+        _must("systemctl", "--user", "enable", self._unit)
+        self.restart()
+
+    def restart(self) -> None:
+        _must("systemctl", "--user", "restart", self._unit)
 
     def stop(self) -> None:
         _must("systemctl", "--user", "disable", "--now", self._unit)
 
-    def restart_command(self) -> list[str]:
-        return ["systemctl", "--user", "restart", self._unit]
+    def pid(self) -> int | None:
+        question = ["systemctl", "--user", "show", "--property=MainPID", self._unit]
+        return _number_in(question, r"MainPID=(\d+)")
+
+    def obstacles(self, agents: Sequence[Home]) -> Iterator[Obstacle]:
+        if not shutil.which("loginctl"):
+            return
+        question = ["loginctl", "show-user", str(os.getuid()), "--property=Linger"]
+        if "Linger=yes" not in run_tool(question, capture=True).stdout:
+            yield Obstacle(
+                "The service ends when you log out, and after a reboot it waits for you to log in."
+                " Run: loginctl enable-linger",
+                is_certain=True,
+            )
 
     def status_command(self) -> list[str]:
         return ["systemctl", "--user", "--no-pager", "status", self._unit]
 
-    def logs_command(self, *, follow: bool) -> list[str]:
-        argv = ["journalctl", "--user", "--no-pager", "--lines=200", f"--unit={self._unit}"]
+    def logs_command(self, lines: int, *, follow: bool) -> list[str]:
+        argv = ["journalctl", "--user", "--no-pager", f"--lines={lines}", f"--unit={self._unit}"]
         return [*argv, "--follow"] if follow else argv
 
 
 class Launchd(Manager):
     """A launch agent, on macOS."""
 
-    afterword = ""
-
     def __init__(self, name: str, state: Path) -> None:
+        self.name = name
         self._label = f"clawhold.{name}"
         self._domain = f"gui/{os.getuid()}"
         self._target = f"{self._domain}/{self._label}"
         self.env_file = supervision.env_file(name, state)
-        self._log = state / f"{name}.log"
+        self._log = supervision.log_file(name, state)
         self.file = Path.home() / "Library" / "LaunchAgents" / f"{self._label}.plist"
 
     def text(self, launch: Launch) -> str:
@@ -183,6 +193,12 @@ class Launchd(Manager):
         if result.returncode:
             raise _failure(result)
 
+    def restart(self) -> None:
+        if self._is_loaded():
+            _must("launchctl", "kickstart", "-k", self._target)
+        else:
+            self.start()
+
     def stop(self) -> None:
         """`bootout` returns at once, while the job may take a while to end."""
         run_tool(["launchctl", "bootout", self._target], capture=True)
@@ -192,14 +208,39 @@ class Launchd(Manager):
     def _is_loaded(self) -> bool:
         return run_tool(self.status_command(), capture=True).returncode == 0
 
-    def restart_command(self) -> list[str]:
-        return ["launchctl", "kickstart", "-k", self._target]
+    def pid(self) -> int | None:
+        return _number_in(self.status_command(), r"\bpid = (\d+)")
+
+    def obstacles(self, agents: Sequence[Home]) -> Iterator[Obstacle]:
+        """Whether the permission was given cannot be seen from here."""
+        guarded = [Path(os.path.expanduser(each)).resolve() for each in _GUARDED_BY_MACOS]
+        for folder in sorted({folder.resolve() for folder in self._folders(agents)}):
+            if any(folder.is_relative_to(each) for each in guarded):
+                yield Obstacle(
+                    f"macOS guards {folder}, and a service cannot ask for access to it. Move the"
+                    f" folder, say to ~/code, or give {Path(sys.executable).resolve()} Full Disk"
+                    " Access in System Settings, under Privacy & Security.",
+                    is_certain=False,
+                )
+
+    def _folders(self, agents: Sequence[Home]) -> Iterator[Path]:
+        try:
+            description = plistlib.loads(self.file.read_bytes())
+            folder, argv = Path(description["WorkingDirectory"]), description["ProgramArguments"]
+        except (ValueError, KeyError, ExpatError):
+            raise SetupError(f"{self.file} is damaged. Install the service again.") from None
+        yield folder
+        pinned = {"workdir": Path(argv[argv.index("--workdir") + 1])} if "--workdir" in argv else {}
+        for home in agents:
+            with contextlib.suppress(SetupError):  # A wrong config is a finding of its own.
+                config = load_config(home, pinned, folder)
+                yield from (config.workdir, *config.projects.values())
 
     def status_command(self) -> list[str]:
         return ["launchctl", "print", self._target]
 
-    def logs_command(self, *, follow: bool) -> list[str]:
-        return ["tail", "-n", "200", *(["-F"] if follow else []), str(self._log)]
+    def logs_command(self, lines: int, *, follow: bool) -> list[str]:
+        return ["tail", "-n", str(lines), *(["-F"] if follow else []), str(self._log)]
 
 
 def manager(name: str, state: Path) -> Manager:
@@ -228,6 +269,11 @@ def run_tool(argv: Sequence[str], *, capture: bool = False) -> subprocess.Comple
 def _must(*argv: str) -> None:
     if (result := run_tool(argv, capture=True)).returncode:
         raise _failure(result)
+
+
+def _number_in(question: Sequence[str], pattern: str) -> int | None:
+    found = re.search(pattern, run_tool(question, capture=True).stdout)
+    return (int(found[1]) or None) if found else None
 
 
 def _failure(result: subprocess.CompletedProcess[str]) -> SetupError:

@@ -9,16 +9,25 @@ from pathlib import Path
 
 from clawhold.errors import SetupError
 
-EXIT_PAIRING_LOST = 78
+EVERYONE = "_all"
+"""The name of the service that runs every agent. No agent's name begins with an underscore."""
+EXIT_NEEDS_PERSON = 78
 """`EX_CONFIG`. Restarting cannot help, so the service is told not to."""
 EXIT_START_AGAIN = 75
 """`EX_TEMPFAIL`."""
 LAUNCHD_VARIABLE = "CLAWHOLD_LOST_PAIRING_EXIT"
-"""launchd can only tell success from failure, so there a lost pairing must look like success."""
+"""launchd can only tell success from failure, so there that exit must look like success."""
+FOLDER_VARIABLE = "CLAWHOLD_SERVICE_FOLDER"
+"""Where the service was installed. If that folder is gone, systemd starts it in another."""
 
 
 def service_name(agent: str, *, everyone: bool) -> str:
-    return "_all" if everyone else agent  # No agent's name begins with an underscore.
+    return EVERYONE if everyone else agent
+
+
+def service_flag(service: str) -> str:
+    """What `clawhold service` needs in order to mean this one."""
+    return {EVERYONE: " --all", "default": ""}.get(service, f" --agent {service}")
 
 
 def unit_name(service: str) -> str:
@@ -27,6 +36,11 @@ def unit_name(service: str) -> str:
 
 def env_file(service: str, state: Path) -> Path:
     return state / f"{service}.env"
+
+
+def log_file(service: str, state: Path) -> Path:
+    """Where launchd sends stderr."""
+    return state / f"{service}.log"
 
 
 def is_under_launchd() -> bool:
@@ -41,6 +55,11 @@ def is_service() -> bool:
     return is_under_launchd() or _is_under_systemd()
 
 
+def starting_folder() -> Path | None:
+    folder = os.environ.get(FOLDER_VARIABLE)
+    return Path(folder) if folder and _is_under_systemd() else None
+
+
 def read_variables(file: Path) -> dict[str, str]:
     """The `NAME=value` lines of a file that need not exist."""
     if not file.exists():
@@ -51,6 +70,8 @@ def read_variables(file: Path) -> dict[str, str]:
         found = dotenv.dotenv_values(file, interpolate=False, encoding="utf-8-sig")
     except UnicodeError:
         raise SetupError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise SetupError(f"Cannot read {file}: {error.strerror}.") from error
     variables = {name: value for name, value in found.items() if value is not None}
     if any("\0" in name + value or "=" in name for name, value in variables.items()):
         raise SetupError(f"{file} must hold only NAME=value lines. Correct it, and save as UTF-8.")

@@ -1,7 +1,6 @@
 """What the hosts that are programs have in common."""
 
 import os
-import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,8 +12,6 @@ from clawhold.hosts.process.pool import POOLS
 from clawhold.hosts.process.process import KeeperError, Process, environment
 from clawhold.hosts.shell import Shell, find_shell
 from clawhold.lenient import Json
-
-_SECRET_NAME = re.compile(r"(API_KEY|_TOKEN|_BASE_URL)$")
 
 
 def locate(program: str, workdir: Path, path: str | None = None) -> str:
@@ -84,10 +81,6 @@ class ProgramHost(Host):
         if not has_run:
             raise SetupError(f"{self.argv[0]} does not start: {said}. Install it again.")
         return said.strip()
-
-    def variables(self) -> Sequence[str]:
-        """Prefixes of the environment variables that the program may need."""
-        return [name for name in self.env if _SECRET_NAME.search(name)]
 
     def shell(self, workdir: Path, session: str) -> Shell:
         """One like that of the turn which runs there. This reads files, so call it in a thread."""

@@ -105,9 +105,6 @@ class ClaudeHost(ProgramHost, ListsSessions):
             if model.get("value") != "default"
         ]
 
-    def variables(self) -> Sequence[str]:
-        return "ANTHROPIC_", "CLAUDE_", "AWS_", "CLOUD_ML_", "GOOGLE_"
-
     def shell(self, workdir: Path, session: str) -> Shell:
         return agents_shell(self.argv[0], self.env, self._variables.get(workdir, {}), session)
 

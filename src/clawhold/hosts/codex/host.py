@@ -108,10 +108,6 @@ class CodexHost(ProgramHost, ListsSessions):
             for model in as_objects(as_object(answer.get("result")).get("data"))
         ]
 
-    def variables(self) -> Sequence[str]:
-        key = as_text(own_provider(owners_config(self.env)).get("env_key"))
-        return ["OPENAI_", "CODEX_", "AZURE_OPENAI_", *filter(None, [key])]
-
     def shell(self, workdir: Path, session: str) -> Shell:
         owners = owners_config(self.env)
         of_folder = trusted_configs(workdir, owners, self._trust.get(workdir, {}))
