@@ -11,45 +11,52 @@ from clawhold.daemon.agent import Agent
 from clawhold.daemon.service import Manager, run_tool
 from clawhold.daemon.supervision import service_flag
 from clawhold.errors import NotRunningError, SetupError
+from clawhold.lenient import Json
 
-_CONNECTS_WITHIN = 30
 _SPAWNS_WITHIN = 2
+_STARTS_WITHIN = 120
+"""A small computer takes long to load the bridge and to ask the host for its version."""
+_CONNECTS_WITHIN = 20
 _LOG_LINES = 8
 
 
 async def until_connected(manager: Manager, agents: Sequence[Agent]) -> None:
     began = time.monotonic()
-    while waiting := [agent.name for agent in agents if not await _is_connected(agent, manager)]:
-        waited = time.monotonic() - began
-        if waited > _SPAWNS_WITHIN and not manager.pid():
+    deadline = began + _STARTS_WITHIN
+    while True:
+        statuses = {agent.name: await _status_in_service(agent, manager) for agent in agents}
+        if not (waiting := [name for name, each in statuses.items() if not each.get("connected")]):
+            return
+        if any(statuses.values()):
+            deadline = min(deadline, time.monotonic() + _CONNECTS_WITHIN)
+        if time.monotonic() > began + _SPAWNS_WITHIN and not manager.pid():
             raise SetupError(f"The service started, but has ended. {_log_of(manager)}")
-        if waited > _CONNECTS_WITHIN:
+        if time.monotonic() >= deadline:
             raise SetupError(
                 f"The service runs, but has not connected as {', '.join(map(repr, waiting))}."
                 f" {_log_of(manager)}"
             )
-        await asyncio.sleep(0.2)
+        await asyncio.sleep(0.3)
 
 
-async def _is_connected(agent: Agent, manager: Manager) -> bool:
-    """Another holder would answer too, and may well be connected."""
-    if not (status := await agent.status())["running"]:
-        return False
+async def _status_in_service(agent: Agent, manager: Manager) -> Json:
+    """Empty while no bridge answers. Another holder would answer too, and may well be connected."""
+    if not (agent.home.control.exists() and (status := await agent.status())["running"]):
+        return {}
     try:
         holder = (await localsocket.request(agent.home.control, {"order": "code"})).get("pid")
     except NotRunningError:
-        return False
-    pid = manager.pid()
+        return {}
+    if holder and holder == manager.pid():
+        return status
     if holder and not psutil.pid_exists(holder):
-        return False  # It has ended since it answered.
-    if not holder or holder != pid:
-        process = f" (process {holder})" if holder else ""
-        raise SetupError(
-            f"Another clawhold{process} holds the agent {agent.name!r}, so the service cannot. It"
-            " is a `clawhold run` in a terminal, or another service. End it, then run:"
-            f" clawhold service restart{service_flag(manager.name)}"
-        )
-    return bool(status["connected"])
+        return {}  # It has ended since it answered.
+    process = f" (process {holder})" if holder else ""
+    raise SetupError(
+        f"Another clawhold{process} holds the agent {agent.name!r}, so the service cannot. It is a"
+        " `clawhold run` in a terminal, or another service. End it, then run:"
+        f" clawhold service restart{service_flag(manager.name)}"
+    )
 
 
 def _log_of(manager: Manager) -> str:
