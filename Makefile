@@ -8,7 +8,7 @@ VOICE := .venv/voice
 # The real hosts get a network with only loopback. Where there is no `unshare`, pass OFFLINE=
 OFFLINE ?= $(BIN)/python scripts/offline.py
 
-.PHONY: try test test-hosts test-voice recordings lint soak bench picture
+.PHONY: try test test-hosts test-service test-voice recordings lint soak bench picture
 
 try: .venv/.runtime
 	@$(BIN)/clawhold try $(ARGS)
@@ -21,6 +21,10 @@ test-hosts: .venv/.dev $(HOSTS)
 
 test-voice: $(VOICE)/whisper-tiny/model.bin
 	$(VOICE)/bin/pytest -q -m real_speech tests/speech $(ARGS)
+
+# Under a live systemd, in user-mode Linux. It takes minutes, so .ci/run leaves it out.
+test-service: .venv/.dev
+	tests/live_systemd/boot.sh $(BIN)/python
 
 recordings: .venv/.dev $(HOSTS)
 	RECORD=1 $(OFFLINE) $(BIN)/pytest -q -m real_hosts tests/hosts/test_dialogue.py $(ARGS)
