@@ -1,6 +1,6 @@
 """Print each figure with its goal.
 
-Arguments pick parts: latency, stress, search, snapshot, footprint, real_hosts.
+Arguments pick parts: latency, stress, search, snapshot, footprint, threads, real_hosts.
 """
 
 import asyncio
@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import footprint, latency, real_hosts, search, snapshot, stress
+from benchmarks import footprint, latency, real_hosts, search, snapshot, stress, threads
 from clawhold import Hub
 
 PARTS = {
@@ -17,6 +17,7 @@ PARTS = {
     "search": search,
     "snapshot": snapshot,
     "footprint": footprint,
+    "threads": threads,
     "real_hosts": real_hosts,
 }
 

@@ -9,9 +9,17 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.soak_tally import INTERRUPTED, answered_by, is_follow_up, tally, tally_later_work
+from benchmarks.soak_tally import (
+    INTERRUPTED,
+    answered_by,
+    is_follow_up,
+    misplaced,
+    tally,
+    tally_named_work,
+)
 from clawhold import Hub
 from tests.kit.processes import Sleepers, eventually
+from tests.kit.repository import Checkout
 from tests.kit.shell import CLAWHOLD, Shell
 
 IN_FLIGHT = 100
@@ -30,6 +38,10 @@ class Soak:
         self.shell = Shell(hub, folder)
         self.sleepers = Sleepers()
         self.kills = self.orphaned = 0
+        self.for_threads = []
+        (checkout := Checkout(self.shell.cwd)).begin()
+        checkout.write({".git/info/exclude": "*"})
+        self.shell.env["CLAUDE_SOAK_BOOKS"] = str(self.shell.cwd)
         (programs := folder / "bin").mkdir()
         (programs / "claude").write_text(f"#!{sys.executable} -IS\n{STAND_IN.read_text()}")
         (programs / "claude").chmod(0o700)
@@ -52,7 +64,7 @@ class Soak:
                 await self.kill(bridge)
                 bridge = await self.shell.spawn(*self.argv, stderr=asyncio.subprocess.DEVNULL)
             await self.until(lambda: False)
-            await eventually(lambda: not self.later_faults()["lost"], STALLED_AFTER)
+            await eventually(lambda: not self.named_faults()["lost"], STALLED_AFTER)
         writer.cancel()
         await self.shell.close()
 
@@ -74,13 +86,23 @@ class Soak:
         return path.read_text().split() if path.exists() else []
 
     async def write(self):
-        last = None
+        last = fork = None
         for number in range(self.messages):
             while number - self.outcomes >= IN_FLIGHT:
                 await self.hub.changed()
             last = self.hub.say(str(number), quote=last if is_follow_up(number) else None)
+            if number % 20 == 0:
+                self.say_to_thread("/btw ", f"side-{number}")
+            elif number % 50 == 11:
+                fork = self.say_to_thread("/fork ", f"fork-{number}")
+            elif number % 50 == 41:
+                self.say_to_thread("", f"more-{number - 30}", quote=fork)
         # A queued command is answered last, so any doubled reply has come by then.
         self.hub.say("/new")
+
+    def say_to_thread(self, command, name, quote=None):
+        self.for_threads.append(name)
+        return self.hub.say(command + name, quote=quote)
 
     async def until_reached(self, moment, chance):
         """Half of the kills fall into a long turn; the rest anywhere, start-up included."""
@@ -112,15 +134,16 @@ class Soak:
             self.orphaned += len(self.sleepers.alive())
             self.sleepers.kill()
 
-    def later_faults(self):
+    def named_faults(self):
         replies = [sent.text for sent in self.hub.sent]
         books = self.names("task_runs"), self.names("own_turns")
-        return tally_later_work(self.names("accepted"), replies, *books)
+        return tally_named_work(self.names("accepted") + self.for_threads, replies, *books)
 
     def faults(self):
         replies = [sent.text for sent in self.hub.sent]
         counts = tally(self.messages, replies, self.signed("ledger"), set(self.signed("joined")))
-        counts = {fault: counts[fault] + count for fault, count in self.later_faults().items()}
+        counts = {fault: counts[fault] + count for fault, count in self.named_faults().items()}
+        counts["in the wrong folder"] = misplaced(self.names("places"), self.shell.cwd.name)
         return {**counts, "orphaned": self.orphaned, "refused": len(self.names("refused"))}
 
 
@@ -143,6 +166,7 @@ async def main():
     print(f"{asked.messages} messages, {soak.kills} SIGKILLs, {time.monotonic() - began:.0f} s")
     print(f"{cut_short} turns were cut short and got their notice")
     print(f"{kinds.count('task')} tasks were started, and {kinds.count('plan')} schedules planned")
+    print(f"{len(soak.for_threads)} messages went to side questions and forks")
     print(f"{len(joined)} follow-ups joined a turn")
     print(f"{len(read_twice)} of them ran next instead, as a kill came before the stored receipt")
     print(", ".join(f"{count} {fault}" for fault, count in faults.items()))

@@ -4,6 +4,7 @@ For each message it gives a receipt, asks leave to run a tool, and then signs th
 is the numbers that the turn took up. It starts once for each turn, so it imports little.
 
 Some messages also start a task or plan a turn. The turn that this leads to answers with its name.
+So does a turn in another thread. Each turn notes the folder that it was started in.
 """
 
 import json
@@ -19,6 +20,8 @@ class Turn:
     def __init__(self):
         self.waiting = deque()
         self.first = None
+        self.folder = os.path.basename(os.getcwd())  # noqa: PTH109, PTH119
+        os.chdir(os.environ["CLAUDE_SOAK_BOOKS"])
 
     def run(self):
         while True:
@@ -46,7 +49,13 @@ class Turn:
         name = json.loads(text)["name"] if text.startswith("{") else text
         write(type="system", subtype="init", session_id="soak", capabilities=[])
         sign("own_turns", name)
-        write(type="result", result="Seen.", user_message_uuids=[line])
+        sign("places", f"{name}:{self.folder}")
+        is_named_by_bridge = name.startswith(("task", "plan"))
+        write(
+            type="result",
+            result="Seen." if is_named_by_bridge else f"Did {name}.",
+            user_message_uuids=[line],
+        )
 
     def begin_later_work(self, number):
         if int(number) % 20 == 5 or os.access(number, os.F_OK):
@@ -86,6 +95,7 @@ class Turn:
     def work(self, number, child):
         self.request(subtype="can_use_tool", tool_name="Bash", input={"command": f"sign {number}"})
         sign("ledger", number)
+        sign("places", f"{number}:{self.folder}")
         self.begin_later_work(number)
         # A file with its number tells it to work until it is killed.
         if os.access(number, os.F_OK):

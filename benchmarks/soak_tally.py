@@ -5,6 +5,8 @@ import re
 from clawhold import Phrasebook
 
 INTERRUPTED = Phrasebook().say("turn.interrupted")
+_NAME = re.compile(r"(?:task|plan|side|fork|more)-\d+")
+_PROMISE = re.compile("^Planned:|It has the branch")
 
 
 def is_follow_up(number):
@@ -43,8 +45,17 @@ def tally(messages, replies, ledger, joined):
     return {"lost": lost, "doubled": repeats(ledger) + repeats(answers) + surplus}
 
 
-def tally_later_work(accepted, replies, *books):
-    """Each task and schedule has one outcome in the chat, and is in each book at most once."""
-    outcomes = [reply for reply in replies if not reply.startswith("Planned:")]
-    told = [name for reply in outcomes for name in re.findall(r"(?:task|plan)-\d+", reply)]
+def tally_named_work(accepted, replies, *books):
+    """Each task, schedule and thread's turn has one outcome, and is in each book at most once."""
+    outcomes = [reply for reply in replies if not _PROMISE.search(reply)]
+    told = [name for reply in outcomes for name in _NAME.findall(reply)]
     return {"lost": len({*accepted} - {*told}), "doubled": sum(map(repeats, [told, *books]))}
+
+
+def misplaced(places, workdir):
+    """A fork, and the quote that goes on with it, have its worktree. All else has the workdir."""
+    count = 0
+    for name, _, folder in (place.partition(":") for place in places):
+        kind, _, number = name.partition("-")
+        count += f"-fork-{number}-" not in folder if kind in ("fork", "more") else folder != workdir
+    return count

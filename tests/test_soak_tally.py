@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.soak_tally import INTERRUPTED, tally
+from benchmarks.soak_tally import INTERRUPTED, misplaced, tally
 
 
 @pytest.mark.parametrize(
@@ -24,3 +24,17 @@ from benchmarks.soak_tally import INTERRUPTED, tally
 def test_a_follow_up_is_counted(replies, ledger, joined, lost, doubled):
     faults = tally(5, ["0", "1", *replies, "4"], [0, 1, *ledger, 4], joined)
     assert faults == {"lost": lost, "doubled": doubled}
+
+
+@pytest.mark.parametrize(
+    ("place", "count"),
+    [
+        ("7:work", 0),
+        ("more-11:work-fork-11-ab12", 0),
+        ("side-20:work-fork-11-ab12", 1),
+        ("fork-11:work", 1),
+        ("more-11:work-fork-111-ab12", 1),
+    ],
+)
+def test_a_turn_in_the_wrong_folder_is_counted(place, count):
+    assert misplaced([place], "work") == count

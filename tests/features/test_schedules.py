@@ -2,20 +2,23 @@
 
 import asyncio
 import json
+import re
 import time
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
 
-from clawhold import Cause, HostError
+from clawhold import Cause, HostError, Said
 from clawhold.errors import ToolError
 from clawhold.features.schedules.timetable import next_time, read_request
 from clawhold.hosts.host import TakenUp
+from tests.kit.processes import eventually
 from tests.kit.puppet import Puppet
 
 MADRID = ZoneInfo("Europe/Madrid")
 DAY = 86400
+THREADS = "SELECT * FROM threads"
 
 
 @pytest.fixture
@@ -108,14 +111,14 @@ async def test_runs_do_not_pile_up_may_stay_silent_and_can_be_stopped(rig, hub, 
     for _ in range(3):
         sleep_for(DAY)
         await two_heartbeats(hub)
-    assert "1 message is waiting" in await hub.ask("/status")
+    assert (await hub.ask("/status")).count("`Poll`. · waiting to start") == 1
     slow.answer()
     await hub.reply()
     (await host.next()).answer("`<clawchat:no-reply/>`")
     await rig.assert_quiet()
     sleep_for(DAY)
     await host.next()
-    assert await hub.ask("/stop") == "Stopped."
+    assert re.fullmatch(r"⏰ For the schedule `Poll`.*\n\nStopped\.", await hub.ask("/stop"))
     assert "`Poll`: a turn, next" in await hub.ask("/tasks")
     assert await hub.ask("1") == "I removed the schedule `Poll`."
 
@@ -152,7 +155,7 @@ async def test_many_that_come_due_together_all_run_and_leave_room(rig, hub, host
     assert "next page" in await played.call("list_schedules")
     sleep_for(620)
     await hub.until(lambda: sum("Reminder" in sent.text for sent in hub.sent) == 25)
-    assert (await rig.agent.status())["conversations"][0]["waiting"] == 10
+    assert sum(each["waiting"] for each in (await rig.agent.status())["conversations"]) == 10
     played.answer()
     for number in range(25):
         (played := await host.next()).answer("")
@@ -252,7 +255,8 @@ async def test_a_message_that_steered_a_cut_run_outlasts_its_schedule(rig, hub, 
     await plan(rig, "Poll", cron="0 0 * * *")
     sleep_for(DAY)
     played = await host.next()
-    hub.say("also rotate the key")
+    played.emit(Said("I am polling.", "message"))
+    hub.say("also rotate the key", quote=await hub.reply())
     played.emit(TakenUp((await played.turn.follow_ups.get()).id))
     await hit_limit(played, hub, 3600)
     await hub.ask("/tasks")
@@ -337,3 +341,89 @@ async def test_an_expired_login_holds_a_run_and_is_no_failure(rig, hub, host, sl
     (await host.next()).answer("Polled.")
     assert (await hub.reply()).text.endswith("Polled.")
     assert "paused" not in await hub.ask("/tasks")
+
+
+async def test_a_run_is_fresh_has_its_last_result_and_can_be_quoted(rig, hub, host, sleep_for):
+    host.takes_model = True
+    await plan(rig, "Poll", cron="0 0 * * *", model="haiku")
+    for result in ("3 are open.", "4 are open."):
+        sleep_for(DAY)
+        (run := await host.next()).answer(result)
+        reply = await hub.reply()
+        assert (run.turn.session, run.turn.model) == (None, "haiku")
+    assert re.search("last result was: .*3 are open", run.prompt)
+    assert (await rig.begin("which?", quote=reply)).turn.session == "session-3"
+    host.played[-1].answer()
+    await hub.reply()
+    main = await rig.exchange("plain")
+    assert (main.turn.session, main.turn.model) == ("session-1", None)
+    assert "4 are open." in main.prompt
+
+
+async def test_what_was_made_in_one_project_runs_there_after_a_switch(rig, hub, host, sleep_for):
+    (other := rig.workdir.with_name("other")).mkdir()
+    await rig.restart(projects={"other": other})
+    await plan(rig, "Poll", at=in_ten_minutes())
+    played = await rig.begin("switch")
+    await played.call("start_task", command="until [ -e go ]; do sleep 0.01; done")
+    hub.say("waits")
+    await hub.sync()
+    await played.call("settings", project="other")
+    played.answer()
+    folders = {}
+    for set_off in (lambda: None, (rig.workdir / "go").touch, lambda: sleep_for(600)):
+        set_off()
+        (played := await host.next()).answer()
+        folders[played.text[:5]] = played.turn.workdir
+    assert list(folders.values()) == [rig.workdir] * 3
+    assert (await rig.begin("here")).turn.workdir == other
+
+
+async def test_a_stored_schedule_is_bound_to_the_project_in_force_once(rig, hub, host, sleep_for):
+    await plan(rig, "Poll", cron="0 0 * * *")
+    await rig.stop()
+    rig.rows(
+        "UPDATE schedules SET plan = CAST(json_remove(CAST(plan AS TEXT), '$.folder') AS BLOB)"
+    )
+    await rig.start()
+    assert "now always run in" in (await hub.reply()).text
+    (other := rig.workdir.with_name("other")).mkdir()
+    await rig.restart(workdir=other, projects={"old": rig.workdir})
+    await rig.assert_quiet()
+    sleep_for(DAY)
+    assert (await host.next()).turn.workdir == rig.workdir
+
+
+async def test_a_check_decides_whether_the_model_runs(rig, hub, host, sleep_for):
+    check = "echo ran >> checks; cat news; exit $(cat code)"
+    await plan(rig, "Poll", cron="0 0 * * *", check=check)
+    (code := rig.workdir / "code").write_text("1")
+    sleep_for(DAY)
+    await eventually(lambda: (rig.workdir / "checks").exists() and not rig.rows(THREADS))
+    await rig.assert_quiet()
+    code.write_text("127")
+    sleep_for(DAY)
+    assert "Its check failed" in (await hub.reply()).text
+    assert len(host.played) == 1
+    code.write_text("0")
+    (rig.workdir / "news").write_text("a new issue")
+    sleep_for(DAY)
+    assert "a new issue" in (await host.next()).prompt
+
+
+async def test_a_check_is_shown_in_the_question_and_a_stop_ends_it(
+    rig, hub, host, sleep_for, sleepers
+):
+    await rig.restart(permissions="ask")
+    played = await rig.begin("plan it")
+    call = played.call("schedule", text="Poll", cron="@daily", check=sleepers.escaping)
+    planning = asyncio.create_task(call)
+    assert sleepers.escaping in (await hub.reply()).text
+    assert (await hub.ask("yes")).startswith("Planned")
+    await planning
+    played.answer()
+    await hub.reply()
+    sleep_for(DAY)
+    await sleepers.until(6)
+    assert (await hub.ask("/stop")).endswith("Stopped.")
+    assert sleepers.alive() == []

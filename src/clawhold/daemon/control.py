@@ -53,12 +53,13 @@ class Control:
         return {}
 
     def _status(self) -> Json:
-        bridge, main = self._bridge, self._owner.threads.main.queue
+        bridge, threads = self._bridge, self._owner.threads
         status = describe(bridge.store)
         for entry in status["conversations"]:
             if entry["is_owner_chat"]:
-                entry |= {"running_for": main.running_for, "waiting": main.waiting}
-                entry["asking_owner"] = self._owner.is_asking
+                times = filter(None, (thread.queue.running_for for thread in threads))
+                entry |= {"running_for": max(times, default=None), "waiting": threads.waiting}
+                entry["asking_owner"] = any(question.job for question in bridge.questions.open)
             else:
                 entry["running_for"] = bridge.guests.queue(entry["chat_id"]).running_for
                 entry["waiting"] = bridge.guests.waiting(entry["chat_id"])

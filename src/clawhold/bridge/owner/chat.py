@@ -90,7 +90,7 @@ class OwnerChat:
         return self._stopping.stop(None, has_attachment=False)
 
     @property
-    def is_asking(self) -> bool:
+    def _is_asking(self) -> bool:
         job = self.threads.main.queue.current
         return job is not None and self._questions.is_open_for(job.id)
 
@@ -156,7 +156,7 @@ class OwnerChat:
             waiting=main.queue.waiting,
             resumes=self._will_resume(),
             tier=tier(is_stoppable=self._settings.hosts.configured.stoppable),
-            asking=self.is_asking,
+            asking=self._is_asking,
             settings=lines,
             others=self._other_threads(),
         )

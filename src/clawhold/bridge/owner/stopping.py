@@ -25,7 +25,7 @@ class Stopping:
     def stop(self, aimed_at: Thread | None, *, has_attachment: bool) -> asyncio.Future[Stop]:
         """A stop that has something to end replies for itself, once that is gone."""
         busy = [thread for thread in self._threads if thread.queue.current]
-        running = [t for t in busy if (job := t.queue.current) and not job.waits_for_others]
+        running = list(filter(_is_under_way, busy))
         targets = [aimed_at] if aimed_at and aimed_at in busy else running or busy
         results = [
             thread.queue.stop(
@@ -59,3 +59,9 @@ class Stopping:
             phrases.without_attachment(text) if has_attachment else text, Ordering.AT_ONCE
         )
         return min(endings, key=_WORST_FIRST.index)
+
+
+def _is_under_way(thread: Thread) -> bool:
+    """The owner's own request counts while the hub or a limit holds it: they take it as begun."""
+    job, runs = thread.queue.current, thread.queue.running_for is not None
+    return runs or bool(job and job.is_awaited and not job.waits_for_others)
