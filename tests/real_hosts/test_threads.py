@@ -9,6 +9,8 @@ from tests.kit.specimens import on
 
 async def begin(rig, specimen, **options):
     checkout = Checkout(rig.workdir).begin()
+    # Offline, OpenCode would hold a lock for minutes while it tries to reach npm.
+    specimen.host.env["npm_config_fetch_retries"] = "0"
     await rig.start(specimen.host, permissions="full", **options)
     await rig.hub.ask("the word is tangerine")
     return checkout
@@ -16,7 +18,7 @@ async def begin(rig, specimen, **options):
 
 async def reply_with(hub, words):
     while words not in (sent := await hub.reply(timeout=90)).text:
-        pass
+        print("Passed over:", sent.text)
     return sent
 
 
@@ -47,7 +49,8 @@ async def test_a_side_question_and_a_fork_work_while_the_main_turn_runs(rig, hub
     assert "kumquat" not in json.dumps(specimen.request)
     assert "`forked`, `more`" in await hub.ask("/threads")
     await hub.ask("1")
-    assert "is merged" in await hub.ask("2")
+    hub.say("2")
+    await reply_with(hub, "is merged")
     assert main.git("ls-files") == ".gitignore\na.txt\nb.txt\nforked\nmore\n"
 
 
