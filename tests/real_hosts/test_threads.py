@@ -12,7 +12,8 @@ async def begin(rig, specimen, **options):
     # Offline, OpenCode would hold a lock for minutes while it tries to reach npm.
     specimen.host.env["npm_config_fetch_retries"] = "0"
     await rig.start(specimen.host, permissions="full", **options)
-    await rig.hub.ask("the word is tangerine")
+    rig.hub.say("the word is tangerine")
+    await rig.hub.reply(timeout=90)
     return checkout
 
 
