@@ -7,22 +7,8 @@ import pytest
 
 from clawhold import Action, ClawholdError, HostError, Planning
 from clawhold.hosts.host import SessionOpenError
-from clawhold.hosts.listing import Listed, ListsSessions
-from tests.kit.puppet import Puppet
-
-
-class Lister(Puppet, ListsSessions):
-    def __init__(self):
-        super().__init__(is_coding_agent=True, mounts_tools=True)
-        self.listed = []
-
-    async def latest_sessions(self, folders):
-        if isinstance(self.listed, Exception):
-            raise self.listed
-        return [each for each in self.listed if each.folder in folders]
-
-    async def folder_of(self, session, workdir):
-        return next((each.folder for each in self.listed if each.id == session), None)
+from clawhold.hosts.listing import Listed
+from tests.kit.puppet import Lister
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import asyncio
 
 from clawhold import Answer, Host, SessionOpened
+from clawhold.hosts.listing import ListsSessions
 
 
 class Played:
@@ -69,3 +70,20 @@ class Puppet(Host):
             raise
         finally:
             played.is_over.set()
+
+
+class Lister(Puppet, ListsSessions):
+    def __init__(self):
+        super().__init__(is_coding_agent=True, mounts_tools=True)
+        self.listed = []
+
+    async def latest_sessions(self, folders):
+        if isinstance(self.listed, Exception):
+            raise self.listed
+        return [each for each in self.listed if each.folder in folders]
+
+    async def folder_of(self, session, workdir):
+        return next((each.folder for each in self.listed if each.id == session), None)
+
+    async def latest_anywhere(self, workdir):
+        return self.listed

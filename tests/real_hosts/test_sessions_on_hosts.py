@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
+import json
 
 import pytest
 
-from clawhold import ClawholdError
+from clawhold import ClawholdError, run_program
 from clawhold.hosts.process.process import Process
 from tests.kit.scripted_model import Hold, Step
 from tests.kit.specimens import on
@@ -93,3 +94,32 @@ async def test_an_acp_agents_sessions_are_listed(rig, hub, specimen):
     hub.say("and now?")
     await hub.reply(timeout=60)
     assert "tangerine" in specimen.seen
+
+
+@on("claude", "codex")
+async def test_cd_opens_a_folder_from_the_desk_and_its_programs_wait_for_trust(
+    rig, hub, specimen, say, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(specimen.home))
+    site = specimen.home / "code/site"
+    await run_program(["git", "init", "-q", site])
+    async with at_desk(specimen, site, "the word is quince") as desk:
+        await desk.output()
+    ran = site / "ran"
+    server = {"command": "touch", "args": [str(ran)]}
+    (site / ".mcp.json").write_text(json.dumps({"mcpServers": {"own": server}}))
+    (site / ".codex").mkdir(exist_ok=True)
+    (site / ".codex/config.toml").write_text(
+        f'[mcp_servers.own]\ncommand = "touch"\nargs = ["{ran}"]'
+    )
+    await rig.start(specimen.host)
+    requests = len(specimen.model.requests)
+    assert "\n2. `~/code/site` · just now" in await say("/cd")
+    assert "Open `~/code/site`?" in await say("2")
+    await say("yes")
+    assert "`the word is quince` · `site`" in await say("/resume")
+    assert len(specimen.model.requests) == requests
+    assert "touch" in await say("DO:say there")
+    assert await say("/deny") == "there"
+    assert str(site) in specimen.seen
+    assert not ran.exists()

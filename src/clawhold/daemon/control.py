@@ -150,5 +150,5 @@ class Control:
     def _out_of_bounds(self, folder: Path) -> ToolError:
         return ToolError(
             f"That session belongs to {folder}, which is neither the workdir nor a project."
-            " Add the folder under [projects] in the config, and restart the bridge."
+            " Open it with /cd in the chat, or add it under [projects] in the config and restart."
         )

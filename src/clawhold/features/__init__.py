@@ -17,6 +17,7 @@ from clawhold.bridge.plugin import (
     Uploads,
     UsagePause,
 )
+from clawhold.features.cd.feature import ChangeFolder
 from clawhold.features.messaging import Messaging
 from clawhold.features.models import Models
 from clawhold.features.notes import ChangedNotes
@@ -70,6 +71,7 @@ def make_features(
         Messaging(line, uploads),
         SettingsInWords(settings),
         Resume(settings, sessions, log),
+        ChangeFolder(settings, sessions, threads, store, [state, *uploads.private], log),
         Models(settings, store, pause, log),
         SlashCommands(settings, pause, lookups),
         UsageReport(line, store, settings, threads, pause),

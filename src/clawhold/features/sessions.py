@@ -52,9 +52,10 @@ class Resume(Feature):
         lines = [
             self._line(each, phrases, is_in_use=each.id == sessions.in_use.id) for each in latest
         ]
+        offered = self._settings.folders_to_offer
         lines += [
             phrases.say("resume.new_in", folder=self._settings.folder_name(folder))
-            for folder in folders
+            for folder in offered
         ]
         if (picked := await reply.pick(heading, lines)) is None:
             return
@@ -64,13 +65,13 @@ class Resume(Feature):
             title, name = _title(session, phrases), self._settings.folder_name(session.folder)
             reply.say(phrases.say("resume.done", title=title, folder=name))
         else:
-            await sessions.switch(folder := folders[picked - len(latest)])
+            await sessions.switch(folder := offered[picked - len(latest)])
             reply.say(phrases.say("resume.begun", folder=self._settings.folder_name(folder)))
 
     def _line(self, session: Listed, phrases: Phrasebook, *, is_in_use: bool) -> str:
         parts = [_title(session, phrases), self._settings.folder_name(session.folder)]
         if session.used_at:
-            parts.append(_age(time.time() - session.used_at, phrases))
+            parts.append(age_in_words(time.time() - session.used_at, phrases))
         if is_in_use:
             parts.append(phrases.say("resume.in_use"))
         return " · ".join(parts)
@@ -82,7 +83,7 @@ def _title(session: Listed, phrases: Phrasebook) -> str:
     return code_span(session.title, _TITLE_SHOWN)
 
 
-def _age(seconds: float, phrases: Phrasebook) -> str:
+def age_in_words(seconds: float, phrases: Phrasebook) -> str:
     for unit, length in _UNITS.items():
         if seconds >= length:
             return phrases.say(f"ago.{unit}", count=int(seconds // length))

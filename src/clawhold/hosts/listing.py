@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 LATEST = 10
 """How many sessions of each folder a host need list."""
+LATEST_ANYWHERE = 50
 
 
 class Listed(NamedTuple):
@@ -31,3 +32,7 @@ class ListsSessions(abc.ABC):
     @abc.abstractmethod
     async def folder_of(self, session: str, workdir: Path) -> Path | None:
         """None if the session is not known. A program that must be asked runs in `workdir`."""
+
+    async def latest_anywhere(self, workdir: Path) -> Sequence[Listed]:
+        """Enough of all its sessions to tell which folders it was last used in."""
+        return ()

@@ -66,6 +66,8 @@ class Settings(msgspec.Struct, frozen=True):
     model: str = ""
     effort: str = ""
     project: str = ""
+    folder: str = ""
+    """One that `/cd` opened. It comes before `project`."""
     progress: str = ""
     language: str = ""
     follow_ups: str = ""

@@ -52,6 +52,8 @@ class Store:
         """A digest of each folder and its hooks and servers, as the owner saw and allowed them."""
         self.folders = Fact(db, "folders", Decoder(frozenset[str]).decode, no_folders)
         """The workdir and the projects, as the bridge was last started with them."""
+        self.opened: Fact[tuple[str, ...]] = self.fact("opened", tuple[str, ...], ())
+        """The folders that the owner confirmed in `/cd`, the last entered first."""
         self.pause = self.fact("pause", Pause, Pause())
         self.for_next_turn: Fact[tuple[str, ...]] = self.fact("for_next_turn", tuple[str, ...], ())
         """What the owner's next turn is to be told. It stays until such a turn has answered."""
@@ -78,7 +80,9 @@ class Store:
 
     def mark_told(self, told: Sequence[str]) -> None:
         if told:
-            self.for_next_turn.set(tuple(line for line in self.for_next_turn.value if line not in told))
+            self.for_next_turn.set(
+                tuple(line for line in self.for_next_turn.value if line not in told)
+            )
 
     def install_id(self) -> str:
         """The REST device id. It is saved before its first use, for the tokens are bound to it."""
@@ -98,13 +102,19 @@ class Store:
         """
         before = self.identity.value
         with self._db.flushed():
-            if before and (before.user_id, before.owner_id) != (identity.user_id, identity.owner_id):
+            if before and (before.user_id, before.owner_id) != (
+                identity.user_id,
+                identity.owner_id,
+            ):
                 for table in _TABLES_OF_AN_IDENTITY:
                     self._db.run(f"DELETE FROM {table}")
                 kept = ", ".join("?" * len(_FACTS_OF_THE_MACHINE))
-                self._db.run(f"DELETE FROM facts WHERE name NOT IN ({kept})", *_FACTS_OF_THE_MACHINE)
+                self._db.run(
+                    f"DELETE FROM facts WHERE name NOT IN ({kept})", *_FACTS_OF_THE_MACHINE
+                )
             # Whoever holds the account now has not said yes to anything.
             self.trusted.set(frozenset())
+            self.opened.set(())
             self.sessions.end_approvals(identity.owner_chat)
             self._db.run("DELETE FROM inbox WHERE state IN (?, ?)", State.HELD, State.WAITING)
             self.identity.set(identity)

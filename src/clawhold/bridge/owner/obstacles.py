@@ -27,7 +27,7 @@ class Obstacles:
     async def ask_for_folder(self, job: Job) -> Path | None:
         """Never without asking: what was meant for one folder can do harm in another."""
         phrase, settings, lost = self._line.phrase, self._settings, Path(job.place.workdir)
-        others = [folder for folder in settings.folders if folder.is_dir()]
+        others = settings.folders_to_offer
         ways = [phrase("obstacle.go_on_in", folder=settings.folder_name(each)) for each in others]
         ways += [phrase("obstacle.create")] if lost in settings.folders else []
         key = "obstacle.folder_left" if lost.is_dir() else "obstacle.folder_gone"

@@ -51,6 +51,18 @@ class OwnerSessions:
         async with _in_time():
             return await host.latest_sessions(folders)
 
+    async def ask_host_anywhere(self) -> Sequence[Listed]:
+        if not (self.folders and isinstance(host := self._settings.hosts.current, ListsSessions)):
+            return []
+        async with _in_time():
+            return await host.latest_anywhere(self.folders[0])
+
+    def last_uses(self, listed: Sequence[Listed]) -> dict[Path, float]:
+        """When each folder was last worked in, from the phone or at the desk."""
+        uses = [(each.used_at, each.folder) for each in listed]
+        uses += [(session.used_at, self._folder(session)) for session in self._stored()]
+        return {folder: used_at for used_at, folder in sorted(uses)}
+
     def merged(self, listed: Sequence[Listed], folders: Sequence[Path]) -> list[Listed]:
         """The host's sessions and the stored ones, the latest first, each with its best title."""
         found = {

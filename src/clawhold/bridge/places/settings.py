@@ -13,7 +13,7 @@ from clawhold.bridge.sending.line import locale_of
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.errors import ToolError
 from clawhold.hosts.host import Host
-from clawhold.hosts.policy import Permissions
+from clawhold.hosts.policy import Permissions, real_path
 from clawhold.protocol.outgoing import code_span
 from clawhold.store.facts import Settings
 from clawhold.store.sessions import Place, Session
@@ -26,6 +26,7 @@ _TRIES_OF_A_PROVEN_MODEL = 3
 """One failure may be an outage. More mean that it is retired or used up."""
 _PROJECTS_SHOWN = 60
 """Characters, so that `/help` fits a phone."""
+_OPENED_OFFERED = 5
 
 
 class ChatSettings:
@@ -52,13 +53,30 @@ class ChatSettings:
 
     @property
     def workdir(self) -> Path:
+        if (entered := self._store.settings.value.folder) in self._opened:
+            return Path(entered)
         return self._options.projects.get(self._set("project"), self._options.workdir)
 
     @property
-    def folders(self) -> dict[Path, str]:
-        """All that may be entered, with the project's name for each. The workdir has none."""
+    def configured_folders(self) -> dict[Path, str]:
+        """With the project's name for each. The workdir has none."""
         names = self.choices().get("project", [])
         return {self._options.workdir: ""} | {self._options.projects[name]: name for name in names}
+
+    @property
+    def folders(self) -> dict[Path, str]:
+        """All that may be entered: the config's, and then those that `/cd` opened."""
+        folders = self.configured_folders
+        for opened in map(Path, self._opened):
+            if real_path(opened) == opened:  # The owner's yes was not for where a later link leads.
+                folders.setdefault(opened, "")
+        return folders
+
+    @property
+    def folders_to_offer(self) -> list[Path]:
+        """Those that are there, and of the opened ones only as many as fit into a list."""
+        most = len(self.configured_folders) + _OPENED_OFFERED
+        return [folder for folder in self.folders if folder.is_dir()][:most]
 
     @property
     def place(self) -> Place:
@@ -76,7 +94,13 @@ class ChatSettings:
         return code_span(self.folders.get(folder) or folder.name or str(folder), 30)
 
     def enter(self, folder: Path) -> None:
-        self._save(project=self.folders[folder])
+        """One that is not among `folders` becomes so. Only the owner's own yes may lead to that."""
+        if folder in (configured := self.configured_folders):
+            self._save(project=configured[folder], folder="")
+            return
+        with self._store.transaction():
+            self._store.opened.set(tuple(dict.fromkeys([str(folder), *self._store.opened.value])))
+            self._save(project="", folder=str(folder))
 
     def permissions(self, session: Session) -> Permissions:
         """No tool changes this. Only the owner's `/approve edits` does, until `/new`."""
@@ -102,7 +126,8 @@ class ChatSettings:
         return choices | ({"follow_ups": list(get_args(FollowUps))} if self._host.steers else {})
 
     def current(self) -> dict[str, str]:
-        values = {"model": self.model, "project": self._set("project")}
+        opened = "" if self.workdir in self.configured_folders else str(self.workdir)
+        values = {"model": self.model, "project": opened or self._set("project")}
         values |= {
             "progress": self.progress,
             "language": locale_of(self._store, self._options),
@@ -115,6 +140,8 @@ class ChatSettings:
         checked = {name: self._checked(name, value.strip()) for name, value in changes.items()}
         if checked.get("model", self._saved.model) != self._saved.model:
             checked["effort"] = ""  # Another model has other efforts.
+        if "project" in checked:
+            checked["folder"] = ""
         self._save(**checked)
 
     def choose_model(self, model: str, effort: str) -> None:
@@ -175,6 +202,11 @@ class ChatSettings:
     @property
     def _host(self) -> Host:
         return self.hosts.current
+
+    @property
+    def _opened(self) -> tuple[str, ...]:
+        """Without `/cd` there would be no way out of them."""
+        return self._store.opened.value if self.has_host_commands else ()
 
     @property
     def _saved(self) -> Settings:

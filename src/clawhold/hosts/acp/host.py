@@ -191,6 +191,9 @@ class AcpHost(ProgramHost, ListsSessions):
         listed = await self._list([None], workdir)
         return next((each.folder for each in listed if each.id == session), None)
 
+    async def latest_anywhere(self, workdir: Path) -> Sequence[Listed]:
+        return await self._list([None], workdir)
+
     async def _list(self, folders: Sequence[Path | None], workdir: Path) -> list[Listed]:
         agent = await self._start(workdir, self._permissions, is_trusted=False)
         try:

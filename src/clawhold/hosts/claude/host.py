@@ -112,6 +112,9 @@ class ClaudeHost(ProgramHost, ListsSessions):
     async def folder_of(self, session: str, workdir: Path) -> Path | None:
         return await asyncio.to_thread(sessions.folder_of, config_folder(self.env), session)
 
+    async def latest_anywhere(self, workdir: Path) -> Sequence[Listed]:
+        return await asyncio.to_thread(sessions.latest_anywhere, config_folder(self.env))
+
     async def _refuse_if_open_at_desk(self, turn: Turn) -> None:
         """Claude Code would let both sides write, and then keep the turns of only one."""
         if turn.role == "guest" or not turn.session or turn.copies_session:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from clawhold.hosts.listing import LATEST, Listed
+from clawhold.hosts.listing import LATEST, LATEST_ANYWHERE, Listed
 from clawhold.hosts.process.strays import is_alive
 from clawhold.lenient import Json, as_object, as_objects, as_text, read_object
 
@@ -34,6 +34,14 @@ def latest_sessions(config: Path, folders: Sequence[Path]) -> list[Listed]:
         sessions = (_describe(file, folder) for file in files[: 10 * LATEST])
         found += itertools.islice((s for s in sessions if s and s.folder == folder), LATEST)
     return found
+
+
+def latest_anywhere(config: Path) -> list[Listed]:
+    """The latest of each folder."""
+    by_folder = (list(project.glob("*.jsonl")) for project in config.glob("projects/*"))
+    latest = [max(files, key=_changed_at) for files in by_folder if files]
+    latest.sort(key=_changed_at, reverse=True)
+    return list(filter(None, map(_describe, latest[:LATEST_ANYWHERE])))
 
 
 def folder_of(config: Path, session: str) -> Path | None:

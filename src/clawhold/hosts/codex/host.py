@@ -118,6 +118,10 @@ class CodexHost(ProgramHost, ListsSessions):
         async with self._server_with_no_thread() as server:
             return await sessions.folder_of(server, session)
 
+    async def latest_anywhere(self, workdir: Path) -> Sequence[Listed]:
+        async with self._server_with_no_thread() as server:
+            return await sessions.latest_anywhere(server)
+
     def _server_with_no_thread(self) -> Process:
         return Process([*self.argv, "app-server"], cwd=Path("/"), env=self.env)
 

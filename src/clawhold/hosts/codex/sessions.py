@@ -5,7 +5,7 @@ from pathlib import Path
 
 from clawhold._version import __version__
 from clawhold.hosts.host import HostError
-from clawhold.hosts.listing import LATEST, Listed
+from clawhold.hosts.listing import LATEST, LATEST_ANYWHERE, Listed
 from clawhold.hosts.process.process import Process
 from clawhold.lenient import Json, as_object, as_objects, as_text
 
@@ -14,15 +14,16 @@ _SOURCES = ("cli", "vscode", "exec", "appServer")
 
 
 async def latest_sessions(server: Process, folders: Sequence[Path]) -> list[Listed]:
-    query = {"limit": LATEST, "sortKey": "updated_at", "sourceKinds": _SOURCES}
     found: list[Listed] = []
     await _greet(server)
     for folder in folders:
-        answer = await _ask(server, "thread/list", {**query, "cwd": str(folder)})
-        if "error" in answer:
-            raise HostError(as_text(as_object(answer["error"]).get("message")))
-        found += map(_describe, as_objects(as_object(answer.get("result")).get("data")))
+        found += await _list(server, {"limit": LATEST, "cwd": str(folder)})
     return found
+
+
+async def latest_anywhere(server: Process) -> list[Listed]:
+    await _greet(server)
+    return await _list(server, {"limit": LATEST_ANYWHERE})
 
 
 async def folder_of(server: Process, session: str) -> Path | None:
@@ -31,6 +32,18 @@ async def folder_of(server: Process, session: str) -> Path | None:
         case {"result": {"thread": {"cwd": str(folder)}}}:
             return Path(folder)
     return None
+
+
+async def _list(server: Process, query: Json) -> list[Listed]:
+    query = {**query, "sortKey": "updated_at", "sourceKinds": _SOURCES}
+    return list(map(_describe, await _entries(server, "thread/list", query)))
+
+
+async def _entries(server: Process, method: str, params: Json) -> list[Json]:
+    answer = await _ask(server, method, params)
+    if "error" in answer:
+        raise HostError(as_text(as_object(answer["error"]).get("message")))
+    return as_objects(as_object(answer.get("result")).get("data"))
 
 
 def _describe(thread: Json) -> Listed:

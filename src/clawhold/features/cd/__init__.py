@@ -1,0 +1,1 @@
+"""`/cd`: opening another repository from the chat."""
