@@ -3,7 +3,8 @@
 import asyncio
 
 from clawhold import Answer, Host, SessionOpened
-from clawhold.hosts.listing import ListsSessions
+from clawhold.hosts.listing import Exchange, ListsSessions
+from clawhold.hosts.process.strays import is_alive
 
 
 class Played:
@@ -76,6 +77,8 @@ class Lister(Puppet, ListsSessions):
     def __init__(self):
         super().__init__(is_coding_agent=True, mounts_tools=True)
         self.listed = []
+        self.exchange = Exchange()
+        self.held = {}
 
     async def latest_sessions(self, folders):
         if isinstance(self.listed, Exception):
@@ -87,3 +90,9 @@ class Lister(Puppet, ListsSessions):
 
     async def latest_anywhere(self, workdir):
         return self.listed
+
+    async def last_exchange(self, session, workdir):
+        return self.exchange
+
+    async def holders(self, session):
+        return [each for each in self.held.get(session, []) if is_alive(each.process)]

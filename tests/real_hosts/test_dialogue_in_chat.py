@@ -176,6 +176,7 @@ async def test_attach_after_a_background_command_gets_the_real_answer(rig, hub, 
 
     await rig.start(host)
     await rig.agent.attach(session)
+    assert "Last request" in (await hub.reply()).text
     assert await hub.ask(specimen.model.script(Step("Hello from the phone."))) == (
         "Hello from the phone."
     )

@@ -4,11 +4,15 @@ import asyncio
 import contextlib
 import json
 
+import psutil
 import pytest
 
 from clawhold import ClawholdError, run_program
 from clawhold.hosts.process.process import Process
-from tests.kit.scripted_model import Hold, Step
+from clawhold.hosts.process.strays import is_alive, kill_all
+from tests.kit.screen import Screen
+from tests.kit.scripted_model import Bash, Hold, Step
+from tests.kit.scripted_model.environments import DUMMY_KEY
 from tests.kit.specimens import on
 
 
@@ -22,6 +26,40 @@ async def at_desk(specimen, folder, prompt, session=None):
     async with asyncio.timeout(90), Process(argv, cwd=folder, env=specimen.host.env) as desk:
         desk.stdin.close()
         yield desk
+
+
+def started_by(specimen, named=""):
+    """The programs that have this test's own scratch home."""
+    found = psutil.process_iter(["environ", "name"])
+    ours = (p for p in found if (p.info["environ"] or {}).get("HOME") == str(specimen.home))
+    return {process for process in ours if named in process.info["name"] and is_alive(process)}
+
+
+@pytest.fixture
+async def terminal(rig, specimen):
+    """Opens the host's interactive program in the workdir, as someone does who has used it."""
+    folder, stack = str(rig.workdir), contextlib.AsyncExitStack()
+    if specimen.kind == "claude":
+        config = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": [DUMMY_KEY]},
+        }
+        config["projects"] = {folder: {"hasTrustDialogAccepted": True}}
+        (specimen.home / ".claude/.claude.json").write_text(json.dumps(config))
+        flags = ["--allowedTools=Bash", "--permission-mode=default"]
+    else:
+        with (specimen.home / ".codex/config.toml").open("a") as file:
+            file.write(f'[projects."{folder}"]\ntrust_level = "trusted"\n')
+        flags = []
+
+    async def terminal(prompt):
+        argv, screen = [specimen.host.argv[0], *flags, "--", prompt], Screen()
+        await stack.enter_async_context(screen.running(*argv, env=specimen.host.env, cwd=folder))
+        return screen
+
+    async with stack:
+        yield terminal
+    kill_all(lambda: started_by(specimen))  # Codex's shared server outlives its terminals.
 
 
 async def session_in_use(rig):
@@ -44,7 +82,7 @@ async def test_the_desks_sessions_are_listed_and_followed(rig, hub, specimen, mo
         "2. `the word is quince` · `site` · just now",
         "3. A new one in `work`",
     ]
-    await hub.ask("1")
+    assert (await hub.ask("1")).endswith("> the word is tangerine\n\nLast answer:\n> ok")
     assert len(specimen.model.requests) == requests
     await hub.ask("and now?")
     assert "tangerine" in specimen.seen
@@ -55,6 +93,7 @@ async def test_the_desks_sessions_are_listed_and_followed(rig, hub, specimen, mo
     monkeypatch.chdir(site)
     await hub.ask("/help")
     await rig.agent.attach()
+    assert (await hub.reply()).text.endswith("> the word is quince\n\nLast answer:\n> ok")
     assert await hub.ask("DO:sh touch here") == "done"
     assert (site / "here").exists()
     assert "quince" in specimen.seen
@@ -77,6 +116,7 @@ async def test_a_session_that_is_open_at_the_desk_goes_on_in_a_copy(rig, hub, sp
         assert await hub.ask("DO:say again") == "again"
     await hub.ask("/help")
     await rig.agent.attach(original)
+    await hub.reply()
     assert await hub.ask("DO:say free") == "free"
 
 
@@ -90,7 +130,9 @@ async def test_an_acp_agents_sessions_are_listed(rig, hub, specimen):
     await hub.ask("/new")
     hub.say("/resume")
     assert "\n2. A new one" in (await hub.reply(timeout=60)).text
-    await hub.ask("1")
+    hub.say("1")
+    recap = (await hub.reply(timeout=60)).text
+    assert recap.endswith("> the word is tangerine\n\nLast answer:\n> ok")
     hub.say("and now?")
     await hub.reply(timeout=60)
     assert "tangerine" in specimen.seen
@@ -123,3 +165,45 @@ async def test_cd_opens_a_folder_from_the_desk_and_its_programs_wait_for_trust(
     assert await say("/deny") == "there"
     assert str(site) in specimen.seen
     assert not ran.exists()
+
+
+@on("claude", "codex")
+@pytest.mark.parametrize("is_busy", [False, True])
+async def test_a_session_is_closed_at_the_desk_and_goes_on(
+    rig, hub, specimen, terminal, say, is_busy
+):
+    steps = [Step(Bash("sleep 600"))] if is_busy else []
+    screen = await terminal("quince " + specimen.model.script(*steps, Step("A pear.")))
+    async with asyncio.timeout(60):
+        while is_busy and not started_by(specimen, "sleep"):
+            await asyncio.sleep(0.1)
+    await screen.shows("sleep 600" if is_busy else "A pear.")
+    await rig.start(specimen.host)
+    [listed] = await specimen.host.latest_sessions([rig.workdir])
+    await say("/resume")
+    assert "Last request:\n> quince" in await say("1")
+    assert "2. Close it there" in (await hub.reply()).text
+    assert await say("2") == "I closed it at the computer."
+    assert await say("DO:say mine") == "mine"
+    assert "quince" in specimen.seen
+    assert await session_in_use(rig) == listed.id
+    assert not started_by(specimen, "sleep")
+
+
+@on("claude", "codex")
+async def test_another_session_at_the_desk_is_never_ended(rig, hub, specimen, terminal, say):
+    for word in ("pear", "plum"):
+        await (await terminal(specimen.model.script(Step(f"A {word}.")))).shows(f"A {word}.")
+    await rig.start(specimen.host)
+    wanted, other = await specimen.host.latest_sessions([rig.workdir])
+    await rig.agent.attach(wanted.id)
+    await hub.reply()
+    offer = await say("DO:say mine")
+    if specimen.kind == "codex":  # One server holds both.
+        assert "I cannot close it there" in offer
+        assert "3." not in offer
+        assert await say("1") == "mine"
+    else:
+        assert await say("3") == "I closed it at the computer."
+        assert (await hub.reply(timeout=60)).text == "mine"
+    assert await specimen.host.holders(other.id)

@@ -10,6 +10,7 @@ from clawhold.bridge.queue.job import Stop
 from clawhold.daemon.installed import code_digest
 from clawhold.daemon.status import describe
 from clawhold.errors import ToolError
+from clawhold.features.recap import recap
 from clawhold.lenient import Json
 from clawhold.protocol import frames
 from clawhold.protocol.outgoing import LONGEST_MESSAGE, quote_block
@@ -145,6 +146,11 @@ class Control:
         replaced = sessions.in_use.id
         self._bridge.questions.close(Kind.LIST, Kind.CONFIRMATION)
         await sessions.switch(folder, session_id)
+        if summary := await recap(sessions, session_id, folder, self._line.phrases):
+            heading = self._line.phrase(
+                "resume.attached", folder=self._settings.folder_name(folder)
+            )
+            self._line.say(f"{heading}\n\n{summary}")
         return {"session": session_id, "folder": str(folder), "replaced": replaced or None}
 
     def _out_of_bounds(self, folder: Path) -> ToolError:

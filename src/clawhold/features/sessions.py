@@ -3,17 +3,20 @@
 import logging
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from clawhold.bridge.plugin import (
     ChatCommand,
     ChatSettings,
     Feature,
+    Job,
     OwnerSessions,
     Reply,
     Timing,
 )
 from clawhold.commands.phrasebook import Phrasebook
-from clawhold.hosts.host import HostError
+from clawhold.features.recap import recap
+from clawhold.hosts.host import HostError, Turn
 from clawhold.hosts.listing import Listed
 from clawhold.protocol.outgoing import code_span
 
@@ -31,10 +34,19 @@ class Resume(Feature):
         self._settings = settings
         self._sessions = sessions
         self._log = log
+        self._to_copy = ""
+        """The session that the owner chose to leave open at the desk, until its next turn."""
 
     def commands(self) -> Sequence[ChatCommand]:
         resume = ChatCommand("/resume", Timing.QUEUED, self._resume, changes_folder=True)
         return [resume] if self._settings.hosts.current.remembers else []
+
+    async def before_turn(self, job: Job, turn: Turn) -> Turn:
+        is_main = job.place == self._settings.place
+        if not (self._to_copy and is_main and self._sessions.in_use.id == self._to_copy):
+            return turn
+        self._to_copy = ""
+        return replace(turn, copies_session=True)
 
     async def _resume(self, reply: Reply) -> None:
         sessions, phrases = self._sessions, reply.phrases
@@ -60,13 +72,28 @@ class Resume(Feature):
         if (picked := await reply.pick(heading, lines)) is None:
             return
         if picked < len(latest):
-            session = latest[picked]
-            await sessions.switch(session.folder, session.id)
-            title, name = _title(session, phrases), self._settings.folder_name(session.folder)
-            reply.say(phrases.say("resume.done", title=title, folder=name))
+            await self._go_on_with(latest[picked], reply)
         else:
             await sessions.switch(folder := offered[picked - len(latest)])
             reply.say(phrases.say("resume.begun", folder=self._settings.folder_name(folder)))
+
+    async def _go_on_with(self, session: Listed, reply: Reply) -> None:
+        sessions, phrases = self._sessions, reply.phrases
+        await sessions.switch(session.folder, session.id)
+        title, name = _title(session, phrases), self._settings.folder_name(session.folder)
+        done = phrases.say("resume.done", title=title, folder=name)
+        reply.say(f"{done}\n\n{await recap(sessions, session.id, session.folder, phrases)}".strip())
+        at_desk, self._to_copy = sessions.at_desk(session.id, phrases), ""
+        if not await at_desk.is_open():
+            return
+        heading, ways = await at_desk.offer()
+        # With no answer, the next turn finds the session open and asks for itself.
+        match None if reply.is_overtaken else await reply.pick(heading, ways):
+            case 0:
+                self._to_copy = session.id
+                reply.say(phrases.say("resume.in_copy"))
+            case 1:
+                reply.say(await at_desk.close())
 
     def _line(self, session: Listed, phrases: Phrasebook, *, is_in_use: bool) -> str:
         parts = [_title(session, phrases), self._settings.folder_name(session.folder)]

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from clawhold.hosts.desk import Holder
+
 LATEST = 10
 """How many sessions of each folder a host need list."""
 LATEST_ANYWHERE = 50
@@ -22,6 +24,13 @@ class Listed(NamedTuple):
     """As the host was given it, so perhaps with the bridge's own headings."""
 
 
+class Exchange(NamedTuple):
+    """The last request in a session, as the host was given it, and the last that it said since."""
+
+    request: str = ""
+    answer: str = ""
+
+
 class ListsSessions(abc.ABC):
     """A host whose sessions `/resume` and `clawhold attach` can find, with no model request."""
 
@@ -35,4 +44,11 @@ class ListsSessions(abc.ABC):
 
     async def latest_anywhere(self, workdir: Path) -> Sequence[Listed]:
         """Enough of all its sessions to tell which folders it was last used in."""
+        return ()
+
+    async def last_exchange(self, session: str, workdir: Path) -> Exchange:
+        return Exchange()
+
+    async def holders(self, session: str) -> Sequence[Holder]:
+        """Empty if the session is not open, or if the host cannot tell."""
         return ()

@@ -10,19 +10,22 @@ from pathlib import Path
 from clawhold.bridge.asking.answers import Scope, Yes, read_numbers, read_verdict
 from clawhold.bridge.asking.questions import Kind, Question, Questions, numbered
 from clawhold.bridge.folders import show_folder
+from clawhold.bridge.places.at_desk import AtDesk
 from clawhold.bridge.places.settings import ChatSettings
 from clawhold.bridge.queue.job import Job
 from clawhold.protocol.outgoing import code_span
+from clawhold.store.sessions import Sessions
 from clawhold.store.unsent import Ordering
 
 
 class Obstacles:
     """Asks about each obstacle before a turn."""
 
-    def __init__(self, questions: Questions, settings: ChatSettings) -> None:
+    def __init__(self, questions: Questions, settings: ChatSettings, sessions: Sessions) -> None:
         self._questions = questions
         self._line = questions.line
         self._settings = settings
+        self._sessions = sessions
 
     async def ask_for_folder(self, job: Job) -> Path | None:
         """Never without asking: what was meant for one folder can do harm in another."""
@@ -43,9 +46,14 @@ class Obstacles:
 
     async def offer_a_copy(self, job: Job) -> bool:
         """After any other answer the host is tried again, and finds the session open or not."""
-        heading = self._line.phrase("obstacle.session_open", host=job.place.host)
-        ways = [self._line.phrase("obstacle.copy"), self._line.phrase("obstacle.closed")]
-        return await self._pick(job, heading, ways, takes_yes=True) == 0
+        line, host = self._line, self._settings.hosts.named(job.place.host)
+        at_desk = AtDesk(host, self._sessions.at(job.session_key, job.place).id, line.phrases)
+        heading, (copy, *close) = await at_desk.offer()
+        ways = [copy, line.phrase("obstacle.closed"), *close]
+        picked = await self._pick(job, heading, ways, takes_yes=True)
+        if picked is not None and ways[picked] in close:
+            line.say(await at_desk.close(), Ordering.PASSES_STALLED)
+        return picked == 0
 
     async def _pick(
         self, job: Job, heading: str, ways: Sequence[str], takes_yes: bool = False

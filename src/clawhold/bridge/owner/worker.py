@@ -27,7 +27,7 @@ class OwnerWorker(Worker):
         self._commands = commands
         self._awake = awake
         self._store, self._settings, self._pause = maker.store, maker.settings, maker.pause
-        self._obstacles = Obstacles(maker.questions, maker.settings)
+        self._obstacles = Obstacles(maker.questions, maker.settings, maker.store.sessions)
         self._found_session_open: set[str] = set()
 
     async def work(self, job: Job, queue: Queue) -> None:

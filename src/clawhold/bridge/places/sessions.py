@@ -8,11 +8,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from clawhold.bridge.places.at_desk import AtDesk
 from clawhold.bridge.places.settings import ChatSettings
 from clawhold.bridge.turn.instructions import is_start_of_instructions
 from clawhold.bridge.turn.prompt import FROM_OWNER, OWN_HEADINGS
+from clawhold.commands.phrasebook import Phrasebook
 from clawhold.hosts.host import Host, HostError
-from clawhold.hosts.listing import Listed, ListsSessions
+from clawhold.hosts.listing import Exchange, Listed, ListsSessions
 from clawhold.store.sessions import Session
 from clawhold.store.store import Store
 
@@ -85,6 +87,17 @@ class OwnerSessions:
         async with _in_time():
             folder = await host.folder_of(session_id, self.folders[0])
         return folder and folder.resolve()
+
+    async def last_exchange(self, session_id: str, folder: Path) -> Exchange:
+        """With only the owner's own words as its request."""
+        if not isinstance(host := self._settings.hosts.current, ListsSessions):
+            return Exchange()
+        async with _in_time():
+            request, answer = await host.last_exchange(session_id, folder)
+        return Exchange(_owners_words(request), answer)
+
+    def at_desk(self, session_id: str, phrases: Phrasebook) -> AtDesk:
+        return AtDesk(self._settings.hosts.current, session_id, phrases)
 
     async def switch(self, folder: Path, session_id: str = "") -> None:
         """Enter a folder, and go on with that session there. With no id, begin a new one."""

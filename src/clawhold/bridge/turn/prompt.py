@@ -24,7 +24,7 @@ Sections = dict[str, Iterable[str]]
 FROM_OWNER = "## New message from your owner"
 FROM_GUESTS = "## New messages"
 TRANSCRIPT = "## The conversation so far"
-OWN_HEADINGS = ("## New m", "## With the", "## Before you", "## Your instr", "## The conv")
+OWN_HEADINGS = ("## New m", "## With the", "## Before you", "## Your instr", "## The conv", "## A ")
 """How an owner's prompt can begin, even when a host has cut it short for a title."""
 
 LONGEST_TEXT = 8_000

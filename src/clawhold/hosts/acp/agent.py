@@ -134,6 +134,7 @@ class AcpAgent:
             self._is_planning = update.get("currentModeId") == "plan"
         if not self._opened_for or session == self._opened_for[0]:
             self.offer.hear(update)
+            self.sessions.hear(update)
         if self._prompt:
             self._prompt.hear(session, update)
 

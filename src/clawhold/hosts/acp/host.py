@@ -29,7 +29,7 @@ from clawhold.hosts.host import (
     Setup,
     Turn,
 )
-from clawhold.hosts.listing import Listed, ListsSessions
+from clawhold.hosts.listing import Exchange, Listed, ListsSessions
 from clawhold.hosts.policy import Permissions
 from clawhold.hosts.program import ProgramHost
 from clawhold.hosts.reach import home_of
@@ -193,6 +193,13 @@ class AcpHost(ProgramHost, ListsSessions):
 
     async def latest_anywhere(self, workdir: Path) -> Sequence[Listed]:
         return await self._list([None], workdir)
+
+    async def last_exchange(self, session: str, workdir: Path) -> Exchange:
+        agent = await self._start(workdir, self._permissions, is_trusted=False)
+        try:
+            return await agent.sessions.last_exchange(session, workdir)
+        finally:
+            await agent.kill()
 
     async def _list(self, folders: Sequence[Path | None], workdir: Path) -> list[Listed]:
         agent = await self._start(workdir, self._permissions, is_trusted=False)

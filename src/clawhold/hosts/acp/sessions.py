@@ -7,10 +7,11 @@ from pathlib import Path
 
 from clawhold.hosts.acp.connection import Connection, RequestError
 from clawhold.hosts.host import Cause, HostError, SessionLostError
-from clawhold.hosts.listing import Listed
+from clawhold.hosts.listing import Exchange, Listed
 from clawhold.lenient import Json, as_object, as_objects, as_text
 
 _MOST_PAGES = 20
+_LONGEST_REPLAYED = 200_000
 _NOT_FOUND = -32002
 _INVALID_PARAMS = -32602
 _NO_SUCH_SESSION = re.compile(
@@ -33,6 +34,27 @@ class SavedSessions:
         self._can_load = abilities.get("loadSession") is True
         self._can_resume = isinstance(offers.get("resume"), dict)
         self._can_list = isinstance(offers.get("list"), dict)
+        self._replayed: Exchange | None = None
+        self._last_kind: object = None
+
+    async def last_exchange(self, session: str, folder: Path) -> Exchange:
+        """ACP has no request for it, but loading a session replays its messages."""
+        self._replayed = Exchange()
+        if self._can_load:
+            await self.load(session, folder, [])
+        return self._replayed
+
+    def hear(self, update: Json) -> None:
+        if self._replayed is None:
+            return
+        kind, (request, answer) = update.get("sessionUpdate"), self._replayed
+        text = as_text(as_object(update.get("content")).get("text"))
+        goes_on, self._last_kind = kind == self._last_kind, kind
+        if kind == "user_message_chunk":
+            self._replayed = Exchange((request + text if goes_on else text)[-_LONGEST_REPLAYED:])
+        elif kind == "agent_message_chunk":
+            answer = answer + text if goes_on else text
+            self._replayed = Exchange(request, answer[:_LONGEST_REPLAYED])
 
     async def load(self, session: str, folder: Path, servers: list[Json]) -> Json:
         if not (self._can_load or self._can_resume):

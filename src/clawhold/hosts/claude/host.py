@@ -15,8 +15,9 @@ from clawhold.hosts.claude.dialogue import ClaudeDialogue
 from clawhold.hosts.claude.requests import Requests
 from clawhold.hosts.claude.sandbox import folder_with_rg, past_links, sandbox_settings
 from clawhold.hosts.claude.settings import config_folder, left_out, read_settings
+from clawhold.hosts.desk import Holder
 from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, SessionOpenError, Setup, Turn
-from clawhold.hosts.listing import Listed, ListsSessions
+from clawhold.hosts.listing import Exchange, Listed, ListsSessions
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
 from clawhold.hosts.reach import readable_paths
@@ -115,11 +116,17 @@ class ClaudeHost(ProgramHost, ListsSessions):
     async def latest_anywhere(self, workdir: Path) -> Sequence[Listed]:
         return await asyncio.to_thread(sessions.latest_anywhere, config_folder(self.env))
 
+    async def last_exchange(self, session: str, workdir: Path) -> Exchange:
+        return await asyncio.to_thread(sessions.last_exchange, config_folder(self.env), session)
+
+    async def holders(self, session: str) -> Sequence[Holder]:
+        return await asyncio.to_thread(sessions.holders, config_folder(self.env), session)
+
     async def _refuse_if_open_at_desk(self, turn: Turn) -> None:
         """Claude Code would let both sides write, and then keep the turns of only one."""
         if turn.role == "guest" or not turn.session or turn.copies_session:
             return
-        if await asyncio.to_thread(sessions.is_open, config_folder(self.env), turn.session):
+        if await self.holders(turn.session):
             raise SessionOpenError("The session is open in another Claude Code.")
 
     async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:

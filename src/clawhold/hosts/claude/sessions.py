@@ -12,7 +12,8 @@ from pathlib import Path
 
 import psutil
 
-from clawhold.hosts.listing import LATEST, LATEST_ANYWHERE, Listed
+from clawhold.hosts.desk import Holder, holder
+from clawhold.hosts.listing import LATEST, LATEST_ANYWHERE, Exchange, Listed
 from clawhold.hosts.process.strays import is_alive
 from clawhold.lenient import Json, as_object, as_objects, as_text, read_object
 
@@ -21,6 +22,8 @@ _LONGEST_NAME = 200
 _END_READ = 2**18
 """Bytes at each end of a transcript. The first prompt is at its start, and titles at its end."""
 _TITLES = {"custom-title": "customTitle", "ai-title": "aiTitle", "summary": "summary"}
+_MOST_READ_BACK = 32 * 2**20
+_ITS_OWN = ("<", "[Request interrupted")
 _CLOCK_SLACK = 5
 
 
@@ -45,24 +48,47 @@ def latest_anywhere(config: Path) -> list[Listed]:
 
 
 def folder_of(config: Path, session: str) -> Path | None:
-    files = (project / f"{session}.jsonl" for project in config.glob("projects/*"))
-    for file in sorted(filter(os.path.isfile, files), key=_changed_at, reverse=True):
-        if listed := _describe(file):
-            return listed.folder
-    return None
+    return next((each.folder for each in map(_describe, _files_of(config, session)) if each), None)
 
 
-def is_open(config: Path, session: str) -> bool:
-    """Whether a running Claude Code has the session loaded. Each leaves a file while it runs."""
+def last_exchange(config: Path, session: str) -> Exchange:
+    answer = ""
+    for file in _files_of(config, session)[:1]:
+        for record in _records_from_end(file):
+            if record.get("isSidechain"):
+                continue
+            if record.get("type") == "assistant":
+                answer = answer or "\n".join(_texts(record))
+            elif typed := _typed(record):
+                return Exchange(typed[-1], answer)
+    return Exchange("", answer)
+
+
+def holders(config: Path, session: str) -> list[Holder]:
+    """Each running Claude Code leaves a file that names the session which it has loaded."""
+    found = []
     for file in config.glob("sessions/*.json"):
         with contextlib.suppress(OSError, psutil.Error):
-            match read_object(file.read_bytes()):
+            match record := read_object(file.read_bytes()):
                 case {"sessionId": id, "pid": int(pid), "startedAt": int(at)} if id == session:
                     # A killed one leaves its file behind, and its pid may since have been reused.
                     process = psutil.Process(pid)
                     if is_alive(process) and process.create_time() < at / 1000 + _CLOCK_SLACK:
-                        return True
-    return False
+                        found.append(holder(process, holds_only_this=_wrote(process, record)))
+    return found
+
+
+def _wrote(process: psutil.Process, record: Json) -> bool:
+    """One in a container that shares the config folder names a pid which is another's out here."""
+    if not (stat := Path(f"/proc/{process.pid}/stat")).exists():
+        return any("claude" in word for word in process.cmdline()[:2])
+    started = stat.read_text(errors="replace").rpartition(")")[2].split()[19]
+    return record.get("procStart") == started
+
+
+def _files_of(config: Path, session: str) -> list[Path]:
+    files = (project / f"{session}.jsonl" for project in config.glob("projects/*"))
+    return sorted(filter(os.path.isfile, files), key=_changed_at, reverse=True)
 
 
 def _describe(file: Path, likely_folder: Path | None = None) -> Listed | None:
@@ -88,11 +114,26 @@ def _describe(file: Path, likely_folder: Path | None = None) -> Listed | None:
 
 def _typed(record: Json) -> list[str]:
     """The texts that a person wrote. Claude Code puts its own into tags."""
-    if record["type"] != "user" or record.get("isMeta") or record.get("isCompactSummary"):
+    if record.get("type") != "user" or record.get("isMeta") or record.get("isCompactSummary"):
         return []
+    return [text for text in _texts(record) if not text.lstrip().startswith(_ITS_OWN)]
+
+
+def _texts(record: Json) -> list[str]:
     content = as_object(record.get("message")).get("content")
     texts = [as_text(content), *(as_text(block.get("text")) for block in as_objects(content))]
-    return [text for text in texts if text.strip() and not text.lstrip().startswith("<")]
+    return [text for text in texts if text.strip()]
+
+
+def _records_from_end(file: Path) -> Iterator[Json]:
+    """A line that is far longer than `_END_READ` is cut, and reads as an empty record."""
+    with contextlib.suppress(OSError), file.open("rb") as transcript:
+        size, cut = file.stat().st_size, b""
+        for end in range(size, max(0, size - _MOST_READ_BACK), -_END_READ):
+            start = transcript.seek(max(0, end - _END_READ))
+            lines = (transcript.read(end - start) + cut[:_END_READ]).split(b"\n")
+            cut = lines.pop(0) if start else b""
+            yield from map(read_object, reversed(lines))
 
 
 def _records(file: Path) -> Iterator[Json]:

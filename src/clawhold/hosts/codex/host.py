@@ -19,8 +19,9 @@ from clawhold.hosts.codex.guests import (
     owners_config,
 )
 from clawhold.hosts.codex.trust import trust_config
+from clawhold.hosts.desk import Holder
 from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, Setup, Turn
-from clawhold.hosts.listing import Listed, ListsSessions
+from clawhold.hosts.listing import Exchange, Listed, ListsSessions
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
 from clawhold.lenient import Json, as_object, as_objects, as_text
@@ -121,6 +122,13 @@ class CodexHost(ProgramHost, ListsSessions):
     async def latest_anywhere(self, workdir: Path) -> Sequence[Listed]:
         async with self._server_with_no_thread() as server:
             return await sessions.latest_anywhere(server)
+
+    async def last_exchange(self, session: str, workdir: Path) -> Exchange:
+        async with self._server_with_no_thread() as server:
+            return await sessions.last_exchange(server, session)
+
+    async def holders(self, session: str) -> Sequence[Holder]:
+        return await asyncio.to_thread(sessions.holders, codex_home(self.env), session)
 
     def _server_with_no_thread(self) -> Process:
         return Process([*self.argv, "app-server"], cwd=Path("/"), env=self.env)
