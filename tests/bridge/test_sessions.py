@@ -8,6 +8,7 @@ import pytest
 from clawhold import Action, ClawholdError, HostError, Planning
 from clawhold.hosts.host import SessionOpenError
 from clawhold.hosts.listing import Listed
+from clawhold.store.schedules import Plan
 from tests.kit.puppet import Lister
 
 
@@ -167,3 +168,52 @@ async def test_a_deleted_workdir_can_be_created_again_after_a_restart(rig, hub):
     rig.workdir.unlink()
     assert (await rig.exchange("1")).text == "one"
     assert rig.workdir.is_dir()
+
+
+@pytest.mark.parametrize("in_use", ["work", "website"])
+async def test_renamed_folders_keep_their_conversations(rig, hub, host, site, tmp_path, in_use):
+    sessions = {}
+    for number, name in enumerate(sorted(["work", "website"], key=in_use.__eq__), 1):
+        await resume(hub, f"new one in `{name}`")
+        await rig.exchange("hello")
+        sessions[name] = f"session-{number}"
+    await rig.stop()
+    with rig.agent.stored() as store:
+        store.schedules.add(time.time() + 999, Plan("report", folder=str(site)))
+        store.sessions.update(store.identity.value.owner_chat, allows_edits=True)
+    new = {"work": rig.workdir.rename(tmp_path / "a"), "website": site.rename(tmp_path / "b")}
+    await rig.start(workdir=new["work"], projects={"website": new["website"]})
+    turn = (await rig.exchange("again")).turn
+    assert (turn.session, turn.workdir, turn.permissions) == (sessions[in_use], new[in_use], "ask")
+    for name, folder in new.items():
+        await hub.ask(f"/cd {folder}")
+        assert (await rig.exchange("again")).turn.session == sessions[name]
+    with rig.agent.stored() as store:
+        assert store.schedules.find(1).plan.folder == str(new["website"])
+
+
+async def test_another_workdir_is_no_rename_while_the_old_one_is_there(rig, hub, host, tmp_path):
+    await rig.exchange("hello")
+    (other := tmp_path / "other").mkdir()
+    await rig.restart(workdir=other)
+    assert (await rig.exchange("hello")).turn.session is None
+
+
+async def test_a_project_that_was_deleted_does_not_pass_for_the_workdir(rig, hub, host, site):
+    await resume(hub, "new one in `website`")
+    await rig.exchange("hello")
+    site.rmdir()
+    await rig.restart(projects={})
+    assert (await rig.exchange("hello")).turn.session is None
+
+
+async def test_a_renamed_folders_own_conversation_stays_ahead(rig, hub, host, tmp_path):
+    for folder in (tmp_path / "new", rig.workdir):
+        folder.mkdir(exist_ok=True)
+        await rig.restart(workdir=folder)
+        await rig.exchange(f"hello {folder.name}")
+    await rig.stop()
+    shutil.rmtree(rig.workdir)
+    await rig.start(workdir=tmp_path / "new")
+    assert (await rig.exchange("again")).turn.session == "session-1"
+    assert "`hello work` · `new`" in await hub.ask("/resume")

@@ -9,12 +9,14 @@ from pathlib import Path
 import psutil
 import pytest
 
+from clawhold import ClawholdError
 from clawhold.hosts import desk
 from clawhold.hosts.claude import sessions as claude
 from clawhold.hosts.desk import Holder
 from clawhold.hosts.host import SessionOpenError
 from clawhold.hosts.listing import Exchange, Listed
 from tests.kit.puppet import Lister
+from tests.kit.repository import Checkout
 
 
 @pytest.fixture
@@ -72,6 +74,7 @@ async def test_resume_offers_a_copy_or_to_close_it(rig, hub, host, start, monkey
     await resume(hub)
     assert "1. Go on here in a copy\n2. Close it there" in (await hub.reply()).text
     await hub.ask("1")
+    await rig.restart()
     assert (await rig.exchange("one")).turn.copies_session
     assert not (await rig.exchange("two")).turn.copies_session
     assert await host.holders("desk")
@@ -126,3 +129,26 @@ def test_claudes_last_request_is_found_behind_long_output(tmp_path, filler):
     (tmp_path / "projects/p").mkdir(parents=True)
     (tmp_path / "projects/p/s.jsonl").write_text("\n".join(lines))
     assert claude.last_exchange(tmp_path, "s") == ("y" * 200, "new answer")
+
+
+async def test_a_forks_session_is_offered_only_once_it_is_the_main_one(rig, hub, host):
+    Checkout(rig.workdir).begin()
+    host.listed = []
+    fork = await rig.begin("/fork docs")
+    await hub.reply()
+    fork.answer()
+    await hub.reply()
+    await rig.assert_quiet()
+    with pytest.raises(ClawholdError, match="/threads"):
+        await rig.agent.attach("session-1")
+    for answer in ("/threads", "1", "1"):
+        await hub.ask(answer)
+    turn = (await rig.exchange("go on")).turn
+    assert (turn.session, turn.workdir) == ("session-1", fork.turn.workdir)
+    assert "· current" in await hub.ask("/resume")
+    for answer in ("/threads", "1", "3"):
+        await hub.ask(answer)
+    assert not fork.turn.workdir.exists()
+    assert (await rig.exchange("back")).turn.workdir == rig.workdir
+    with rig.agent.stored() as store:
+        assert store.opened.value == ()

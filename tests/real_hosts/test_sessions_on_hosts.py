@@ -10,6 +10,7 @@ import pytest
 from clawhold import ClawholdError, run_program
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.process.strays import is_alive, kill_all
+from clawhold.store.schedules import Plan
 from tests.kit.screen import Screen
 from tests.kit.scripted_model import Bash, Hold, Step
 from tests.kit.scripted_model.environments import DUMMY_KEY
@@ -207,3 +208,47 @@ async def test_another_session_at_the_desk_is_never_ended(rig, hub, specimen, te
         assert await say("3") == "I closed it at the computer."
         assert (await hub.reply(timeout=60)).text == "mine"
     assert await specimen.host.holders(other.id)
+
+
+@on("claude", "codex")
+async def test_a_renamed_workdir_keeps_its_conversation(rig, specimen, say):
+    await rig.start(specimen.host, permissions="full")
+    await say("the word is tangerine")
+    await rig.stop()
+    renamed = rig.workdir.rename(rig.workdir.with_name("renamed"))
+    await rig.start(workdir=renamed)
+    for name in ("first", "second"):
+        assert await say(f"DO:sh touch {name}") == "done"
+        assert (renamed / name).exists()
+        assert "tangerine" in specimen.seen
+    assert "1. `the word is tangerine` · `renamed`" in await say("/resume")
+
+
+@on("claude", "codex")
+async def test_a_side_questions_session_is_not_offered(rig, specimen, say):
+    await rig.start(specimen.host)
+    await say("the word is tangerine")
+    main = await session_in_use(rig)
+    await say("/btw which word?")
+    [side] = {each.id for each in await specimen.host.latest_sessions([rig.workdir])} - {main}
+    assert "\n2. A new one" in await say("/resume")
+    with pytest.raises(ClawholdError, match="/threads"):
+        await rig.agent.attach(side)
+    assert (await rig.agent.attach())["session"] == main
+
+
+@on("claude", "codex")
+async def test_attach_passes_over_a_scheduled_run_that_has_ended(rig, hub, specimen):
+    async with at_desk(specimen, rig.workdir, "the word is quince") as desk:
+        await desk.wait()
+    [desks] = await specimen.host.latest_sessions([rig.workdir])
+    with rig.agent.stored() as store:
+        store.schedules.add(1, Plan("DO:say report", folder=str(rig.workdir)))
+    await rig.start(specimen.host)
+    assert (await hub.reply(timeout=60)).text.endswith("report")
+    await rig.stop()
+    with rig.agent.stored() as store:
+        store.threads.remove(1)
+    await rig.start()
+    assert len(await specimen.host.latest_sessions([rig.workdir])) == 2
+    assert (await rig.agent.attach())["session"] == desks.id

@@ -23,6 +23,7 @@ from clawhold.bridge.owner.commands import CommandTable
 from clawhold.bridge.owner.turn_maker import TurnMaker
 from clawhold.bridge.owner.worker import OwnerWorker
 from clawhold.bridge.places.host_choice import HostChoice
+from clawhold.bridge.places.renamed import follow_renamed
 from clawhold.bridge.places.room import Room
 from clawhold.bridge.places.sessions import OwnerSessions
 from clawhold.bridge.places.settings import ChatSettings
@@ -127,6 +128,7 @@ class Bridge:
         return not (has_work or self.questions.open or any(queue.task for queue in self.queues))
 
     async def recover(self) -> None:
+        follow_renamed(self.line.chat_id, self.store, self.options)
         for feature in self.features:
             await feature.recover()
 

@@ -136,6 +136,11 @@ class Control:
         if not _SESSION_ID.fullmatch(session_id):
             raise ToolError(f"{session_id!r} is not a session id. Copy it from {host.name}.")
         sessions = self._bridge.sessions
+        if session_id in sessions.of_other_threads():
+            raise ToolError(
+                "That session belongs to a side question, a fork or a scheduled run."
+                " Make it the main one with /threads in the chat."
+            )
         folder = await sessions.folder_of(session_id) or self._settings.workdir
         if folder not in self._settings.folders:
             raise self._out_of_bounds(folder)
@@ -146,7 +151,7 @@ class Control:
         replaced = sessions.in_use.id
         self._bridge.questions.close(Kind.LIST, Kind.CONFIRMATION)
         await sessions.switch(folder, session_id)
-        if summary := await recap(sessions, session_id, folder, self._line.phrases):
+        if summary := await recap(sessions, self._line.phrases):
             heading = self._line.phrase(
                 "resume.attached", folder=self._settings.folder_name(folder)
             )

@@ -24,8 +24,9 @@ _STATUS = (
 )
 
 
-async def recap(sessions: OwnerSessions, session_id: str, folder: Path, phrases: Phrasebook) -> str:
-    """What cannot be found out is left out, so this may be empty."""
+async def recap(sessions: OwnerSessions, phrases: Phrasebook) -> str:
+    """Of the session in use. What cannot be found out is left out, so this may be empty."""
+    session_id, folder = sessions.in_use.id, sessions.folder_in_use
     said, checkout = await asyncio.gather(
         _last_words(sessions, session_id, folder, phrases), _checkout(folder, phrases)
     )

@@ -3,20 +3,18 @@
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 
 from clawhold.bridge.plugin import (
     ChatCommand,
     ChatSettings,
     Feature,
-    Job,
     OwnerSessions,
     Reply,
     Timing,
 )
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.features.recap import recap
-from clawhold.hosts.host import HostError, Turn
+from clawhold.hosts.host import HostError
 from clawhold.hosts.listing import Listed
 from clawhold.protocol.outgoing import code_span
 
@@ -34,19 +32,10 @@ class Resume(Feature):
         self._settings = settings
         self._sessions = sessions
         self._log = log
-        self._to_copy = ""
-        """The session that the owner chose to leave open at the desk, until its next turn."""
 
     def commands(self) -> Sequence[ChatCommand]:
         resume = ChatCommand("/resume", Timing.QUEUED, self._resume, changes_folder=True)
         return [resume] if self._settings.hosts.current.remembers else []
-
-    async def before_turn(self, job: Job, turn: Turn) -> Turn:
-        is_main = job.place == self._settings.place
-        if not (self._to_copy and is_main and self._sessions.in_use.id == self._to_copy):
-            return turn
-        self._to_copy = ""
-        return replace(turn, copies_session=True)
 
     async def _resume(self, reply: Reply) -> None:
         sessions, phrases = self._sessions, reply.phrases
@@ -82,15 +71,15 @@ class Resume(Feature):
         await sessions.switch(session.folder, session.id)
         title, name = _title(session, phrases), self._settings.folder_name(session.folder)
         done = phrases.say("resume.done", title=title, folder=name)
-        reply.say(f"{done}\n\n{await recap(sessions, session.id, session.folder, phrases)}".strip())
-        at_desk, self._to_copy = sessions.at_desk(session.id, phrases), ""
+        reply.say(f"{done}\n\n{await recap(sessions, phrases)}".strip())
+        at_desk = sessions.at_desk(session.id, phrases)
         if not await at_desk.is_open():
             return
         heading, ways = await at_desk.offer()
         # With no answer, the next turn finds the session open and asks for itself.
         match None if reply.is_overtaken else await reply.pick(heading, ways):
             case 0:
-                self._to_copy = session.id
+                sessions.go_on_in_a_copy()
                 reply.say(phrases.say("resume.in_copy"))
             case 1:
                 reply.say(await at_desk.close())

@@ -7,7 +7,7 @@ one session, so they are put away with it and come back with it.
 
 import enum
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,7 +65,7 @@ class Session(msgspec.Struct, frozen=True, omit_defaults=True):
     distrusted_folders: frozenset[str] = frozenset()
     is_planning: bool = False
     is_borrowed: bool = False
-    """Whether `id` is another thread's, of which the next turn must make a copy."""
+    """Whether `id` is another thread's or the desk's, of which the next turn must make a copy."""
     moved_to: str = ""
     """A worktree that the host says it has gone on to."""
     to_tell: tuple[str, ...] = ()
@@ -81,6 +81,10 @@ class Session(msgspec.Struct, frozen=True, omit_defaults=True):
     def folder(self, place: Place) -> Path:
         """Where its next turn really works."""
         return Path(self.moved_to if os.path.isdir(self.moved_to) else place.workdir)  # noqa: PTH112
+
+    def unapproved(self) -> "Session":
+        none: frozenset[str] = frozenset()
+        return replace(self, approved=none, allows_edits=False, distrusted_folders=none)
 
     def is_at(self, place: Place) -> bool:
         return (self.host, self.workdir) == (place.host, place.workdir)
@@ -151,12 +155,20 @@ class Sessions:
 
     def end_approvals(self, chat_id: str) -> None:
         """What was approved "until /new" ends in every session, and not just in the one in use."""
-        none: frozenset[str] = frozenset()
-        in_use, *earlier = (
-            replace(session, approved=none, allows_edits=False, distrusted_folders=none)
-            for session in [self.get(chat_id), *self.earlier(chat_id)]
-        )
-        self._save(chat_id, in_use, earlier)
+        earlier = [session.unapproved() for session in self.earlier(chat_id)]
+        self._save(chat_id, self.get(chat_id).unapproved(), earlier)
+
+    def rehouse(self, chat_id: str, folder: str, moved: Callable[[Session], Session]) -> None:
+        """Move a folder's sessions. Where the new one has its own already, that stays ahead."""
+        sessions = [self.get(chat_id), *self.earlier(chat_id)]
+        taken = {(s.host, s.workdir) for s in sessions if s.id and not s.is_left}
+
+        def rehoused(session: Session) -> Session:
+            new = moved(session)
+            return replace(new, is_left=new.is_left or (new.host, new.workdir) in taken)
+
+        in_use, *earlier = (rehoused(s) if s.workdir == folder else s for s in sessions)
+        self._save(chat_id, Session() if in_use.is_left else in_use, [in_use, *earlier])
 
     def _save(self, chat_id: str, in_use: Session, earlier: list[Session]) -> None:
         others = [s for s in earlier if s.id and (s.host, s.id) != (in_use.host, in_use.id)]

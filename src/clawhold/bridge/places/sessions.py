@@ -11,12 +11,13 @@ from msgspec.structs import replace
 from clawhold.bridge.places.at_desk import AtDesk
 from clawhold.bridge.places.settings import ChatSettings
 from clawhold.bridge.turn.instructions import is_start_of_instructions
-from clawhold.bridge.turn.prompt import FROM_OWNER, OWN_HEADINGS
+from clawhold.bridge.turn.prompt import FROM_OWNER, FROM_SCHEDULE, OWN_HEADINGS
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.hosts.host import Host, HostError
 from clawhold.hosts.listing import Exchange, Listed, ListsSessions
 from clawhold.store.sessions import Session
 from clawhold.store.store import Store
+from clawhold.store.threads import PREFIX
 
 _HOST_ANSWERS_WITHIN = 60
 
@@ -34,6 +35,10 @@ class OwnerSessions:
     @property
     def in_use(self) -> Session:
         return self._sessions.at(self._chat_id, self._settings.place)
+
+    @property
+    def folder_in_use(self) -> Path:
+        return self.in_use.folder(self._settings.place)
 
     @property
     def folders(self) -> list[Path]:
@@ -72,11 +77,20 @@ class OwnerSessions:
             for session in self._stored()
         }
         for theirs in listed:
+            if FROM_SCHEDULE in theirs.first_prompt and theirs.id not in found:
+                continue  # A run's session outlasts its thread, and would often be the latest.
             ours = found.get(theirs.id, theirs._replace(title=""))
             title = _owners_words(theirs.title) or ours.title or _owners_words(theirs.first_prompt)
             found[theirs.id] = ours._replace(title=title, used_at=max(ours.used_at, theirs.used_at))
-        reachable = [session for session in found.values() if session.folder in folders]
+        taken = self.of_other_threads()
+        reachable = [s for s in found.values() if s.folder in folders and s.id not in taken]
         return sorted(reachable, key=lambda session: session.used_at, reverse=True)
+
+    def of_other_threads(self) -> set[str]:
+        """The ids that the main thread may not take: two threads would write into one session."""
+        records = self._store.threads.all().items()
+        sessions = (self._sessions.get(f"{PREFIX}{n}") for n, r in records if not r.is_adopted)
+        return {session.id for session in sessions if session.id and not session.is_borrowed}
 
     async def folder_of(self, session_id: str) -> Path | None:
         for session in self._stored():
@@ -99,6 +113,9 @@ class OwnerSessions:
     def at_desk(self, session_id: str, phrases: Phrasebook) -> AtDesk:
         return AtDesk(self._settings.hosts.current, session_id, phrases)
 
+    def go_on_in_a_copy(self) -> None:
+        self._sessions.update(self._chat_id, is_borrowed=True)
+
     async def switch(self, folder: Path, session_id: str = "") -> None:
         """Enter a folder, and go on with that session there. With no id, begin a new one."""
         host, session = self._settings.hosts.current, Session()
@@ -109,6 +126,7 @@ class OwnerSessions:
                 id=session_id,
                 workdir=str(folder),
                 resume_command=desk_command(host, session_id, folder),
+                is_borrowed=False,
             )
         with self._store.transaction():
             self._settings.enter(folder)

@@ -102,6 +102,11 @@ class ChatSettings:
             self._store.opened.set(tuple(dict.fromkeys([str(folder), *self._store.opened.value])))
             self._save(project="", folder=str(folder))
 
+    def close(self, root: Path) -> None:
+        """Forget the opened folders in a worktree that was removed."""
+        opened = self._store.opened
+        opened.set(tuple(each for each in opened.value if not Path(each).is_relative_to(root)))
+
     def permissions(self, session: Session) -> Permissions:
         """No tool changes this. Only the owner's `/approve edits` does, until `/new`."""
         configured = self._options.permissions

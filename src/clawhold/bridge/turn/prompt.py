@@ -23,6 +23,7 @@ Sections = dict[str, Iterable[str]]
 
 FROM_OWNER = "## New message from your owner"
 FROM_GUESTS = "## New messages"
+FROM_SCHEDULE = "## A schedule has come due."
 TRANSCRIPT = "## The conversation so far"
 OWN_HEADINGS = ("## New m", "## With the", "## Before you", "## Your instr", "## The conv", "## A ")
 """How an owner's prompt can begin, even when a host has cut it short for a title."""
@@ -41,7 +42,7 @@ CUT_BY_LIMIT = (
 )
 _NO_ONE_WAITS = f"To say nothing, reply with exactly {SILENCE_TOKEN}"
 _HEADINGS = {
-    Origin.SCHEDULE: f"## A schedule has come due. {_NO_ONE_WAITS}",
+    Origin.SCHEDULE: f"{FROM_SCHEDULE} {_NO_ONE_WAITS}",
     Origin.TASK: f"## A background task has ended. {_NO_ONE_WAITS}",
 }
 _NOTES = {

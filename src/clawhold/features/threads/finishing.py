@@ -135,6 +135,7 @@ class Finishing:
                 settings.enter(self._project_of(worktree))
                 text += " " + reply.phrases.say("fork.back", folder=show_folder(settings.workdir))
             if worktree:
+                settings.close(Path(worktree.root))
                 self._store.tell_next_turn(f"Your owner finished a fork: {quoted({'told': text})}")
             # A message that came while git was at work is answered: its folder is gone.
             if not thread.queue.jobs:
