@@ -137,7 +137,7 @@ class Approvals(Owner):
         gap = "\n" if text.endswith(("\n", "```")) else "\n\n"
         text = f"{self._voice.lead_up()}\n\n{text}{gap}{hint}".lstrip()
         posted = self._voice.tell(text, transient=True)
-        question = Question(Kind.OF_A_TURN, posted, hint, read, object_to, self._voice.job_id, text)
+        question = Question(Kind.OF_A_TURN, posted, hint, read, object_to, self._voice.job, text)
         self._open = question
         with self._questions.asking(question):
             try:

@@ -69,10 +69,8 @@ class OwnerWorker(Worker):
         self._store.inbox.remove(job.items)
 
     def see_less_work(self, queue: Queue) -> None:
-        """No timer ends a pause with no known end, so it ends when nothing is left to wait."""
-        has_no_end = self._pause.is_on and not self._pause.until
-        if has_no_end and not (self.turns or any(each.queue.current for each in self._threads)):
-            self._pause.lift()
+        if not (self.turns or any(each.queue.current for each in self._threads)):
+            self._pause.lift_if_needless()
 
     @contextlib.asynccontextmanager
     async def _room_for(self, job: Job, *, writes: bool) -> AsyncIterator[None]:
