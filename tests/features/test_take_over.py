@@ -78,7 +78,8 @@ async def test_resume_offers_a_copy_or_to_close_it(rig, hub, host, start, monkey
     assert (await rig.exchange("one")).turn.copies_session
     assert not (await rig.exchange("two")).turn.copies_session
     assert await host.holders("desk")
-    await resume(hub)
+    assert "\n2. `Redesign`" in await hub.ask("/resume")
+    await hub.ask("2")
     await hub.reply()
     assert await hub.ask("2") == "I closed it at the computer."
     assert not await host.holders("desk")

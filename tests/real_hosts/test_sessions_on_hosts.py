@@ -234,13 +234,14 @@ async def test_a_side_questions_session_is_not_offered(rig, specimen, say):
     assert "\n2. A new one" in await say("/resume")
     with pytest.raises(ClawholdError, match="/threads"):
         await rig.agent.attach(side)
-    assert (await rig.agent.attach())["session"] == main
+    await rig.agent.attach()
+    assert await session_in_use(rig) == main
 
 
 @on("claude", "codex")
 async def test_attach_passes_over_a_scheduled_run_that_has_ended(rig, hub, specimen):
     async with at_desk(specimen, rig.workdir, "the word is quince") as desk:
-        await desk.wait()
+        await desk.output()
     [desks] = await specimen.host.latest_sessions([rig.workdir])
     with rig.agent.stored() as store:
         store.schedules.add(1, Plan("DO:say report", folder=str(rig.workdir)))
@@ -251,4 +252,5 @@ async def test_attach_passes_over_a_scheduled_run_that_has_ended(rig, hub, speci
         store.threads.remove(1)
     await rig.start()
     assert len(await specimen.host.latest_sessions([rig.workdir])) == 2
-    assert (await rig.agent.attach())["session"] == desks.id
+    await rig.agent.attach()
+    assert await session_in_use(rig) == desks.id

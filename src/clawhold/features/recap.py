@@ -11,7 +11,8 @@ from clawhold.features.undo.git import in_repository
 from clawhold.hosts.listing import Exchange
 from clawhold.lenient import well_formed
 from clawhold.protocol.masking import masked
-from clawhold.protocol.outgoing import code_span, is_silence, quote_block
+from clawhold.protocol.outgoing import code_span, quote_block
+from clawhold.protocol.silence import is_silence, without_silence
 
 _WORDS_SHOWN = 280
 _MASKED = 4000
@@ -49,7 +50,7 @@ async def _last_words(
 
 
 def _quoted(text: str) -> str:
-    return quote_block(masked(well_formed(text.strip()[:_MASKED])), _WORDS_SHOWN)
+    return quote_block(masked(well_formed(without_silence(text).strip()[:_MASKED])), _WORDS_SHOWN)
 
 
 async def _checkout(folder: Path, phrases: Phrasebook) -> str:
