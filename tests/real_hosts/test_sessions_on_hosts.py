@@ -22,7 +22,8 @@ async def at_desk(specimen, folder, prompt, session=None):
     if specimen.kind == "claude":
         words = ["-p", prompt, *(["--resume", session] if session else [])]
     else:
-        words = ["exec", "--skip-git-repo-check", *(["resume", session] if session else []), prompt]
+        resume = specimen.host.resume_command(session)[1:] if session else []
+        words = ["exec", "--skip-git-repo-check", *resume, prompt]
     argv = [specimen.host.argv[0], *words]
     async with asyncio.timeout(90), Process(argv, cwd=folder, env=specimen.host.env) as desk:
         desk.stdin.close()
@@ -53,8 +54,8 @@ async def terminal(rig, specimen):
             file.write(f'[projects."{folder}"]\ntrust_level = "trusted"\n')
         flags = []
 
-    async def terminal(prompt):
-        argv, screen = [specimen.host.argv[0], *flags, "--", prompt], Screen()
+    async def terminal(prompt, *words):
+        argv, screen = [specimen.host.argv[0], *flags, *words, "--", prompt], Screen()
         await stack.enter_async_context(screen.running(*argv, env=specimen.host.env, cwd=folder))
         return screen
 
@@ -254,3 +255,13 @@ async def test_attach_passes_over_a_scheduled_run_that_has_ended(rig, hub, speci
     assert len(await specimen.host.latest_sessions([rig.workdir])) == 2
     await rig.agent.attach()
     assert await session_in_use(rig) == desks.id
+
+
+@on("claude", "codex")
+async def test_the_line_for_the_desk_goes_on_with_the_phones_session(rig, specimen, terminal, say):
+    await rig.start(specimen.host)
+    await say("the word is tangerine")
+    await say("/help")
+    _, *words = specimen.host.resume_command(await session_in_use(rig))
+    await (await terminal(specimen.model.script(Step("A pear.")), *words)).shows("A pear.")
+    assert "tangerine" in specimen.seen

@@ -119,7 +119,8 @@ class CodexHost(ProgramHost, ListsSessions):
         return agents_shell(self.argv[0], self.env, [owners, *of_folder])
 
     def resume_command(self, session: str) -> Sequence[str]:
-        return "codex", "resume", session
+        """Unless told a sandbox, Codex looks for the last turn's profile, which only we define."""
+        return "codex", "--sandbox", "read-only", "resume", session
 
     async def latest_sessions(self, folders: Sequence[Path]) -> Sequence[Listed]:
         async with self._server_with_no_thread() as server:
