@@ -20,8 +20,9 @@ from clawhold.hosts.codex.guests import (
 )
 from clawhold.hosts.codex.shell import agents_shell
 from clawhold.hosts.codex.trust import trust_config, trusted_configs
+from clawhold.hosts.desk import Holder
 from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, Setup, Turn
-from clawhold.hosts.listing import Listed, ListsSessions
+from clawhold.hosts.listing import Exchange, Listed, ListsSessions
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
 from clawhold.hosts.shell import Shell
@@ -118,7 +119,8 @@ class CodexHost(ProgramHost, ListsSessions):
         return agents_shell(self.argv[0], self.env, [owners, *of_folder])
 
     def resume_command(self, session: str) -> Sequence[str]:
-        return "codex", "resume", session
+        """Unless told a sandbox, Codex looks for the last turn's profile, which only we define."""
+        return "codex", "--sandbox", "read-only", "resume", session
 
     async def latest_sessions(self, folders: Sequence[Path]) -> Sequence[Listed]:
         async with self._server_with_no_thread() as server:
@@ -127,6 +129,17 @@ class CodexHost(ProgramHost, ListsSessions):
     async def folder_of(self, session: str, workdir: Path) -> Path | None:
         async with self._server_with_no_thread() as server:
             return await sessions.folder_of(server, session)
+
+    async def latest_anywhere(self, workdir: Path) -> Sequence[Listed]:
+        async with self._server_with_no_thread() as server:
+            return await sessions.latest_anywhere(server)
+
+    async def last_exchange(self, session: str, workdir: Path) -> Exchange:
+        async with self._server_with_no_thread() as server:
+            return await sessions.last_exchange(server, session)
+
+    async def holders(self, session: str) -> Sequence[Holder]:
+        return await asyncio.to_thread(sessions.holders, codex_home(self.env), session)
 
     def _server_with_no_thread(self) -> Process:
         return Process([*self.argv, "app-server"], cwd=Path("/"), env=self.env)
