@@ -1,18 +1,22 @@
 """`/model`, `/compact`, slash text, and what `/status` and the greeting say of the host."""
 
+import re
 import time
 
 import pytest
 
 from clawhold import Cause, Compacted, HostError, Model, SessionOpened, ToolStarted, Usage
-from clawhold.commands.phrasebook import LANGUAGES
+from clawhold.commands.phrasebook import LANGUAGES, Phrasebook
 from clawhold.errors import SetupError
+from clawhold.hosts.host import SessionLostError
+from clawhold.hosts.own_commands import command_names
 from tests.kit.puppet import Puppet
 
 
 class Coder(Puppet):
-    is_coding_agent = takes_model = compacts = steers = mounts_tools = True
+    is_coding_agent = takes_model = compacts = plans = steers = mounts_tools = True
     problem = refusal = setup = None
+    offered = (Model("big", "Big", ["low", "high"]),)
 
     async def prepare(self, setup):
         if self.refusal:
@@ -24,7 +28,10 @@ class Coder(Puppet):
         return self.problem
 
     async def models(self):
-        return [Model("big", "Big", ["low", "high"])]
+        return self.offered
+
+    def own_commands(self, folder):
+        return command_names([folder])
 
 
 @pytest.fixture
@@ -137,6 +144,50 @@ async def test_help_with_every_command_fits_a_phone(rig, hub, language):
     text = await hub.ask("/help")
     assert "/model" in text
     assert len(text) <= 600
+    named = re.search(r"^- /commands:(.*)", text, re.MULTILINE)[1]
+    explained = re.findall(r"^- (/\w+): .", await hub.ask("/commands"), re.MULTILINE)
+    assert explained == re.findall(r"/[a-z]+", named)
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_help_fits_a_phone_with_any_number_of_commands(language):
+    words = [*(f"/command{number}" for number in range(99)), "/commands"]
+    text = Phrasebook(language).help(["model"], host_commands=words)
+    assert ("- /commands: " in text, len(text) <= 600) == (True, True)
+
+
+async def test_the_owners_own_command_keeps_its_name_in_its_folder(rig, hub, other):
+    for name in ("plan", "commands", "model"):
+        (rig.workdir / f"{name}.md").touch()
+    for text in ("/plan it", "/commands", "/model big"):
+        turn = (await rig.exchange(text)).turn
+        assert (turn.slash_text, turn.is_planning, turn.model) == (text, False, "configured")
+    assert "Which model?" in await hub.ask("/model")
+    listed = await hub.ask("/help")
+    assert [word in listed for word in ("/plan", "/commands", "/model")] == [False, False, True]
+    (rig.workdir / "commands.md").unlink()
+    assert "- /model: " in await hub.ask("/commands")
+
+
+async def test_a_model_is_chosen_by_its_name(rig, hub, other):
+    rig.host.offered = [Model("big-2", "Big Two"), Model("big", "Big", ["low", "high"])]
+    other.offered = [Model("far", "Far")]
+    assert await hub.ask("/model BIG high") == "From now on: Puppet, `Big` (high)."
+    turn = await next_turn(hub, rig.host)
+    assert (turn.model, turn.effort, other.setup) == ("big", "high", None)
+    assert await hub.ask("/model two") == "From now on: Puppet, `Big Two`."
+    assert "?\n1. Puppet: Big Two ✓\n2. Puppet: Big\n\n" in await hub.ask("/model bi")
+    assert "called `big max`. Which model?\n1. " in await hub.ask("/model big max")
+    assert await hub.ask("/model default") == "From now on: Puppet, `default`."
+    assert "Other, `Far`. The conversation starts afresh" in await hub.ask("/model far")
+
+
+async def test_plan_takes_a_picture_and_holds_in_a_session_that_was_lost(rig, hub, other):
+    assert not (await rig.exchange("hi")).turn.is_planning
+    played = await rig.begin("/plan this page", hub.attachment("page.png", b"\x89PNG\r\n"))
+    assert (played.turn.is_planning, played.turn.slash_text) == (True, "")
+    played.emit(SessionLostError(""))
+    assert (await rig.host.next()).turn.is_planning
 
 
 async def test_a_model_stays_chosen_when_the_owner_writes_on_at_the_efforts(rig, hub, other):

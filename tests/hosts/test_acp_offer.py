@@ -1,6 +1,6 @@
 """An ACP agent gets the commands that it offers, and no others."""
 
-from tests.kit.specimens import on
+from tests.kit.specimens import make_specimen, on
 
 
 @on("acp")
@@ -24,3 +24,13 @@ async def test_a_command_goes_alone_and_only_if_it_is_safe(rig, hub, specimen):
         before = specimen.seen
         await hub.ask(text)
         assert (specimen.seen == before + text) == is_run
+
+
+@on("acp")
+async def test_a_listed_command_keeps_a_name_of_ours_across_a_restart(rig, hub, specimen):
+    (specimen.home / "commands").write_text("commands")
+    await rig.start(specimen.host)
+    await hub.ask("hello")
+    await rig.restart(make_specimen("acp", specimen.home, specimen.model).host)
+    await hub.ask("/commands")
+    assert specimen.seen.endswith("/commands")

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.kit.scripted_model import Hold, Step, tool_names
+from tests.kit.scripted_model import Bash, Hold, Step, tool_names
 from tests.kit.specimens import make_specimen, on
 
 coding_agents = on("claude", "codex")
@@ -144,3 +144,37 @@ async def test_an_acp_agents_commands_and_models_are_used(rig, hub, specimen):
     await hub.ask("hello")
     assert specimen.request["model"] == "other"
     assert hub.agent.behavior in specimen.seen
+
+
+_OWN_COMMANDS = {
+    "claude": ("~/.claude/commands/commands.md", ".claude/skills/other/SKILL.md"),
+    "codex": ("~/.agents/skills/commands/SKILL.md", ".codex/skills/team/other/SKILL.md"),
+    "opencode": ("~/.config/opencode/command/commands.md", ".agents/skills/other/SKILL.md"),
+}
+
+
+@every_host
+@pytest.mark.parametrize("which", [0, 1], ids=["the user's", "the folder's"])
+async def test_the_owners_command_keeps_a_name_of_ours(rig, hub, specimen, say, which):
+    await rig.start(specimen.host, permissions="full")
+    assert "- /diff: " in await say("/commands")
+    file = rig.workdir / _OWN_COMMANDS[specimen.kind][which].replace("~", str(specimen.home))
+    file.parent.mkdir(parents=True)
+    file.write_text("---\nname: commands\ndescription: Mine\n---\nFollow the zebra checklist.\n")
+    assert await say("/commands") == "ok"
+    assert "zebra checklist" in specimen.seen
+
+
+@coding_agents
+async def test_plan_and_a_models_name_work_directly(rig, hub, specimen, say, script):
+    await rig.start(specimen.host, permissions="full")
+    assert await say("hello") == "ok"
+    name = {"claude": "opus", "codex": "gpt-5.5"}[specimen.kind]
+    assert "(high)" in await say(f"/model {name} high")
+    reply = await say(f"/plan {script(Bash('touch early'))}")
+    if reply != "Done.":
+        assert "touch early" in reply
+        assert await say("no") == "Done."
+    assert name in specimen.request["model"]
+    assert re.search("Plan mode is active|# Plan Mode", specimen.seen)
+    assert not (rig.workdir / "early").exists()

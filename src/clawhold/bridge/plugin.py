@@ -73,7 +73,7 @@ class Timing(enum.Enum):
 
 @dataclass(frozen=True)
 class ChatCommand:
-    """A row of the command table. The line of `/word` in `/help` is the phrase `help.word`."""
+    """A row of the command table. The line of `/word` in `/commands` is the phrase `help.word`."""
 
     word: str
     timing: Timing

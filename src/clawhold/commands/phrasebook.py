@@ -8,6 +8,7 @@ from importlib import resources
 from clawhold.commands.recognition import Command
 
 LANGUAGES = ("en", "es", "ja", "ko", "zh", "zh_Hant")
+MORE_HELP = "/commands"
 _LONGEST_HELP = 600
 """Characters that fit a phone's screen."""
 _FOLDER = resources.files(__package__) / "languages"
@@ -71,7 +72,10 @@ class Phrasebook:
         hints: Sequence[str] = (),
         host_commands: Sequence[str] = (),
     ) -> str:
-        """The reply to `/help`. `settings` are the lines about what a message can change."""
+        """The reply to `/help`. `settings` are the lines about what a message can change.
+
+        `host_commands` are only named, and `/commands` explains them.
+        """
         effects = {command: self.say(f"help.{command.name.lower()}") for command in Command}
         if not stoppable:
             effects[Command.STOP] = self.say("help.cannot_stop")
@@ -80,15 +84,34 @@ class Phrasebook:
             word, *aliases = command.words
             lines.append(f"- {word}: {effect}")
             lines += [f"- {alias}: {self.say('help.alias', command=word)}" for alias in aliases]
-        lines += [f"- {word}: {self.say(f'help.{word[1:]}')}" for word in host_commands]
-        if hints:
-            lines += ["", *hints]
+        named, brief = self._pointers_to(host_commands)
+        listed, in_a_line = self._listings_of(settings)
+        for more, changes in ((named, listed), (named, in_a_line), (brief, in_a_line)):
+            blocks = ["\n".join([*lines, *more]), "\n".join(hints), changes]
+            if len(text := "\n\n".join(filter(None, blocks))) <= _LONGEST_HELP:
+                break
+        return text
+
+    def explain(self, words: Sequence[str]) -> str:
+        """The reply to `/commands`: a line for each."""
+        return "\n".join(f"- {word}: {self.say(f'help.{word[1:]}')}" for word in words)
+
+    def _pointers_to(self, commands: Sequence[str]) -> tuple[list[str], list[str]]:
+        """The line for these commands with their names, and without."""
+        if not (names := ", ".join(word for word in commands if word != MORE_HELP)):
+            return [], []
+        if MORE_HELP not in commands:
+            return [f"- {names}"], [f"- {names}"]
+        named = f"- {MORE_HELP}: {self.say('help.explains', commands=names)}"
+        return [named], [self.explain([MORE_HELP])]
+
+    def _listings_of(self, settings: Sequence[str]) -> tuple[str, str]:
+        """The settings with a line each, and only their names."""
         if not settings:
-            return "\n".join(lines)
-        start = "\n".join([*lines, "", self.say("help.settings")])
-        whole = "\n".join([start, *(f"- {line}" for line in settings)])
+            return "", ""
+        heading = self.say("help.settings")
         names = ", ".join(line.partition(" (")[0] for line in settings)
-        return whole if len(whole) <= _LONGEST_HELP else f"{start} {names}"
+        return "\n".join([heading, *(f"- {line}" for line in settings)]), f"{heading} {names}"
 
     def status(
         self,

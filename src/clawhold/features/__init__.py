@@ -24,7 +24,7 @@ from clawhold.features.schedules.dispatch import Dispatcher
 from clawhold.features.schedules.feature import Scheduling
 from clawhold.features.sessions import Resume
 from clawhold.features.settings import SettingsInWords
-from clawhold.features.slash_commands import SlashCommands
+from clawhold.features.slash_commands import FindCommand, SlashCommands
 from clawhold.features.social.calls import Calls
 from clawhold.features.social.feature import Social
 from clawhold.features.task_list import TaskList
@@ -55,8 +55,9 @@ def make_features(
     awake: Awake,
     state: Path,
     log: logging.Logger,
+    find_command: FindCommand,
 ) -> list[Feature]:
-    """Each gets the few parts that it uses. The order is that of `/help`."""
+    """Each gets the few parts that it uses. The order is that of `/commands`."""
     line = questions.line
     background = BackgroundTasks(line, store, threads, settings, tasks, awake, state / "tasks")
     schedules = Scheduling(
@@ -71,7 +72,7 @@ def make_features(
         SettingsInWords(settings),
         Resume(settings, sessions, log),
         Models(settings, store, pause, log),
-        SlashCommands(settings, pause, lookups),
+        SlashCommands(settings, store, pause, lookups, find_command),
         UsageReport(line, store, settings, threads, pause),
         TaskList([background.ongoing, schedules.ongoing]),
         background,

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from clawhold.bridge.plugin import (
     ChatCommand,
@@ -24,6 +25,11 @@ _LISTS_WITHIN = 30
 _MOST_LISTED = 40
 
 
+class _Offer(NamedTuple):
+    host: Host
+    model: Model
+
+
 class Models(Feature):
     """Lists the models of the host in use, and of any other that is installed and logged in."""
 
@@ -37,31 +43,45 @@ class Models(Feature):
         self._hosts = settings.hosts
 
     def commands(self) -> Sequence[ChatCommand]:
-        takes_model = self._hosts.current.takes_model
-        return [ChatCommand("/model", Timing.QUEUED, self._choose)] if takes_model else []
+        command = ChatCommand("/model", Timing.QUEUED, self._choose, takes_text=True)
+        return [command] if self._hosts.current.takes_model else []
 
     async def before_turn(self, job: Job, turn: Turn) -> Turn:
         return replace(turn, effort=(turn.model and self._settings.effort) or None)
 
     async def _choose(self, reply: Reply) -> None:
-        phrases = reply.phrases
-        hosts = [self._hosts.current, *self._hosts.others]
+        phrases, current = reply.phrases, self._hosts.current
         default = Model("", phrases.say("setting.default"))
-        lists = await asyncio.gather(*(self._models_of(host, default) for host in hosts))
-        offers = [
-            (host, model) for host, models in zip(hosts, lists, strict=True) for model in models
-        ]
-        labels = [self._label(host, model) for host, model in offers]
-        heading = phrases.say("model.which")
-        if len(lists[0]) == 1:
-            heading = f"{phrases.say('model.unlisted', host=self._hosts.current.name)} {heading}"
-        if (number := await reply.pick(heading, labels)) is None:
+        offers = await self._offers([current], default)
+        heading = [phrases.say("model.unlisted", host=current.name)] if len(offers) == 1 else []
+        # Another host is asked only if this one has no such model, for that takes a while.
+        if not (named := _named(reply.text, offers)):
+            offers += await self._offers(self._hosts.others, default)
+            named = _named(reply.text, offers)
+        if len(named) == 1:
+            [(offer, effort)] = named
+            self._change(reply, *offer, effort)
+            return
+        if reply.text and not named:
+            heading.append(phrases.say("model.no_such", name=code_span(reply.text)))
+        heading.append(phrases.say("model.which"))
+        await self._pick(reply, " ".join(heading), [offer for offer, _ in named] or offers)
+
+    async def _pick(self, reply: Reply, heading: str, offers: Sequence[_Offer]) -> None:
+        phrases = reply.phrases
+        if (number := await reply.pick(heading, [self._label(*each) for each in offers])) is None:
             return
         host, model = offers[number]
         levels = [phrases.say("setting.default"), *model.efforts]
         level = await reply.pick(phrases.say("model.which_effort"), levels) if model.efforts else 0
         # The model is chosen by now, even if the owner writes on and picks no effort.
         self._change(reply, host, model, levels[level] if level else "")
+
+    async def _offers(self, hosts: Sequence[Host], default: Model) -> list[_Offer]:
+        lists = await asyncio.gather(*(self._models_of(host, default) for host in hosts))
+        return [
+            _Offer(h, model) for h, models in zip(hosts, lists, strict=True) for model in models
+        ]
 
     async def _models_of(self, host: Host, default: Model) -> list[Model]:
         """The default comes first. The host in use always has that, even if it does not answer."""
@@ -92,3 +112,18 @@ class Models(Feature):
             self._settings.choose_model(model.id, effort)
             reply.say(text)
             self._pause.lift()
+
+
+def _named(text: str, offers: Sequence[_Offer]) -> list[tuple[_Offer, str]]:
+    """The models that have this name, or else have it in theirs. An effort may follow it."""
+    words = text.casefold().split()
+    exact, partial = [], []
+    for offer in offers if words else ():
+        effort = words[-1] if words[1:] and words[-1] in offer.model.efforts else ""
+        name = " ".join(words[:-1] if effort else words)
+        names = [(offer.model.id or "default").casefold(), offer.model.name.casefold()]
+        if name in names:
+            exact.append((offer, effort))
+        elif any(name in each for each in names):
+            partial.append((offer, effort))
+    return exact or partial

@@ -1,6 +1,6 @@
-"""`/compact`, and the owner's own commands and skills. Each is a turn, so `/stop` ends it."""
+"""`/compact`, `/plan`, and the owner's own commands and skills. Each is a turn like any other."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from clawhold.bridge.plugin import (
@@ -9,32 +9,51 @@ from clawhold.bridge.plugin import (
     Feature,
     Job,
     Lookups,
+    Place,
     Timing,
     UsagePause,
 )
 from clawhold.commands.recognition import slash_text
 from clawhold.hosts.host import Turn
+from clawhold.protocol.messages import Message
+from clawhold.store.store import Store
+
+FindCommand = Callable[[Message, Place], ChatCommand | None]
 
 _COMPACT = ChatCommand("/compact", Timing.AS_TURN)
+_PLAN = ChatCommand("/plan", Timing.AS_TURN, takes_text=True)
 
 
 class SlashCommands(Feature):
-    """Marks the turn. The host then looks the name up in its list, as it is in that folder."""
+    """Marks the turn. The host looks any other name up in its list, as it is in that folder."""
 
-    def __init__(self, settings: ChatSettings, pause: UsagePause, lookups: Lookups) -> None:
+    def __init__(
+        self,
+        settings: ChatSettings,
+        store: Store,
+        pause: UsagePause,
+        lookups: Lookups,
+        find_command: FindCommand,
+    ) -> None:
         self._settings = settings
+        self._store = store
         self._pause = pause
         self._lookups = lookups
+        self._find_command = find_command
 
     def commands(self) -> Sequence[ChatCommand]:
-        return [_COMPACT] if self._settings.hosts.current.compacts else []
+        host = self._settings.hosts.current
+        return [_COMPACT] * host.compacts + [_PLAN] * host.plans
 
     async def before_turn(self, job: Job, turn: Turn) -> Turn:
         if not (self._settings.has_host_commands and job.messages) or job.request:
             return turn
-        text = slash_text(job.messages[-1], self._lookups.me)
-        if text.lower() == _COMPACT.word and self.commands() and not turn.files:
+        command = self._find_command(job.messages[-1], job.place)
+        if command is _COMPACT and not turn.files:
             return replace(turn, compacts=True)
         if self._pause.has_cut(job):
-            return turn  # To run the command again would repeat its shell lines.
-        return replace(turn, slash_text=text)
+            return turn  # That would repeat a command's shell lines, or plan what was approved.
+        if command is _PLAN:
+            self._store.sessions.update(job.session_key, is_planning=True)
+            return turn
+        return replace(turn, slash_text=slash_text(job.messages[-1], self._lookups.me))

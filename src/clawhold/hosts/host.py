@@ -3,7 +3,7 @@
 import asyncio
 import base64
 import enum
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -312,6 +312,8 @@ class Host(Protocol):
     takes_model: bool = False
     compacts: bool = False
     """True if `run` honours `Turn.compacts`."""
+    plans: bool = False
+    """True if `run` honours `Turn.is_planning`."""
     steers: bool = False
     """True if `run` passes `Turn.follow_ups` on to the model."""
     is_coding_agent: bool = False
@@ -334,6 +336,10 @@ class Host(Protocol):
 
     async def models(self) -> Sequence[Model]:
         """What `/model` lists, for a host that `takes_model`. This makes no model request."""
+        return ()
+
+    def own_commands(self, folder: Path) -> Collection[str]:
+        """The names of the owner's commands and skills there. This must not wait."""
         return ()
 
     async def login_problem(self) -> str | None:

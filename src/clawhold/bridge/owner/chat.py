@@ -39,7 +39,7 @@ class OwnerChat:
     def take(self, message: Message) -> None:
         """In the transaction that records it as handled."""
         me = self._maker.lookups.me
-        command = self._commands.find(message)
+        command = self._commands.find(message, self.threads.main.place)
         self._maker.log.info("owner chat: received %s", command.word if command else "message")
         only_looks = bool(command and command.timing is Timing.AT_ONCE and command.word != "/stop")
         text = bare_text(message, me)[1]
@@ -174,7 +174,7 @@ class OwnerChat:
             settings.help_lines(phrases),
             stoppable=settings.hosts.current.stoppable,
             hints=list(filter(None, [settings.steering_hint(phrases)])),
-            host_commands=[command.word for command in self._commands.hosts],
+            host_commands=self._commands.words_in(reply.place),
         )
         reply.say(text)
 

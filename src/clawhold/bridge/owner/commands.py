@@ -2,23 +2,28 @@
 
 import inspect
 from collections.abc import Coroutine, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from clawhold.bridge.asking.questions import Questions
 from clawhold.bridge.asking.reply import Reply
 from clawhold.bridge.lookups import Lookups
 from clawhold.bridge.places.settings import ChatSettings
-from clawhold.bridge.plugin import ChatCommand, Feature
+from clawhold.bridge.plugin import ChatCommand, Feature, Timing
 from clawhold.bridge.queue.job import Job
 from clawhold.bridge.queue.queue import Queue
 from clawhold.bridge.sending.outbox import Posted
-from clawhold.commands.recognition import Command, bare_text, recognise
+from clawhold.commands.phrasebook import MORE_HELP
+from clawhold.commands.recognition import Command, bare_text, recognise, slash_text
 from clawhold.errors import ClawholdError, StoreError
 from clawhold.lenient import Json
-from clawhold.protocol.messages import Me, Message
+from clawhold.protocol.messages import Message
 from clawhold.protocol.outgoing import error_block
 from clawhold.store.sessions import Place
 from clawhold.store.store import Store
+
+_RESERVED = ("/diff", "/undo", "/redo", "/model", "/compact", "/tasks", "/resume")
+"""Alone in a message, these are always ours. Otherwise the owner's own command comes first."""
 
 
 class CommandTable:
@@ -42,19 +47,26 @@ class CommandTable:
         self._lookups = lookups
         self._patience = patience
 
-    @property
-    def hosts(self) -> list[ChatCommand]:
-        """Those beside the platform's."""
-        features = self._features if self._settings.has_host_commands else ()
-        return [command for feature in features for command in feature.commands()]
+    def words_in(self, place: Place) -> list[str]:
+        """Those that we answer there, beside the platform's."""
+        taken = self._owners_own(place).difference(_RESERVED)
+        return [command.word for command in self._hosts if command.word not in taken]
 
-    def find(self, message: Message) -> ChatCommand | None:
+    def find(self, message: Message, place: Place) -> ChatCommand | None:
+        """`place` is that of the thread which the message is meant for."""
         me = self._lookups.me
         if isinstance(verdict := recognise(message, me), Command):
             return self._named(verdict.words[0])
-        word, text = _split(message, me)
-        fitting = (each for each in self.hosts if each.takes_text or not text)
-        return next((command for command in fitting if command.word == word), None)
+        bare = bare_text(message, me)[1]
+        word, text = _split(bare or slash_text(message, me))
+        command = next((each for each in self._hosts if each.word == word), None)
+        if not command or (text and not command.takes_text):
+            return None
+        # Only a turn can make use of an attachment or a mention.
+        if not bare and not (command.takes_text and command.timing is Timing.AS_TURN):
+            return None
+        is_reserved = word in _RESERVED and not text
+        return command if is_reserved or word not in self._owners_own(place) else None
 
     def changes_folder(self, word: str | None) -> bool:
         return bool((command := self._named(word)) and command.changes_folder)
@@ -64,7 +76,7 @@ class CommandTable:
     ) -> Coroutine[Any, Any, None] | None:
         """Returns what is left to do, if it takes time."""
         assert command.run
-        text = _split(message, self._lookups.me)[1]
+        text = _split(bare_text(message, self._lookups.me)[1])[1]
         reply = Reply(self._questions, self._patience, place, message, text)
         if inspect.iscoroutinefunction(command.run):
             return self._run(command, reply)
@@ -72,7 +84,7 @@ class CommandTable:
         return None
 
     async def run_queued(self, job: Job, queue: Queue) -> None:
-        text = _split(job.messages[0], self._lookups.me)[1]
+        text = _split(bare_text(job.messages[0], self._lookups.me)[1])[1]
         reply = _QueuedReply(self._questions, self._patience, job, text, queue, self._store)
         if command := self._named(job.command):
             await self._run(command, reply)
@@ -80,8 +92,24 @@ class CommandTable:
             reply.say(reply.phrases.say("command.gone"))
         self._store.inbox.remove(job.items)
 
+    @property
+    def _hosts(self) -> list[ChatCommand]:
+        """Those beside the platform's."""
+        if not self._settings.has_host_commands:
+            return []
+        rows = [command for feature in self._features for command in feature.commands()]
+        return [*rows, ChatCommand(MORE_HELP, Timing.AT_ONCE, self._explain)]
+
+    def _owners_own(self, place: Place) -> set[str]:
+        names = self._settings.hosts.named(place.host).own_commands(Path(place.workdir))
+        return {f"/{name}" for name in names}
+
+    def _explain(self, reply: Reply) -> None:
+        words = [word for word in self.words_in(reply.place) if word != MORE_HELP]
+        reply.say(reply.phrases.explain(words))
+
     def _named(self, word: str | None) -> ChatCommand | None:
-        return next((each for each in (*self.platforms, *self.hosts) if each.word == word), None)
+        return next((each for each in (*self.platforms, *self._hosts) if each.word == word), None)
 
     async def _run(self, command: ChatCommand, reply: Reply) -> None:
         assert command.run
@@ -95,9 +123,9 @@ class CommandTable:
             reply.say(f"{failed}\n{error_block(error)}")
 
 
-def _split(message: Message, me: Me) -> tuple[str, str]:
-    """A message's first word in lower case, and the text after it."""
-    word, text = [*bare_text(message, me)[1].split(maxsplit=1), "", ""][:2]
+def _split(whole: str) -> tuple[str, str]:
+    """The first word in lower case, and the text after it."""
+    word, text = [*whole.split(maxsplit=1), "", ""][:2]
     return word[:50].lower(), text
 
 

@@ -93,10 +93,9 @@ class Outcomes(abc.ABC):
                 self._line.outbox.post(self.job.chat_id, self._line.phrase(key, **values))
 
     def session_lost(self) -> None:
-        """No outcome yet: the turn goes on in a fresh session."""
+        """No outcome yet: the turn goes on in a fresh session, and in plan mode if it was."""
         with self.store.transaction():
-            key = self.job.session_key
-            self.store.sessions.update(key, id="", resume_command="", is_planning=False)
+            self.store.sessions.update(self.job.session_key, id="", resume_command="")
             self.tell_owner(self._line.phrase("turn.session_lost", host=self.host.name))
 
     def _answer_stops(self, waiting: int, survivors: int) -> None:

@@ -12,7 +12,7 @@ import msgspec
 from clawhold.errors import SetupError
 from clawhold.hosts.acp.agent import AcpAgent
 from clawhold.hosts.acp.connection import RequestError
-from clawhold.hosts.acp.known import recognise
+from clawhold.hosts.acp.known import commands_in_files, recognise
 from clawhold.hosts.acp.launch import Launch, plan_launch
 from clawhold.hosts.acp.offer import Offer, Remembered
 from clawhold.hosts.acp.sessions import LoadError
@@ -33,6 +33,7 @@ from clawhold.hosts.listing import Listed, ListsSessions
 from clawhold.hosts.policy import Permissions
 from clawhold.hosts.program import ProgramHost
 from clawhold.hosts.reach import home_of
+from clawhold.lenient import well_formed
 
 
 class AcpHost(ProgramHost, ListsSessions):
@@ -104,10 +105,10 @@ class AcpHost(ProgramHost, ListsSessions):
                 async with contextlib.aclosing(agent.prompt(turn, self._consent)) as events:
                     async for event in events:
                         if isinstance(event, Answer):
-                            self._remember(agent.offer)
+                            self._remember(agent.offer, turn.workdir)
                         yield event
             except RequestError:
-                self._remember(agent.offer)
+                self._remember(agent.offer, turn.workdir)
                 raise
             unless_kept.pop_all()
         agent.process.spare_leftovers()
@@ -172,10 +173,17 @@ class AcpHost(ProgramHost, ListsSessions):
     async def models(self) -> Sequence[Model]:
         return self._offered.models
 
-    def _remember(self, offer: Offer) -> None:
+    def own_commands(self, folder: Path) -> set[str]:
+        listed = self._offered.commands.get(well_formed(str(folder)), [])
+        return {*listed, *commands_in_files(self._agent_name or "", folder, self.env)}
+
+    def _remember(self, offer: Offer, folder: Path) -> None:
         before = self._offered
-        compacts = "compact" in offer.commands if offer.has_listed.is_set() else before.compacts
-        self._take_offer(Remembered(before.argv, offer.models or before.models, compacts))
+        now = msgspec.structs.replace(before, models=offer.models or before.models)
+        if offer.has_listed.is_set():
+            now.compacts = "compact" in offer.commands
+            now.commands = before.commands | {well_formed(str(folder)): offer.runnable}
+        self._take_offer(now)
         if self._offer_file and self._offered != before:
             with contextlib.suppress(OSError):  # The next turn tells it again.
                 self._offer_file.write_bytes(msgspec.json.encode(self._offered))

@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from clawhold.hosts.own_commands import command_names, skill_names, up_to_repository
 from clawhold.hosts.reach import home_of
 from clawhold.lenient import as_list
 
@@ -77,6 +78,21 @@ def state_folders(agent: str, env: Mapping[str, str]) -> list[Path]:
     if moved := env.get(_MOVED_BY.get(agent, "")):
         folders.append(Path(os.path.expanduser(moved)))
     return folders
+
+
+def commands_in_files(agent: str, folder: Path, env: Mapping[str, str]) -> set[str]:
+    """The owner's commands for a known agent, which lists them itself only in a session."""
+    if agent not in KNOWN:
+        return set()
+    home = home_of(env)
+    bases = [home, *up_to_repository(folder)]
+    roots = [Path(env.get("XDG_CONFIG_HOME") or home / ".config", agent), home / f".{agent}/agent"]
+    roots += (base / f".{agent}" for base in bases)
+    names = command_names(r / kind for r in roots for kind in ("command", "commands", "prompts"))
+    if agent != "opencode":
+        return names
+    roots += (base / shared for base in bases for shared in (".claude", ".agents"))
+    return names | skill_names(root / kind for root in roots for kind in ("skill", "skills"))
 
 
 def make_folders(agent: str, env: Mapping[str, str]) -> None:

@@ -23,6 +23,8 @@ class Remembered(msgspec.Struct):
     argv: list[str]
     models: list[Model] = []
     compacts: bool = False
+    commands: dict[str, list[str]] = {}
+    """Those that may run, by folder."""
 
     @classmethod
     def read(cls, file: Path, argv: list[str]) -> "Remembered":
@@ -66,6 +68,10 @@ class Offer:
                 self.read_options(update)
             case "usage_update":
                 self.tokens = as_count(update.get("used"))
+
+    @property
+    def runnable(self) -> list[str]:
+        return sorted(self.commands - _NEVER_RUN)
 
     async def command_for(self, turn: Turn) -> str:
         """The text to send in place of the turn's prompt, if it is a command that may run."""

@@ -17,6 +17,7 @@ from clawhold.hosts.claude.sandbox import folder_with_rg, past_links, sandbox_se
 from clawhold.hosts.claude.settings import config_folder, left_out, read_settings
 from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, SessionOpenError, Setup, Turn
 from clawhold.hosts.listing import Listed, ListsSessions
+from clawhold.hosts.own_commands import command_names, skill_names, up_to_repository
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
 from clawhold.hosts.reach import readable_paths
@@ -48,7 +49,7 @@ class ClaudeHost(ProgramHost, ListsSessions):
     """Runs each turn in a `claude -p` of its own, which resumes the conversation's session."""
 
     name = "Claude Code"
-    keeps_instructions = streams = mounts_tools = takes_model = compacts = True
+    keeps_instructions = streams = mounts_tools = takes_model = compacts = plans = True
     steers = gathers_attachments = is_coding_agent = True
     version_arguments = ("--version",)
 
@@ -99,6 +100,11 @@ class ClaudeHost(ProgramHost, ListsSessions):
             for model in as_objects(offer.get("models"))
             if model.get("value") != "default"
         ]
+
+    def own_commands(self, folder: Path) -> set[str]:
+        roots = [config_folder(self.env), *(each / ".claude" for each in up_to_repository(folder))]
+        commands = command_names(root / "commands" for root in roots)
+        return commands | skill_names(root / "skills" for root in roots)
 
     def variables(self) -> Sequence[str]:
         return "ANTHROPIC_", "CLAUDE_", "AWS_", "CLOUD_ML_", "GOOGLE_"

@@ -21,8 +21,10 @@ from clawhold.hosts.codex.guests import (
 from clawhold.hosts.codex.trust import trust_config
 from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, Setup, Turn
 from clawhold.hosts.listing import Listed, ListsSessions
+from clawhold.hosts.own_commands import skill_names, up_to_repository
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
+from clawhold.hosts.reach import home_of
 from clawhold.lenient import Json, as_object, as_objects, as_text
 
 _TIDIES_UP_WITHIN = 0.25
@@ -35,7 +37,7 @@ class CodexHost(ProgramHost, ListsSessions):
     """Runs each turn in a `codex app-server` of its own, which resumes the session's thread."""
 
     name = "Codex"
-    keeps_instructions = streams = mounts_tools = takes_model = compacts = True
+    keeps_instructions = streams = mounts_tools = takes_model = compacts = plans = True
     steers = gathers_attachments = is_coding_agent = True
     version_arguments = ("--version",)
 
@@ -102,6 +104,11 @@ class CodexHost(ProgramHost, ListsSessions):
             )
             for model in as_objects(as_object(answer.get("result")).get("data"))
         ]
+
+    def own_commands(self, folder: Path) -> set[str]:
+        roots = [codex_home(self.env), home_of(self.env) / ".agents"]
+        roots += (each / n for each in up_to_repository(folder) for n in (".codex", ".agents"))
+        return skill_names(root / "skills" for root in roots)
 
     def variables(self) -> Sequence[str]:
         key = as_text(own_provider(owners_config(self.env)).get("env_key"))
