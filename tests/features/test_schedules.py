@@ -73,7 +73,8 @@ async def test_picking_one_that_has_come_due_since_the_list_says_so(rig, hub, ho
     sleep_for(600)
     await hub.reply()
     hub.say("1", quote=listed)
-    assert (await hub.reply()).text.startswith("`Call Sam` is no longer planned")
+    await hub.reply()
+    assert (await hub.ask("yes")).startswith("`Call Sam` is no longer planned")
 
 
 @pytest.mark.parametrize("permissions", ["ask", "edits", "read-only"])
@@ -81,7 +82,7 @@ async def test_except_under_full_the_owner_is_asked_first(rig, hub, host, permis
     await rig.restart(permissions=permissions)
     played = await rig.begin("plan it")
     planning = asyncio.create_task(played.call("schedule", text="Deploy", cron="@daily"))
-    assert "Deploy\n\na turn, next tomorrow at 00:00" in (await hub.reply()).text
+    assert "Deploy\n\na turn, every day, at 00:00; next tomorrow" in (await hub.reply()).text
     hub.say("no")
     assert "did not allow" in await planning
     assert await played.call("list_schedules") == "There are none."
@@ -116,8 +117,9 @@ async def test_runs_do_not_pile_up_may_stay_silent_and_can_be_stopped(rig, hub, 
     sleep_for(DAY)
     await host.next()
     assert await hub.ask("/stop") == "Stopped."
-    assert "`Poll`: a turn, next" in await hub.ask("/tasks")
-    assert await hub.ask("1") == "I removed the schedule `Poll`."
+    assert "`Poll`: a turn, every day, at 00:00; next" in await hub.ask("/tasks")
+    await hub.ask("1")
+    assert await hub.ask("yes") == "I removed the schedule `Poll`."
 
 
 async def test_a_run_that_a_restart_cut_short_is_not_run_again(rig, hub, host, sleep_for):
@@ -229,7 +231,8 @@ async def test_runs_behind_a_pause_are_listed_and_say_that_they_waited(rig, hub,
     sleep_for(620)
     await two_heartbeats(hub)
     assert "2. `Publish`: due, and waiting" in await hub.ask("/tasks")
-    assert await hub.ask("2") == "I removed the schedule `Publish`."
+    await hub.ask("2")
+    assert await hub.ask("yes") == "I removed the schedule `Publish`."
     sleep_for(3600)
     for _ in range(2):
         (await host.next()).answer()
@@ -256,7 +259,8 @@ async def test_a_message_that_steered_a_cut_run_outlasts_its_schedule(rig, hub, 
     played.emit(TakenUp((await played.turn.follow_ups.get()).id))
     await hit_limit(played, hub, 3600)
     await hub.ask("/tasks")
-    assert "removed" in await hub.ask("1")
+    await hub.ask("1")
+    assert "removed" in await hub.ask("yes")
     sleep_for(3620)
     assert (await host.next()).prompt.endswith("from your owner\nalso rotate the key")
 

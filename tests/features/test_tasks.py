@@ -56,7 +56,7 @@ async def test_it_needs_the_permission_to_leave_the_sandbox(rig, hub, host, perm
 
 
 async def test_a_stop_ends_only_the_tasks_of_its_turn(rig, hub, host, sleepers):
-    await start_and_answer(rig, sleepers.sleep, name="server", notify=False)
+    await start_and_answer(rig, f"echo listening; {sleepers.sleep}", name="server", notify=False)
     played = await rig.begin("more")
     await start(played, sleepers.escaping)
     await start(played, "true")
@@ -70,7 +70,12 @@ async def test_a_stop_ends_only_the_tasks_of_its_turn(rig, hub, host, sleepers):
     assert len(sleepers.alive()) == 1
     assert (await hub.ask("/stop")).endswith("background: 1. /tasks lists them.")
     assert "1. `server`: running for" in await hub.ask("/tasks")
-    assert await hub.ask("1") == "`server` has ended."
+    assert "```\nlistening\n```\n\nEnd or remove it?" in await hub.ask("1")
+    assert await hub.ask("no") == "Nothing was changed."
+    assert len(sleepers.alive()) == 1
+    for text in ("/tasks", "1"):
+        await hub.ask(text)
+    assert await hub.ask("/approve") == "`server` has ended."
     assert not sleepers.alive()
     assert await hub.ask("/stop") == "Nothing is running."
     assert len(host.played) == 2
@@ -154,7 +159,7 @@ async def test_a_quote_answers_a_list_that_was_talked_over(rig, hub, host, sleep
     played.answer()
     await hub.reply()
     hub.say("1", quote=listed)
-    assert (await hub.reply()).text == "`server` has ended."
+    assert (await hub.reply()).text.startswith("`server`: running for")
 
 
 async def test_tasks_can_be_ended_while_a_message_waits_for_its_folder(rig, hub, host, sleepers):
@@ -165,6 +170,8 @@ async def test_tasks_can_be_ended_while_a_message_waits_for_its_folder(rig, hub,
     assert "waiting for your answer" in await hub.ask("/status")
     assert "1. `server`" in await hub.ask("/tasks")
     replies = [await hub.ask("1"), (await hub.reply()).text]
+    assert "End or remove it?" in replies[-1]
+    replies = [await hub.ask("yes"), (await hub.reply()).text]
     assert "`server` has ended." in replies
     assert not sleepers.alive()
     assert not rig.workdir.exists()

@@ -30,4 +30,5 @@ async def test_a_server_that_a_turn_detached_is_listed_and_ended(rig, hub, speci
     await rig.assert_quiet()
     assert f"1. `{sleepers.sleep}`: left by a turn" in await hub.ask("/tasks")
     await hub.ask("1")
+    await hub.ask("yes")
     assert not sleepers.alive()

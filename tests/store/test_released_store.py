@@ -111,7 +111,7 @@ async def test_all_that_version_5_stored_goes_on_working(rig, hub):
 
     listing = await hub.ask("/tasks")
     assert "Run the tests" in listing
-    assert "0 9 * * *" in listing
+    assert "every day, at 09:00" in listing
     assert "`Call Sam`: a reminder" in listing
     played = await rig.begin("what became of the tasks?")
     tasks = map(json.loads, (await played.call("list_tasks")).splitlines())

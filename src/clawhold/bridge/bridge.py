@@ -105,7 +105,7 @@ class Bridge:
             store=store, tasks=tasks, options=options, limits=limits, link=link, lookups=lookups,
             questions=questions, uploads=uploads, settings=settings, sessions=self.sessions,
             threads=threads, pause=pause, awake=awake, state=state, log=log,
-            find_command=commands.find,
+            find_command=commands.find, admit=gate.admit,
         )  # fmt: skip
         self._intake = Intake(self.owner, self.guests, store, lookups, line, options, log)
         losses = self._losses = Losses(line, link, lookups, store, tasks)

@@ -141,6 +141,10 @@ class Feature:
         """Entered before a turn's question is shown, and left before the turn hears the answer."""
         return contextlib.nullcontext()
 
+    def on_stop(self) -> bool:
+        """Begin to end work of its own that `/stop` covers. If there is any, it replies itself."""
+        return False
+
     def stop_work_of(self, job: Job) -> Sequence[Awaitable[int]]:
         """Begin to end what a stopped turn began. Each result counts what would not die."""
         return ()

@@ -1,12 +1,14 @@
 """What plugs into the bridge. Each feature declares its own tools and commands."""
 
 import logging
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from clawhold.bridge.plugin import (
     Awake,
     ChatSettings,
     Feature,
+    Job,
     Limits,
     Lookups,
     Options,
@@ -24,6 +26,8 @@ from clawhold.features.schedules.dispatch import Dispatcher
 from clawhold.features.schedules.feature import Scheduling
 from clawhold.features.sessions import Resume
 from clawhold.features.settings import SettingsInWords
+from clawhold.features.shell import Shell
+from clawhold.features.show import ShowFile
 from clawhold.features.slash_commands import FindCommand, SlashCommands
 from clawhold.features.social.calls import Calls
 from clawhold.features.social.feature import Social
@@ -56,6 +60,7 @@ def make_features(
     state: Path,
     log: logging.Logger,
     find_command: FindCommand,
+    admit: Callable[[Job], Awaitable[None]],
 ) -> list[Feature]:
     """Each gets the few parts that it uses. The order is that of `/commands`."""
     line = questions.line
@@ -64,6 +69,10 @@ def make_features(
         line, store, Dispatcher(line, store, threads, tasks, link, limits.waiting)
     )
     snapshots = Snapshots(History(state / "snapshots", [state, *uploads.private]), log)
+    shell = Shell(
+        line=line, store=store, threads=threads, settings=settings, lookups=lookups,
+        uploads=uploads, tasks=tasks, awake=awake, admit=admit, folder=state / "sh",
+    )  # fmt: skip
     return [
         Undo(snapshots, store, settings, uploads, tasks, background.works_in),
         ChangedNotes(line, options.workdir),
@@ -74,7 +83,9 @@ def make_features(
         Models(settings, store, pause, log),
         SlashCommands(settings, store, pause, lookups, find_command),
         UsageReport(line, store, settings, threads, pause),
-        TaskList([background.ongoing, schedules.ongoing]),
+        shell,
+        ShowFile(uploads),
+        TaskList([shell.ongoing, background.ongoing, schedules.ongoing]),
         background,
         schedules,
         Social(Calls(link.account, lookups, line, store, uploads), is_on=options.social),

@@ -18,7 +18,9 @@ class Ongoing(NamedTuple):
 
     line: str
     end: Callable[[], Awaitable[str]]
-    """Ends or removes it, and returns what to tell the owner."""
+    """Ends or removes it, and returns what to tell the owner, if anything."""
+    details: Callable[[], Awaitable[str]] | None = None
+    """Gives what to show under its line, such as the end of its log."""
 
 
 class TaskList(Feature):
@@ -40,4 +42,13 @@ class TaskList(Feature):
             heading += " " + reply.phrases.say("tasks.more", count=_MOST_SHOWN)
         picked = await reply.pick(heading, [each.line for each in ongoing[:_MOST_SHOWN]])
         if picked is not None:
-            reply.say(await ongoing[picked].end())
+            await self._show(reply, ongoing[picked])
+
+    async def _show(self, reply: Reply, entry: Ongoing) -> None:
+        details = await entry.details() if entry.details else ""
+        question = reply.phrases.say("tasks.end_it")
+        answer = await reply.confirm("\n\n".join(filter(None, [entry.line, details, question])))
+        if answer is None:
+            return
+        if text := await entry.end() if answer else reply.phrases.say("undo.denied"):
+            reply.say(text)

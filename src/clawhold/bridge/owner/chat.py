@@ -111,7 +111,10 @@ class OwnerChat:
     def _stop(self, reply: Reply) -> None:
         """A stop that has something to end replies for itself, once that is gone."""
         phrases, has_attachment = reply.phrases, bool(reply.message and reply.message.attachments)
+        stopping = [feature for feature in self._maker.features if feature.on_stop()]
         result = self.stop(has_attachment=has_attachment)
+        if stopping and result.done() and result.result() is Stop.IDLE:
+            return
         if not result.done() or result.result() not in (Stop.IDLE, Stop.IMPOSSIBLE):
             return
         text = phrases.cannot_stop()

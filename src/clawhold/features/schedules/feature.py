@@ -17,6 +17,7 @@ from clawhold.errors import ToolError
 from clawhold.features.schedules import orders
 from clawhold.features.schedules.dispatch import Dispatcher
 from clawhold.features.schedules.timetable import read_request
+from clawhold.features.schedules.wording import in_words
 from clawhold.features.task_list import Ongoing
 from clawhold.hosts.asking import Action
 from clawhold.hosts.host import Turn
@@ -165,7 +166,8 @@ class Scheduling(Feature):
         if due is None:
             return phrases.say("schedule.is_paused", kind=kind)
         key = "schedule.repeating" if plan.cron else "schedule.once"
-        return phrases.say(key, kind=kind, when=self._line.when(due), cron=code_span(plan.cron))
+        rule = plan.cron and in_words(plan.cron, phrases)
+        return phrases.say(key, kind=kind, when=self._line.when(due), rule=rule)
 
 
 def _name_of(run: Job) -> str:

@@ -60,7 +60,7 @@ def next_time(cron: str, after: float, zone: tzinfo) -> float | None:
 
     try:
         start = datetime.fromtimestamp(after, zone)
-        times = (each.timestamp() for each in CronSim(_unwrapped(cron), start))
+        times = (each.timestamp() for each in CronSim(unwrapped(cron), start))
         return next((each for each in times if each > after), None)
     except CronSimError as error:
         raise ToolError(f"{cron[:100]!r} is no cron expression ({error}). {_FIVE_FIELDS}") from None
@@ -91,7 +91,7 @@ def _refuse_uneven_steps(cron: str) -> None:
                 )
 
 
-def _unwrapped(cron: str) -> str:
+def unwrapped(cron: str) -> str:
     """With each range that passes the end, such as SAT-SUN or 22-2, written as a list."""
 
     def listed(found: re.Match[str], first: int, last: int, names: str) -> str:

@@ -22,6 +22,7 @@ from clawhold.bridge.plugin import (
 from clawhold.errors import StoreError, ToolError
 from clawhold.features.task_list import Ongoing
 from clawhold.features.tasks.leftovers import Leftover, Leftovers
+from clawhold.features.tasks.printed import read_end
 from clawhold.features.tasks.records import MOST_RUNNING, MOST_TURNS_IN_CHAIN, Records, Source, Task
 from clawhold.features.tasks.run import Run
 from clawhold.hosts.asking import Action
@@ -164,13 +165,16 @@ class BackgroundTasks(Feature):
     async def ongoing(self) -> Sequence[Ongoing]:
         phrases = self._line.phrases
 
-        def line(each: Task | Leftover) -> str:
+        def entry(each: Task | Leftover) -> Ongoing:
             key = "tasks.line" if isinstance(each, Task) else "tasks.leftover"
             age = phrases.duration(max(0, time.time() - each.began))
-            return phrases.say(key, name=code_span(each.name, 60), time=age)
+            line = phrases.say(key, name=code_span(each.name, 60), time=age)
+            end = functools.partial(self._end_in_chat, each)
+            if isinstance(each, Leftover):
+                return Ongoing(line, end)
+            return Ongoing(line, end, functools.partial(read_end, self._records.output(each)))
 
-        running = await self._running()
-        return [Ongoing(line(each), functools.partial(self._end_in_chat, each)) for each in running]
+        return [entry(each) for each in await self._running()]
 
     async def answer_order(self, order: Json) -> Json | None:
         if order.get("order") != "tasks":

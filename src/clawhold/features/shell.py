@@ -1,0 +1,257 @@
+"""`/sh`: the owner's own command, run at once and with no model."""
+
+import asyncio
+import contextlib
+import functools
+import itertools
+import shutil
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from clawhold.bridge.plugin import (
+    Awake,
+    ChatCommand,
+    ChatSettings,
+    Feature,
+    Job,
+    Lookups,
+    OwnerLine,
+    Reply,
+    Tasks,
+    Threads,
+    Timing,
+    Uploads,
+)
+from clawhold.errors import ToolError
+from clawhold.features.task_list import Ongoing
+from clawhold.features.tasks.output import Output
+from clawhold.features.tasks.printed import KEPT, Printed, read_end, read_printed
+from clawhold.features.tasks.records import MOST_RUNNING
+from clawhold.features.tasks.run import Run
+from clawhold.hosts.process.process import environment
+from clawhold.hosts.program import ProgramHost
+from clawhold.lenient import Json, well_formed
+from clawhold.protocol.clipping import clipped
+from clawhold.protocol.masking import MASK, masked
+from clawhold.protocol.outgoing import code_span, error_block
+from clawhold.protocol.quoting import quoted
+from clawhold.protocol.typography import as_typed
+from clawhold.store.store import Store
+from clawhold.store.unsent import Ordering
+
+_TOO_LATE = 120
+"""After a longer way, as to a sleeping laptop, the owner no longer expects it to run."""
+_SLOW = 5
+_LONGEST_TOLD = 1000
+
+
+@dataclass(eq=False)
+class _Command:
+    """One `/sh`, from its message until its processes are gone."""
+
+    text: str
+    reply: Reply
+    run: Run
+    output: Output
+    began: float = field(default_factory=time.monotonic)
+    survivors: asyncio.Future[int] = field(default_factory=asyncio.Future)
+
+    @property
+    def name(self) -> str:
+        return code_span(self.text, 200)
+
+
+class Shell(Feature):
+    """A command runs beside any turn, outside any sandbox, and at most once."""
+
+    def __init__(
+        self,
+        *,
+        line: OwnerLine,
+        store: Store,
+        threads: Threads,
+        settings: ChatSettings,
+        lookups: Lookups,
+        uploads: Uploads,
+        tasks: Tasks,
+        awake: Awake,
+        admit: Callable[[Job], Awaitable[None]],
+        folder: Path,
+    ) -> None:
+        """`admit` waits for the end of a replay, whose next frame may be a `/stop`."""
+        self._line, self._store, self._threads, self._settings = line, store, threads, settings
+        self._lookups, self._uploads, self._tasks, self._awake = lookups, uploads, tasks, awake
+        self._admit, self._folder = admit, folder
+        self._numbers = itertools.count()
+        self._running: list[_Command] = []
+        self._unanswered = store.fact("shell_commands", list[str], [])
+        """The name of each command to which a reply is owed, also after a restart."""
+
+    def start(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+        if names := ", ".join(self._unanswered.value):
+            with self._store.transaction():
+                self._unanswered.set([])
+                self._line.tell("sh.cut_short", names=names)
+
+    def commands(self) -> Sequence[ChatCommand]:
+        return [ChatCommand("/sh", Timing.AT_ONCE, self._accept, takes_text=True)]
+
+    def has_work(self) -> bool:
+        return bool(self._unanswered.value)
+
+    def status_lines(self) -> Sequence[str]:
+        return [self._describe(command) for command in self._running]
+
+    def on_stop(self) -> bool:
+        if self._running and all(each.run.dismissed.is_set() for each in self._running):
+            self._line.say(self._line.phrase("sh.stopping"), Ordering.AT_ONCE)
+        for command in self._running:
+            command.run.dismissed.set()
+        return bool(self._running)
+
+    def stop_work_of(self, job: Job) -> Sequence[Awaitable[int]]:
+        """A turn's "Stopped." waits for the commands that the same `/stop` ends."""
+        dying = (each for each in self._running if each.run.dismissed.is_set())
+        return [asyncio.shield(command.survivors) for command in dying]
+
+    async def ongoing(self) -> Sequence[Ongoing]:
+        return [
+            Ongoing(
+                self._describe(each),
+                functools.partial(self._end, each),
+                functools.partial(read_end, each.output),
+            )
+            for each in self._running
+        ]
+
+    def _accept(self, reply: Reply) -> None:
+        """In the transaction that records its message as handled, so no replay runs it again."""
+        phrases, place = reply.phrases, reply.place
+        if not reply.text:
+            reply.say(phrases.say("sh.usage"))
+        elif (
+            self._settings.permissions(self._threads.session(self._threads.of(place)))
+            == "read-only"
+        ):
+            reply.say(phrases.say("sh.read_only"))
+        elif len(self._running) >= MOST_RUNNING:
+            reply.say(phrases.say("sh.too_many", count=MOST_RUNNING))
+        else:
+            text, host = as_typed(well_formed(reply.text)), self._settings.hosts.named(place.host)
+            env = host.env if isinstance(host, ProgramHost) else environment()
+            output = Output(self._folder, next(self._numbers))
+            command = _Command(text, reply, Run(text, Path(place.workdir), env, output), output)
+            self._unanswered.set([*self._unanswered.value, command.name])
+            self._store.after_commit(lambda: self._begin(command))
+
+    def _begin(self, command: _Command) -> None:
+        self._running.append(command)
+        self._tasks.spawn(self._see_through(command))
+
+    async def _see_through(self, command: _Command) -> None:
+        """If a shutdown cancels this, the next start tells the owner."""
+        run, reply = command.run, command.reply
+        assert reply.message
+        await self._store.flush()
+        await self._admit(Job([reply.message], reply.place))
+        refusal = self._why_not(command)
+        if not refusal:
+            await self._run(command)
+        self._running.remove(command)
+        command.survivors.set_result(run.survivors)
+        if refusal:
+            self._answer(command, refusal)
+        else:
+            await self._report(command)
+        command.output.remove()
+
+    def _why_not(self, command: _Command) -> str:
+        phrases, message = command.reply.phrases, command.reply.message
+        if command.run.dismissed.is_set():
+            return phrases.say("sh.not_begun", command=command.name)
+        age = self._lookups.now() - message.sent_at / 1000 if message and message.sent_at else 0
+        if age > _TOO_LATE:
+            return phrases.say("sh.late", command=command.name, time=phrases.duration(age))
+        return ""
+
+    async def _run(self, command: _Command) -> None:
+        def say_that_it_runs() -> None:
+            if not command.run.dismissed.is_set():
+                command.reply.say(self._line.phrase("sh.slow", command=command.name))
+
+        with contextlib.suppress(OSError):  # A full disk costs the output, and not the command.
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+        timer = self._tasks.later(_SLOW, say_that_it_runs)
+        with self._awake.held():
+            await command.run.finish()
+        timer.cancel()
+
+    async def _report(self, command: _Command) -> None:
+        """The reply to a stop waits neither for the output to be read nor for its upload."""
+        heading = self._heading(command)
+        if is_answered := command.run.dismissed.is_set():
+            self._answer(command, heading)
+        printed = await asyncio.to_thread(read_printed, command.output, KEPT)
+        self._tell_next_turn(command, printed)
+        remark, files = await self._as_file(printed)
+        about_mask = self._line.phrase("approval.masked", mask=MASK) if MASK in printed.text else ""
+        text = "\n".join(filter(None, [printed.block, about_mask, remark]))
+        with self._store.transaction():
+            if not is_answered:
+                self._answer(command, f"{heading}\n{text}".rstrip())
+            elif text:
+                command.reply.say(text)
+            if files:
+                command.reply.say(files)
+
+    def _heading(self, command: _Command) -> str:
+        """One that exited just as it was stopped has done its work, so that is what is said."""
+        run, say = command.run, self._line.phrase
+        if run.survivors:
+            return say("sh.survivors", command=command.name, count=run.survivors)
+        if run.dismissed.is_set() and not run.ending.startswith("exit code"):
+            return say("sh.stopped", command=command.name)
+        key = "sh.done" if run.ending == "exit code 0" else "sh.failed"
+        return say(key, command=command.name, ending=code_span(run.ending, 300))
+
+    async def _as_file(self, printed: Printed) -> tuple[str, list[Json]]:
+        """Upload an output that is too long for a message. Returns what to say of it, and it."""
+        if printed.end == printed.text:
+            return "", []
+        try:
+            file = await self._uploads.fragment("output.txt", printed.text.encode())
+        except ToolError as error:
+            return f"{self._line.phrase('sh.no_file')}\n{error_block(error)}", []
+        key = "sh.more_in_file" if printed.lacks_beginning else "sh.all_in_file"
+        return self._line.phrase(key), [file]
+
+    def _answer(self, command: _Command, text: str) -> None:
+        names = [*self._unanswered.value]
+        names.remove(command.name)
+        is_for_stop = command.run.dismissed.is_set()
+        with self._store.transaction():
+            self._unanswered.set(names)
+            self._line.say(text, Ordering.AT_ONCE if is_for_stop else Ordering.PASSES_STALLED)
+
+    def _tell_next_turn(self, command: _Command, printed: Printed) -> None:
+        described = {
+            "command": masked(clipped(command.text, _LONGEST_TOLD), is_command=True),
+            "folder": well_formed(command.reply.place.workdir),
+            "ending": command.run.ending,
+            "end_of_output": printed.end,
+        }
+        self._store.tell_next_turn(f"Your owner ran a command themselves: {quoted(described)}")
+
+    def _describe(self, command: _Command) -> str:
+        age = self._line.phrases.duration(time.monotonic() - command.began)
+        return self._line.phrase("tasks.line", name=command.name, time=age)
+
+    async def _end(self, command: _Command) -> str:
+        """One that still runs says for itself that it has stopped."""
+        if command not in self._running:
+            return self._line.phrase("tasks.ended", name=command.name)
+        command.run.dismissed.set()
+        return ""

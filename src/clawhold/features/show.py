@@ -1,0 +1,51 @@
+"""`/show`: a file of the project, sent with no model."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from clawhold.bridge.plugin import (
+    ChatCommand,
+    Feature,
+    Reply,
+    Timing,
+    Uploads,
+    inside_workdir,
+    may_be_secret,
+)
+from clawhold.protocol.outgoing import code_span
+from clawhold.protocol.typography import as_typed
+
+
+class ShowFile(Feature):
+    """Keeps the rules of the tool `send_file`."""
+
+    def __init__(self, uploads: Uploads) -> None:
+        self._uploads = uploads
+
+    def commands(self) -> Sequence[ChatCommand]:
+        return [ChatCommand("/show", Timing.AT_ONCE, self._show, takes_text=True)]
+
+    async def _show(self, reply: Reply) -> None:
+        phrases, folder = reply.phrases, Path(reply.place.workdir)
+        if not reply.text:
+            reply.say(phrases.say("show.usage"))
+            return
+        file = await asyncio.to_thread(_file_meant, folder, reply.text)
+        content = await self._uploads.read(file)
+        if await asyncio.to_thread(may_be_secret, file, content, folder):
+            question = f"{phrases.say('approval.send')}\n{code_span(file.name)}"
+            if not (is_wanted := await reply.confirm(question)):
+                if is_wanted is not None:
+                    reply.say(phrases.say("show.not_sent"))
+                return
+        reply.say([await self._uploads.fragment(file.name, content)])
+
+
+def _file_meant(folder: Path, text: str) -> Path:
+    """The name as it stands if there is such a file, and else without a keyboard's additions."""
+    unquoted = text.strip("`\"'“”‘’")
+    plain = os.path.expanduser(as_typed(unquoted))
+    names = (name for name in (text, unquoted) if os.path.lexists(folder / name))
+    return inside_workdir(folder, next(names, plain))
