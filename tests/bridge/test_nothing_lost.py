@@ -91,7 +91,7 @@ async def test_a_power_cut_loses_no_acknowledged_message(rig, hub, disk):
     hub.say("second")
     await acknowledged(hub)
     await disk.cut_power()
-    assert (await hub.reply()).text == PHRASES.say("turn.interrupted")
+    assert (await hub.reply()).text == PHRASES.say("turn.interrupted_request", request="`first`")
     assert (await rig.host.next()).text == "second"
 
 
@@ -100,7 +100,7 @@ async def test_a_power_cut_runs_nothing_twice(rig, hub, disk):
     await rig.restart()
     await rig.begin("deploy")
     await disk.cut_power()
-    assert (await hub.reply()).text == PHRASES.say("turn.interrupted")
+    assert (await hub.reply()).text == PHRASES.say("turn.interrupted_request", request="`deploy`")
     await rig.assert_quiet()
     assert rig.host.texts == ["deploy"]
 
@@ -178,7 +178,9 @@ async def test_a_turn_that_outlives_bridge_and_keeper_ends_at_the_next_start(
     await bridge.wait()
     assert len(sleepers.alive()) == 3
     await clawhold.run(*run)
-    assert (await hub.reply()).text == PHRASES.say("turn.interrupted")
+    assert (await hub.reply()).text == PHRASES.say(
+        "turn.interrupted_request", request=f"`(setsid {sleepers.sleep} &); {sleepers.sleep}`"
+    )
     assert sleepers.alive() == [server]
 
 

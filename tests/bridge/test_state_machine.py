@@ -203,7 +203,8 @@ class BridgeMachine(RuleBasedStateMachine):
         self.run(self.rig.stop())
         if self.model.running:
             self.model.close_question()
-            self.model.end_turn(PHRASES.say("turn.interrupted"))
+            request = f"`{self.model.running[0]}`"
+            self.model.end_turn(PHRASES.say("turn.interrupted_request", request=request))
         for text in burst:
             self.say(text)
         self.run(self.rig.start())
@@ -234,7 +235,7 @@ class BridgeMachine(RuleBasedStateMachine):
         turns = [(p.text, bool(p.turn.session), "stopped" in p.prompt) for p in host.played]
         assert turns == model.turns
         assert [list(map(text_of, self.offers[p])) for p in host.played] == model.offers
-        seen = [reaction.message_id for reaction in hub.reactions]
+        seen = [reaction.message_id for reaction in hub.reactions if reaction.emoji == "👀"]
         assert seen == [self.ids[text] for text in model.taken_up]
         assert self.decisions() == model.decisions
         greeting, *texts = [sent.text for sent in hub.sent]

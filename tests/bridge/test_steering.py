@@ -34,11 +34,11 @@ async def test_a_quote_of_the_turn_joins_it_and_is_marked_once_taken_up(rig, hub
     follow_up = await offered(played)
     assert follow_up.prompt.endswith("Use tabs.")
     assert "1 message is waiting" in await hub.ask("/status")
-    assert hub.reactions == []
+    assert [(r.message_id, r.emoji) for r in hub.reactions] == [(correction, "📥")]
 
     played.emit(TakenUp(follow_up.id))
-    await hub.until(lambda: hub.reactions)
-    assert [(r.message_id, r.emoji) for r in hub.reactions] == [(correction, "👀")]
+    await hub.until(lambda: hub.reactions[1:])
+    assert [(r.message_id, r.emoji) for r in hub.reactions[1:]] == [(correction, "👀")]
     played.answer()
     await hub.reply()
     await rig.restart()
@@ -76,7 +76,8 @@ async def test_without_its_receipt_a_follow_up_runs_next_and_once(rig, hub, runn
     (await rig.host.next()).answer()
     await hub.reply()
     await rig.assert_quiet()
-    assert (rig.host.texts, hub.reactions) == (["work", "Use tabs."], [])
+    assert rig.host.texts == ["work", "Use tabs."]
+    assert [reaction.emoji for reaction in hub.reactions] == ["📥"]
 
 
 async def test_the_reply_to_an_async_question_joins_and_the_next_message_queues(hub, running):

@@ -1,5 +1,8 @@
 """An ACP agent gets the commands that it offers, and no others."""
 
+import pytest
+
+from clawhold.hosts.acp import AcpHost
 from tests.kit.specimens import make_specimen, on
 
 
@@ -34,3 +37,15 @@ async def test_a_listed_command_keeps_a_name_of_ours_across_a_restart(rig, hub, 
     await rig.restart(make_specimen("acp", specimen.home, specimen.model).host)
     await hub.ask("/commands")
     assert specimen.seen.endswith("/commands")
+
+
+@on("acp")
+@pytest.mark.parametrize(("name", "has_tools"), [("copilot", 0), ("pi-acp", 0), ("qwen", 1)])
+async def test_only_an_agent_that_gets_the_tools_is_told_of_them(
+    rig, hub, specimen, name, has_tools
+):
+    (host := AcpHost([*specimen.host.argv, name])).env = specimen.host.env
+    await rig.start(host)
+    await hub.ask("hello")
+    assert ("clawhold tool" in specimen.seen) == has_tools
+    assert ("Tell me in words" in await hub.ask("/help")) == has_tools

@@ -53,12 +53,12 @@ async def test_a_long_turn_reports_is_corrected_and_ends_as_one(rig, hub, specim
     correction = hub.say("Do not clear it, give it a limit.", quote=report)
     await passed_on("give it a limit")
     await hub.sync()
-    assert reactions(hub) == []
+    assert reactions(hub) == [(correction, "📥")]
     (rig.workdir / "go").touch()
 
     assert (await hub.reply()).text == "The cache now has a limit."
     await rig.assert_quiet()
-    assert reactions(hub) == [(correction, "👀")]
+    assert reactions(hub) == [(correction, "📥"), (correction, "👀")]
     assert specimen.seen.count("give it a limit") == 1
     assert (rig.workdir / "fixed").exists()
 
@@ -74,7 +74,7 @@ async def test_a_correction_not_yet_taken_up_runs_once_after_a_stop(rig, hub, sp
     await rig.assert_quiet()
     assert (rig.workdir / "runs").read_text() == "ran\n"
     assert specimen.seen.count("DO:sh echo ran") == 1
-    assert reactions(hub) == []
+    assert [emoji for _, emoji in reactions(hub)] == ["📥"]
 
 
 @every_host
@@ -135,7 +135,7 @@ async def test_a_plain_message_answers_an_async_question(rig, hub, specimen, pas
     (rig.workdir / "go").touch()
     assert (await hub.reply()).text == "It uses SQLite now."
     await rig.assert_quiet()
-    assert reactions(hub) == [(answer, "👀")]
+    assert reactions(hub) == [(answer, "📥"), (answer, "👀")]
     assert specimen.seen.count("The second, please.") == 1
 
 

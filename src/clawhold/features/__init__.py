@@ -19,6 +19,7 @@ from clawhold.bridge.plugin import (
     Uploads,
     UsagePause,
 )
+from clawhold.features.images import MarkdownImages
 from clawhold.features.messaging import Messaging
 from clawhold.features.models import Models
 from clawhold.features.notes import ChangedNotes
@@ -69,6 +70,7 @@ def make_features(
         line, store, Dispatcher(line, store, threads, tasks, link, limits.waiting)
     )
     snapshots = Snapshots(History(state / "snapshots", [state, *uploads.private]), log)
+    images = MarkdownImages(line, uploads, tasks)
     shell = Shell(
         line=line, store=store, threads=threads, settings=settings, lookups=lookups,
         uploads=uploads, tasks=tasks, awake=awake, admit=admit, folder=state / "sh",
@@ -77,7 +79,8 @@ def make_features(
         Undo(snapshots, store, settings, uploads, tasks, background.works_in),
         ChangedNotes(line, options.workdir),
         UnseenFiles(questions, store, threads, tasks, options, state / "attachments"),
-        Messaging(line, uploads),
+        images,
+        Messaging(line, uploads, images),
         SettingsInWords(settings),
         Resume(settings, sessions, log),
         Models(settings, store, pause, log),

@@ -14,6 +14,7 @@ from clawhold.bridge.plugin import (
     tool,
 )
 from clawhold.errors import ToolError
+from clawhold.features.images import MarkdownImages
 from clawhold.hosts.asking import Action
 from clawhold.hosts.showing import short_path
 from clawhold.protocol import frames
@@ -26,9 +27,10 @@ _LONGEST_EMOJI = 64
 class Messaging(Feature):
     """Files, interim messages and reactions. A tool's docstring is what the model reads."""
 
-    def __init__(self, line: OwnerLine, uploads: Uploads) -> None:
+    def __init__(self, line: OwnerLine, uploads: Uploads, images: MarkdownImages) -> None:
         self._line = line
         self._uploads = uploads
+        self._images = images
 
     @tool
     async def send_file(self, turn: OwnerTurn, path: str) -> str:
@@ -49,6 +51,7 @@ class Messaging(Feature):
         """Send your owner a message now, while you go on working. Not for your final reply."""
         if not text.strip() or is_silence(text, in_owner_chat=True):
             raise ToolError("Nothing was sent: the text is empty.")
+        self._images.send_those_in(turn.job, text)
         return await delivery_of(turn.voice.send(text))
 
     @tool

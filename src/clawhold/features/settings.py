@@ -18,7 +18,7 @@ class SettingsInWords(Feature):
         self._settings = settings
 
     def instructions(self, turn: Turn) -> str:
-        if not (choices := self._settings.choices()):
+        if not (turn.tools and (choices := self._settings.choices())):
             return ""
         return (
             "With the clawhold tools you can send a file or an interim message, react to the"

@@ -309,6 +309,8 @@ class Host(Protocol):
     streams: bool = False
     """True if long silence means that the host is stuck."""
     mounts_tools: bool = False
+    hides_tools: bool = False
+    """True if its program takes the tools and never offers them to the model."""
     takes_model: bool = False
     compacts: bool = False
     """True if `run` honours `Turn.compacts`."""

@@ -93,6 +93,7 @@ class OwnerChat:
             self._store.inbox.add(message, State.WAITING, command, job.place)
             # Only once it is stored: else a failed commit and a replay could run it twice.
             self._store.after_commit(lambda: self._enqueue(job))
+            self._store.after_commit(lambda: self._mark_if_waiting(job))
         if command in (None, NEW):
             self._pause.lift()
 
@@ -103,6 +104,12 @@ class OwnerChat:
         queue.accept(job)
         if turn := self._worker.turns.get(queue):
             turn.offer_follow_ups()
+
+    def _mark_if_waiting(self, job: Job) -> None:
+        """Unlike an hourglass, this mark is still true once the wait is over."""
+        queue = self.threads.of(job.place).queue
+        if job in queue.jobs[1:] and queue.current not in (None, job):
+            self._line.outbox.react(job.chat_id, job.id, "📥")
 
     def _follow_pause(self) -> None:
         for thread in self.threads:

@@ -139,6 +139,7 @@ class RunningOwnerTurn(RunningTurn):
 
     def _prompt(self, turn: Turn) -> Prompt:
         store, briefing, features = self._store, self._briefing, self._features
+        turn = replace(turn, tools=()) if self.host.hides_tools else turn
         from_features = [feature.instructions(turn) for feature in features]
         to_tell = [line for feature in features for line in feature.context(turn)]
         to_tell += store.for_next_turn.value

@@ -143,7 +143,7 @@ class ChatSettings:
 
     def help_lines(self, phrases: Phrasebook) -> list[str]:
         lines = []
-        for name, values in self.choices().items():
+        for name, values in () if self._host.hides_tools else self.choices().items():
             listed = ", ".join(values)
             if len(listed) > _PROJECTS_SHOWN:
                 listed = listed[:_PROJECTS_SHOWN].rpartition(", ")[0] + ", …"

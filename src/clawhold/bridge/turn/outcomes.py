@@ -76,7 +76,9 @@ class Outcomes(abc.ABC):
             self._send_what_was_said()
             self.store.sessions.add_note(self.job.session_key, Note.INTERRUPTED)
             tell = self.voice.conclude if self._expects_reply else self.tell_owner
-            tell(self._line.phrase("turn.interrupted"))
+            request = self._owners_request()
+            key = "turn.interrupted_request" if request else "turn.interrupted"
+            tell(self._line.phrase(key, request=outgoing.code_span(request)))
 
     def timed_out(self, cause: str, seconds: float, survivors: int) -> None:
         if survivors or (self.job.has_reached_host and not self.host.stoppable):
@@ -97,6 +99,13 @@ class Outcomes(abc.ABC):
         with self.store.transaction():
             self.store.sessions.update(self.job.session_key, id="", resume_command="")
             self.tell_owner(self._line.phrase("turn.session_lost", host=self.host.name))
+
+    def _owners_request(self) -> str:
+        """Their first words, or else a file's name. Other work is named by its heading."""
+        job = self.job
+        messages = job.messages if job.chat_id == self._line.chat_id and not job.request else []
+        names = [attachment.name for message in messages for attachment in message.attachments]
+        return next(filter(None, [*(message.text for message in messages), *names]), "")
 
     def _answer_stops(self, waiting: int, survivors: int) -> None:
         return

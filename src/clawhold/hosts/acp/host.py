@@ -12,7 +12,7 @@ import msgspec
 from clawhold.errors import SetupError
 from clawhold.hosts.acp.agent import AcpAgent
 from clawhold.hosts.acp.connection import RequestError
-from clawhold.hosts.acp.known import commands_in_files, recognise
+from clawhold.hosts.acp.known import WITHOUT_TOOLS, commands_in_files, recognise
 from clawhold.hosts.acp.launch import Launch, plan_launch
 from clawhold.hosts.acp.offer import Offer, Remembered
 from clawhold.hosts.acp.sessions import LoadError
@@ -180,6 +180,7 @@ class AcpHost(ProgramHost, ListsSessions):
     def _remember(self, offer: Offer, folder: Path) -> None:
         before = self._offered
         now = msgspec.structs.replace(before, models=offer.models or before.models)
+        now.hides_tools = self._agent_name in WITHOUT_TOOLS
         if offer.has_listed.is_set():
             now.compacts = "compact" in offer.commands
             now.commands = before.commands | {well_formed(str(folder)): offer.runnable}
@@ -191,6 +192,7 @@ class AcpHost(ProgramHost, ListsSessions):
     def _take_offer(self, offered: Remembered) -> None:
         self._offered = offered
         self.takes_model, self.compacts = bool(offered.models), offered.compacts
+        self.hides_tools = offered.hides_tools or self._agent_name in WITHOUT_TOOLS
 
     async def latest_sessions(self, folders: Sequence[Path]) -> Sequence[Listed]:
         return await self._list(folders, folders[0])

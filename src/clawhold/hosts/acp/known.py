@@ -24,6 +24,8 @@ _NAMES = {
 }
 """Each agent, with what its program, its npm package and its `initialize` call it."""
 KNOWN = tuple(_NAMES)
+WITHOUT_TOOLS = ("copilot", "pi")
+"""These accept a session's MCP servers, and do not give the model their tools."""
 _BASE_FOLDERS = {
     "XDG_DATA_HOME": ".local/share",
     "XDG_STATE_HOME": ".local/state",

@@ -23,6 +23,7 @@ class Remembered(msgspec.Struct):
     argv: list[str]
     models: list[Model] = []
     compacts: bool = False
+    hides_tools: bool = False
     commands: dict[str, list[str]] = {}
     """Those that may run, by folder."""
 
