@@ -1,17 +1,32 @@
 """`/sh` and `/show`: the owner at work with no model."""
 
+import re
+
 import pytest
 
 from clawhold.protocol.typography import as_typed
 from tests.kit.processes import eventually
 from tests.kit.puppet import Puppet
+from tests.kit.repository import Checkout
 
 PNG = b"\x89PNG\r\n\x1a\n...."
 
 
 @pytest.fixture
 async def host(rig):
-    return await rig.start(Puppet(mounts_tools=True, is_coding_agent=True), friends=True)
+    return await rig.start(
+        Puppet(mounts_tools=True, is_coding_agent=True, copies_sessions=True), friends=True
+    )
+
+
+@pytest.fixture
+async def fork(rig, hub, host):
+    """An idle fork's folder, and a message of its to quote."""
+    Checkout(rig.workdir).begin()
+    played = await rig.begin("/fork write docs")
+    await hub.reply()
+    played.answer()
+    return played.turn.workdir, await hub.reply()
 
 
 @pytest.mark.parametrize(
@@ -127,3 +142,63 @@ async def test_show_sends_a_picture_as_one_and_keeps_the_rules_for_files(rig, hu
     await hub.ask("/show .env")
     await hub.ask("/approve")
     assert b"A=1" in hub.media.values()
+
+
+async def test_a_quote_leads_both_to_its_thread_whose_model_alone_is_told(rig, hub, fork):
+    folder, message = fork
+    hub.say("/sh echo zebra | tee made.txt", quote=message)
+    reply = await hub.reply()
+    assert reply.text.startswith("🌿 Fork 1\n\n`echo zebra | tee made.txt` succeeded.")
+    assert ((folder / "made.txt").exists(), (rig.workdir / "made.txt").exists()) == (True, False)
+    hub.say("/show made.txt", quote=reply)
+    shown = await hub.reply()
+    assert hub.media[shown.fragments[0]["url"]] == b"zebra\n"
+    assert "made.txt" not in (await rig.exchange("and here?")).prompt
+    prompt = (await rig.begin("and there?", quote=shown)).prompt
+    assert all(words in prompt for words in ("owner ran", "zebra", "owner looked at"))
+
+
+async def test_a_quoted_stop_ends_only_its_threads_command(rig, hub, fork, sleepers):
+    _, message = fork
+    turn, stopped = await rig.begin("work"), f"Stopped `{sleepers.sleep}`."
+    hub.say(f"/sh {sleepers.sleep}")
+    hub.say(f"/sh {sleepers.sleep}", quote=message)
+    await sleepers.until(2)
+    hub.say("/stop", quote=message)
+    assert (await hub.reply()).text == f"🌿 Fork 1\n\n{stopped}"
+    assert (len(sleepers.alive()), turn.is_over.is_set()) == (1, False)
+    hub.say("/stop", quote=message)
+    assert {(await hub.reply()).text for _ in range(2)} == {stopped, "Stopped."}
+    assert not sleepers.alive()
+
+
+async def test_a_forks_command_holds_its_folder_until_a_bare_stop(rig, hub, fork, sleepers):
+    hub.say(f"/sh {sleepers.sleep}", quote=fork[1])
+    await sleepers.until(1)
+    await hub.ask("/threads")
+    discard = re.search(r"(\d)\. Discard", await hub.ask("1"))[1]
+    assert "may still run" in await hub.ask(discard)
+    await hub.ask("no")
+    assert await hub.ask("/stop") == f"🌿 Fork 1\n\nStopped `{sleepers.sleep}`."
+    assert not sleepers.alive()
+    await rig.assert_quiet()
+
+
+async def test_a_forks_image_comes_from_its_folder_and_leads_back_to_it(rig, hub, fork):
+    folder, message = fork
+    (folder / "shot.png").write_bytes(PNG)
+    (await rig.begin("show me", quote=message)).answer("![shot](shot.png)")
+    _, image = await hub.reply(), await hub.reply()
+    assert hub.media[image.fragments[0]["url"]] == PNG
+    assert (await rig.begin("nice", quote=image)).turn.workdir == folder
+
+
+async def test_a_name_is_the_owners_only_in_the_folder_that_has_it(rig, hub, host, fork):
+    folder, message = fork
+    host.own_commands = lambda there: {"btw", "fork", "threads"} if there == folder else ()
+    for text in ("/btw why?", "/fork it", "/threads"):
+        played = await rig.begin(text, quote=message)
+        assert (played.turn.slash_text, played.turn.workdir) == (text, folder)
+        played.answer()
+        await hub.reply()
+    assert "Fork 1" in await hub.ask("/threads")

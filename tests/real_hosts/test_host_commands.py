@@ -178,3 +178,15 @@ async def test_plan_and_a_models_name_work_directly(rig, hub, specimen, say, scr
     assert name in specimen.request["model"]
     assert re.search("Plan mode is active|# Plan Mode", specimen.seen)
     assert not (rig.workdir / "early").exists()
+
+
+@coding_agents
+async def test_the_owners_skill_keeps_a_name_that_the_host_has_too(rig, hub, specimen, say):
+    skills = specimen.home / {"claude": ".claude", "codex": ".agents"}[specimen.kind] / "skills"
+    await rig.start(specimen.host, permissions="full")
+    for name in ("btw", "fork", "threads", "plan"):
+        (skills / name).mkdir(parents=True)
+        text = f"---\nname: {name}\ndescription: Mine\n---\nFollow the {name} checklist.\n"
+        (skills / name / "SKILL.md").write_text(text)
+        assert await say(f"/{name} now") == "ok"
+        assert f"{name} checklist" in specimen.seen

@@ -14,6 +14,7 @@ from clawhold.bridge.plugin import (
     Options,
     OwnerSessions,
     Questions,
+    Room,
     Tasks,
     Threads,
     Uploads,
@@ -25,6 +26,7 @@ from clawhold.features.models import Models
 from clawhold.features.notes import ChangedNotes
 from clawhold.features.schedules.dispatch import Dispatcher
 from clawhold.features.schedules.feature import Scheduling
+from clawhold.features.schedules.runs import ScheduledRuns
 from clawhold.features.sessions import Resume
 from clawhold.features.settings import SettingsInWords
 from clawhold.features.shell import Shell
@@ -34,6 +36,9 @@ from clawhold.features.social.calls import Calls
 from clawhold.features.social.feature import Social
 from clawhold.features.task_list import TaskList
 from clawhold.features.tasks.feature import BackgroundTasks
+from clawhold.features.threads.finishing import Finishing
+from clawhold.features.threads.listing import Listing
+from clawhold.features.threads.opening import Opening
 from clawhold.features.undo.feature import Undo
 from clawhold.features.undo.history import History
 from clawhold.features.undo.snapshots import Snapshots
@@ -56,6 +61,7 @@ def make_features(
     settings: ChatSettings,
     sessions: OwnerSessions,
     threads: Threads,
+    room: Room,
     pause: UsagePause,
     awake: Awake,
     state: Path,
@@ -66,15 +72,20 @@ def make_features(
     """Each gets the few parts that it uses. The order is that of `/commands`."""
     line = questions.line
     background = BackgroundTasks(line, store, threads, settings, tasks, awake, state / "tasks")
-    schedules = Scheduling(
-        line, store, Dispatcher(line, store, threads, tasks, link, limits.waiting)
-    )
+    dispatcher = Dispatcher(line, store, threads, tasks, link, limits.waiting)
+    schedules = Scheduling(line, store, dispatcher)
     snapshots = Snapshots(History(state / "snapshots", [state, *uploads.private]), log)
-    images = MarkdownImages(line, uploads, tasks)
+    images = MarkdownImages(line, threads, uploads, tasks)
     shell = Shell(
         line=line, store=store, threads=threads, settings=settings, lookups=lookups,
         uploads=uploads, tasks=tasks, awake=awake, admit=admit, folder=state / "sh",
     )  # fmt: skip
+    worktrees = state.parent.parent / "worktrees" / state.name
+
+    def is_worked_in(folder: Path) -> bool:
+        return background.works_in(folder) or shell.works_in(folder)
+
+    finishing = Finishing(threads, settings, store, room, is_worked_in)
     return [
         Undo(snapshots, store, settings, uploads, tasks, background.works_in),
         ChangedNotes(line, options.workdir),
@@ -82,14 +93,17 @@ def make_features(
         images,
         Messaging(line, uploads, images),
         SettingsInWords(settings),
+        Opening(line, threads, tasks, worktrees, limits.waiting),
+        Listing(threads, sessions, questions, finishing),
         Resume(settings, sessions, log),
         Models(settings, store, pause, log),
         SlashCommands(settings, store, pause, lookups, find_command),
         UsageReport(line, store, settings, threads, pause),
         shell,
-        ShowFile(uploads),
+        ShowFile(uploads, threads, store),
         TaskList([shell.ongoing, background.ongoing, schedules.ongoing]),
         background,
         schedules,
+        ScheduledRuns(line, store, threads, settings, tasks, state / "checks"),
         Social(Calls(link.account, lookups, line, store, uploads), is_on=options.social),
     ]

@@ -13,6 +13,7 @@ from clawhold.bridge.plugin import (
     Job,
     OwnerLine,
     Tasks,
+    Threads,
     Uploads,
     inside_workdir,
     may_be_secret,
@@ -54,8 +55,9 @@ class _Sending:
 class MarkdownImages(Feature):
     """Sends each after its text, if the tool `send_file` would send it unasked."""
 
-    def __init__(self, line: OwnerLine, uploads: Uploads, tasks: Tasks) -> None:
+    def __init__(self, line: OwnerLine, threads: Threads, uploads: Uploads, tasks: Tasks) -> None:
         self._line = line
+        self._threads = threads
         self._uploads = uploads
         self._tasks = tasks
         self._by_job: dict[str, _Sending] = {}
@@ -89,16 +91,19 @@ class MarkdownImages(Feature):
             await asyncio.wait(sending.tasks, timeout=_SENT_WITHIN)
 
     async def _send(self, job: Job, text: str, sending: _Sending) -> None:
+        folder, thread = self._threads.folder(job.place), job.place.thread
         async with sending.in_order:
             for path in (await asyncio.to_thread(local_images, text))[:_MOST_IN_A_TEXT]:
                 content: str | list[Json]
                 try:
-                    content = await self._upload(Path(job.place.workdir), path, sending.digests)
+                    content = await self._upload(folder, path, sending.digests)
                 except (ToolError, OSError) as error:
                     not_sent = self._line.phrase("show.no_image", name=code_span(path))
                     content = f"{not_sent}\n{error_block(error)}"
                 if content:
-                    self._line.outbox.post(job.chat_id, content, job_id=job.id)
+                    self._line.outbox.post(
+                        job.chat_id, content, job_id=job.id, thread=thread, for_model=""
+                    )
 
     async def _upload(self, folder: Path, path: str, sent: set[bytes]) -> list[Json]:
         """Nothing for a picture that this turn has already sent."""

@@ -20,6 +20,7 @@ from clawhold.bridge.plugin import (
     OwnerLine,
     Reply,
     Tasks,
+    Thread,
     Threads,
     Timing,
     Uploads,
@@ -105,12 +106,16 @@ class Shell(Feature):
     def status_lines(self) -> Sequence[str]:
         return [self._describe(command) for command in self._running]
 
-    def on_stop(self) -> bool:
-        if self._running and all(each.run.dismissed.is_set() for each in self._running):
+    def works_in(self, folder: Path) -> bool:
+        return any(Path(each.reply.place.workdir).is_relative_to(folder) for each in self._running)
+
+    def on_stop(self, thread: Thread | None) -> Sequence[Awaitable[int]]:
+        meant = [each for each in self._running if thread in (None, self._thread_of(each))]
+        if meant and all(each.run.dismissed.is_set() for each in meant):
             self._line.say(self._line.phrase("sh.stopping"), Ordering.AT_ONCE)
-        for command in self._running:
+        for command in meant:
             command.run.dismissed.set()
-        return bool(self._running)
+        return [asyncio.shield(command.survivors) for command in meant]
 
     def stop_work_of(self, job: Job) -> Sequence[Awaitable[int]]:
         """A turn's "Stopped." waits for the commands that the same `/stop` ends."""
@@ -130,12 +135,10 @@ class Shell(Feature):
     def _accept(self, reply: Reply) -> None:
         """In the transaction that records its message as handled, so no replay runs it again."""
         phrases, place = reply.phrases, reply.place
+        session = self._threads.session(self._threads.place(self._threads.of(place)))
         if not reply.text:
             reply.say(phrases.say("sh.usage"))
-        elif (
-            self._settings.permissions(self._threads.session(self._threads.of(place)))
-            == "read-only"
-        ):
+        elif self._settings.permissions(session) == "read-only":
             reply.say(phrases.say("sh.read_only"))
         elif len(self._running) >= MOST_RUNNING:
             reply.say(phrases.say("sh.too_many", count=MOST_RUNNING))
@@ -180,7 +183,7 @@ class Shell(Feature):
     async def _run(self, command: _Command) -> None:
         def say_that_it_runs() -> None:
             if not command.run.dismissed.is_set():
-                command.reply.say(self._line.phrase("sh.slow", command=command.name))
+                self._say(command, self._line.phrase("sh.slow", command=command.name))
 
         with contextlib.suppress(OSError):  # A full disk costs the output, and not the command.
             self._folder.mkdir(mode=0o700, exist_ok=True)
@@ -203,7 +206,7 @@ class Shell(Feature):
             if not is_answered:
                 self._answer(command, f"{heading}\n{text}".rstrip())
             elif text:
-                command.reply.say(text)
+                self._say(command, text)
             if files:
                 command.reply.say(files)
 
@@ -234,7 +237,17 @@ class Shell(Feature):
         is_for_stop = command.run.dismissed.is_set()
         with self._store.transaction():
             self._unanswered.set(names)
-            self._line.say(text, Ordering.AT_ONCE if is_for_stop else Ordering.PASSES_STALLED)
+            self._say(command, text, Ordering.AT_ONCE if is_for_stop else Ordering.PASSES_STALLED)
+
+    def _say(
+        self, command: _Command, text: str, ordering: Ordering = Ordering.PASSES_STALLED
+    ) -> None:
+        thread = self._thread_of(command)
+        labelled = f"{self._threads.label(thread)}\n\n{text}" if thread.record else text
+        self._line.say(labelled, ordering, thread=thread.id)
+
+    def _thread_of(self, command: _Command) -> Thread:
+        return self._threads.of(command.reply.place)
 
     def _tell_next_turn(self, command: _Command, printed: Printed) -> None:
         described = {
@@ -243,7 +256,8 @@ class Shell(Feature):
             "ending": command.run.ending,
             "end_of_output": printed.end,
         }
-        self._store.tell_next_turn(f"Your owner ran a command themselves: {quoted(described)}")
+        line = f"Your owner ran a command themselves: {quoted(described)}"
+        self._store.tell_next_turn(line, self._thread_of(command).id)
 
     def _describe(self, command: _Command) -> str:
         age = self._line.phrases.duration(time.monotonic() - command.began)

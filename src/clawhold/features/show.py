@@ -9,19 +9,25 @@ from clawhold.bridge.plugin import (
     ChatCommand,
     Feature,
     Reply,
+    Threads,
     Timing,
     Uploads,
     inside_workdir,
     may_be_secret,
 )
+from clawhold.lenient import well_formed
 from clawhold.protocol.outgoing import code_span
+from clawhold.protocol.quoting import quoted
 from clawhold.protocol.typography import as_typed
+from clawhold.store.store import Store
 
 
 class ShowFile(Feature):
     """Keeps the rules of the tool `send_file`."""
 
-    def __init__(self, uploads: Uploads) -> None:
+    def __init__(self, uploads: Uploads, threads: Threads, store: Store) -> None:
+        self._threads = threads
+        self._store = store
         self._uploads = uploads
 
     def commands(self) -> Sequence[ChatCommand]:
@@ -40,7 +46,11 @@ class ShowFile(Feature):
                 if is_wanted is not None:
                     reply.say(phrases.say("show.not_sent"))
                 return
-        reply.say([await self._uploads.fragment(file.name, content)])
+        fragment = await self._uploads.fragment(file.name, content)
+        line = f"Your owner looked at a file: {quoted({'path': well_formed(str(file))})}"
+        with self._store.transaction():
+            reply.say([fragment])
+            self._store.tell_next_turn(line, self._threads.of(reply.place).id)
 
 
 def _file_meant(folder: Path, text: str) -> Path:

@@ -2,13 +2,13 @@
 
 import inspect
 from collections.abc import Coroutine, Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 from clawhold.bridge.asking.questions import Questions
 from clawhold.bridge.asking.reply import Reply
 from clawhold.bridge.lookups import Lookups
 from clawhold.bridge.places.settings import ChatSettings
+from clawhold.bridge.places.threads import Threads
 from clawhold.bridge.plugin import ChatCommand, Feature, Timing
 from clawhold.bridge.queue.job import Job
 from clawhold.bridge.queue.queue import Queue
@@ -33,6 +33,7 @@ class CommandTable:
         self,
         features: Sequence[Feature],
         settings: ChatSettings,
+        threads: Threads,
         questions: Questions,
         store: Store,
         lookups: Lookups,
@@ -42,6 +43,7 @@ class CommandTable:
         """Set once by the chat, which answers these itself."""
         self._features = features
         self._settings = settings
+        self._threads = threads
         self._questions = questions
         self._store = store
         self._lookups = lookups
@@ -71,13 +73,16 @@ class CommandTable:
     def changes_folder(self, word: str | None) -> bool:
         return bool((command := self._named(word)) and command.changes_folder)
 
+    def writes_files(self, word: str) -> bool:
+        return bool((command := self._named(word)) and command.writes_files)
+
     def run_at_once(
         self, command: ChatCommand, message: Message, place: Place
     ) -> Coroutine[Any, Any, None] | None:
         """Returns what is left to do, if it takes time."""
         assert command.run
         text = _split(bare_text(message, self._lookups.me)[1])[1]
-        reply = Reply(self._questions, self._patience, place, message, text)
+        reply = Reply(self._questions, self._patience, self._at_work(place), message, text)
         if inspect.iscoroutinefunction(command.run):
             return self._run(command, reply)
         command.run(reply)
@@ -86,6 +91,7 @@ class CommandTable:
     async def run_queued(self, job: Job, queue: Queue) -> None:
         text = _split(bare_text(job.messages[0], self._lookups.me)[1])[1]
         reply = _QueuedReply(self._questions, self._patience, job, text, queue, self._store)
+        reply.place = self._at_work(job.place)
         if command := self._named(job.command):
             await self._run(command, reply)
         else:  # It waited through a change of host or config.
@@ -101,12 +107,16 @@ class CommandTable:
         return [*rows, ChatCommand(MORE_HELP, Timing.AT_ONCE, self._explain)]
 
     def _owners_own(self, place: Place) -> set[str]:
-        names = self._settings.hosts.named(place.host).own_commands(Path(place.workdir))
+        names = self._settings.hosts.named(place.host).own_commands(self._threads.folder(place))
         return {f"/{name}" for name in names}
 
     def _explain(self, reply: Reply) -> None:
         words = [word for word in self.words_in(reply.place) if word != MORE_HELP]
         reply.say(reply.phrases.explain(words))
+
+    def _at_work(self, place: Place) -> Place:
+        """A command follows the agent into a worktree."""
+        return place._replace(workdir=str(self._threads.folder(place)))
 
     def _named(self, word: str | None) -> ChatCommand | None:
         return next((each for each in (*self.platforms, *self._hosts) if each.word == word), None)
