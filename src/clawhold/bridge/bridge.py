@@ -36,6 +36,7 @@ from clawhold.bridge.sending.long_texts import LongTexts
 from clawhold.bridge.sending.losses import Losses
 from clawhold.bridge.sending.outbox import Outbox
 from clawhold.bridge.sending.uploads import Uploads
+from clawhold.bridge.speech.hearing import Hearing
 from clawhold.bridge.tasks import Tasks, log_fault
 from clawhold.bridge.turn import attachments
 from clawhold.commands.phrasebook import Phrasebook
@@ -76,6 +77,7 @@ class Bridge:
         outbox = self._outbox = Outbox(store, link, long_texts, tasks, pace, log)
         line = self.line = OwnerLine(chat_id, outbox, locale, options.timezone)
         uploads = self.uploads = Uploads(account, private)
+        self._hearing = Hearing(options, limits, line, tasks)
         lookups = self._lookups = Lookups(account, store, tasks, pace, log, link.hub_time)
         gate = self._gate = Gate(Latch(tasks, pace.fetch_within), lookups.profile)
         questions = self.questions = Questions(line)
@@ -97,7 +99,7 @@ class Bridge:
         self._maker = TurnMaker(
             store=store, tasks=tasks, options=options, limits=limits, lookups=lookups,
             questions=questions, uploads=uploads, settings=settings, threads=threads, pause=pause,
-            features=self.features, state=state, log=log,
+            features=self.features, state=state, log=log, hearing=self._hearing,
         )  # fmt: skip
         worker = OwnerWorker(self._maker, commands, room, awake)
         self.owner = OwnerChat(threads, worker, commands)
@@ -264,6 +266,7 @@ class Bridge:
             await self.tasks.close()
             for feature in self.features:
                 feature.close()
+            await self._hearing.close()
 
 
 async def _at_most(seconds: float, work: Awaitable[object]) -> None:

@@ -30,15 +30,14 @@ from clawhold.features.task_list import Ongoing
 from clawhold.features.tasks.output import Output
 from clawhold.features.tasks.printed import KEPT, Printed, read_end, read_printed
 from clawhold.features.tasks.records import MOST_RUNNING
-from clawhold.features.tasks.run import Run
-from clawhold.hosts.process.process import environment
-from clawhold.hosts.program import ProgramHost
+from clawhold.features.tasks.run import Run, shell_of
 from clawhold.lenient import Json, well_formed
 from clawhold.protocol.clipping import clipped
 from clawhold.protocol.masking import MASK, masked
 from clawhold.protocol.outgoing import code_span, error_block
 from clawhold.protocol.quoting import quoted
 from clawhold.protocol.typography import as_typed
+from clawhold.store.sessions import Session
 from clawhold.store.store import Store
 from clawhold.store.unsent import Ordering
 
@@ -54,8 +53,8 @@ class _Command:
 
     text: str
     reply: Reply
-    run: Run
     output: Output
+    dismissed: asyncio.Event = field(default_factory=asyncio.Event)
     began: float = field(default_factory=time.monotonic)
     survivors: asyncio.Future[int] = field(default_factory=asyncio.Future)
 
@@ -111,15 +110,15 @@ class Shell(Feature):
 
     def on_stop(self, thread: Thread | None) -> Sequence[Awaitable[int]]:
         meant = [each for each in self._running if thread in (None, self._thread_of(each))]
-        if meant and all(each.run.dismissed.is_set() for each in meant):
+        if meant and all(each.dismissed.is_set() for each in meant):
             self._line.say(self._line.phrase("sh.stopping"), Ordering.AT_ONCE)
         for command in meant:
-            command.run.dismissed.set()
+            command.dismissed.set()
         return [asyncio.shield(command.survivors) for command in meant]
 
     def stop_work_of(self, job: Job) -> Sequence[Awaitable[int]]:
         """A turn's "Stopped." waits for the commands that the same `/stop` ends."""
-        dying = (each for each in self._running if each.run.dismissed.is_set())
+        dying = (each for each in self._running if each.dismissed.is_set())
         return [asyncio.shield(command.survivors) for command in dying]
 
     async def ongoing(self) -> Sequence[Ongoing]:
@@ -134,21 +133,21 @@ class Shell(Feature):
 
     def _accept(self, reply: Reply) -> None:
         """In the transaction that records its message as handled, so no replay runs it again."""
-        phrases, place = reply.phrases, reply.place
-        session = self._threads.session(self._threads.place(self._threads.of(place)))
+        phrases = reply.phrases
         if not reply.text:
             reply.say(phrases.say("sh.usage"))
-        elif self._settings.permissions(session) == "read-only":
+        elif self._settings.permissions(self._session_for(reply)) == "read-only":
             reply.say(phrases.say("sh.read_only"))
         elif len(self._running) >= MOST_RUNNING:
             reply.say(phrases.say("sh.too_many", count=MOST_RUNNING))
         else:
-            text, host = as_typed(well_formed(reply.text)), self._settings.hosts.named(place.host)
-            env = host.env if isinstance(host, ProgramHost) else environment()
             output = Output(self._folder, next(self._numbers))
-            command = _Command(text, reply, Run(text, Path(place.workdir), env, output), output)
+            command = _Command(as_typed(well_formed(reply.text)), reply, output)
             self._unanswered.set([*self._unanswered.value, command.name])
             self._store.after_commit(lambda: self._begin(command))
+
+    def _session_for(self, reply: Reply) -> Session:
+        return self._threads.session(self._threads.place(self._threads.of(reply.place)))
 
     def _begin(self, command: _Command) -> None:
         self._running.append(command)
@@ -156,49 +155,52 @@ class Shell(Feature):
 
     async def _see_through(self, command: _Command) -> None:
         """If a shutdown cancels this, the next start tells the owner."""
-        run, reply = command.run, command.reply
+        reply, folder = command.reply, Path(command.reply.place.workdir)
         assert reply.message
+        host = self._settings.hosts.named(reply.place.host)
+        shell = await shell_of(host, folder, self._session_for(reply).id_for(host.name) or "")
+        run = Run(command.text, folder, shell, command.output, command.dismissed)
         await self._store.flush()
         await self._admit(Job([reply.message], reply.place))
         refusal = self._why_not(command)
         if not refusal:
-            await self._run(command)
+            await self._run(command, run)
         self._running.remove(command)
         command.survivors.set_result(run.survivors)
         if refusal:
             self._answer(command, refusal)
         else:
-            await self._report(command)
+            await self._report(command, run)
         command.output.remove()
 
     def _why_not(self, command: _Command) -> str:
         phrases, message = command.reply.phrases, command.reply.message
-        if command.run.dismissed.is_set():
+        if command.dismissed.is_set():
             return phrases.say("sh.not_begun", command=command.name)
         age = self._lookups.now() - message.sent_at / 1000 if message and message.sent_at else 0
         if age > _TOO_LATE:
             return phrases.say("sh.late", command=command.name, time=phrases.duration(age))
         return ""
 
-    async def _run(self, command: _Command) -> None:
+    async def _run(self, command: _Command, run: Run) -> None:
         def say_that_it_runs() -> None:
-            if not command.run.dismissed.is_set():
+            if not command.dismissed.is_set():
                 self._say(command, self._line.phrase("sh.slow", command=command.name))
 
         with contextlib.suppress(OSError):  # A full disk costs the output, and not the command.
             self._folder.mkdir(mode=0o700, exist_ok=True)
         timer = self._tasks.later(_SLOW, say_that_it_runs)
         with self._awake.held():
-            await command.run.finish()
+            await run.finish()
         timer.cancel()
 
-    async def _report(self, command: _Command) -> None:
+    async def _report(self, command: _Command, run: Run) -> None:
         """The reply to a stop waits neither for the output to be read nor for its upload."""
-        heading = self._heading(command)
-        if is_answered := command.run.dismissed.is_set():
+        heading = self._heading(command, run)
+        if is_answered := command.dismissed.is_set():
             self._answer(command, heading)
         printed = await asyncio.to_thread(read_printed, command.output, KEPT)
-        self._tell_next_turn(command, printed)
+        self._tell_next_turn(command, run.ending, printed)
         remark, files = await self._as_file(printed)
         about_mask = self._line.phrase("approval.masked", mask=MASK) if MASK in printed.text else ""
         text = "\n".join(filter(None, [printed.block, about_mask, remark]))
@@ -210,9 +212,9 @@ class Shell(Feature):
             if files:
                 command.reply.say(files)
 
-    def _heading(self, command: _Command) -> str:
+    def _heading(self, command: _Command, run: Run) -> str:
         """One that exited just as it was stopped has done its work, so that is what is said."""
-        run, say = command.run, self._line.phrase
+        say = self._line.phrase
         if run.survivors:
             return say("sh.survivors", command=command.name, count=run.survivors)
         if run.dismissed.is_set() and not run.ending.startswith("exit code"):
@@ -234,7 +236,7 @@ class Shell(Feature):
     def _answer(self, command: _Command, text: str) -> None:
         names = [*self._unanswered.value]
         names.remove(command.name)
-        is_for_stop = command.run.dismissed.is_set()
+        is_for_stop = command.dismissed.is_set()
         with self._store.transaction():
             self._unanswered.set(names)
             self._say(command, text, Ordering.AT_ONCE if is_for_stop else Ordering.PASSES_STALLED)
@@ -249,11 +251,11 @@ class Shell(Feature):
     def _thread_of(self, command: _Command) -> Thread:
         return self._threads.of(command.reply.place)
 
-    def _tell_next_turn(self, command: _Command, printed: Printed) -> None:
+    def _tell_next_turn(self, command: _Command, ending: str, printed: Printed) -> None:
         described = {
             "command": masked(clipped(command.text, _LONGEST_TOLD), is_command=True),
             "folder": well_formed(command.reply.place.workdir),
-            "ending": command.run.ending,
+            "ending": ending,
             "end_of_output": printed.end,
         }
         line = f"Your owner ran a command themselves: {quoted(described)}"
@@ -267,5 +269,5 @@ class Shell(Feature):
         """One that still runs says for itself that it has stopped."""
         if command not in self._running:
             return self._line.phrase("tasks.ended", name=command.name)
-        command.run.dismissed.set()
+        command.dismissed.set()
         return ""

@@ -7,6 +7,7 @@ from clawhold.bridge.asking.reply import Reply
 from clawhold.bridge.folders import show_folder
 from clawhold.bridge.owner.commands import CommandTable
 from clawhold.bridge.owner.meanwhile import tell_main_thread
+from clawhold.bridge.owner.spoken_answers import SpokenAnswers
 from clawhold.bridge.owner.stopping import Stopping
 from clawhold.bridge.owner.worker import OwnerWorker
 from clawhold.bridge.places.threads import Thread, Threads
@@ -32,6 +33,9 @@ class OwnerChat:
         maker = self._maker = worker.maker
         self._store, self._settings, self._pause = maker.store, maker.settings, maker.pause
         self._questions, self._line = maker.questions, maker.questions.line
+        self._spoken = SpokenAnswers(
+            self._questions, maker.hearing, maker.downloads, self._store, maker.tasks, self._admit
+        )
         commands.platforms = (
             ChatCommand("/stop", Timing.AT_ONCE, self._stop),
             ChatCommand("/status", Timing.AT_ONCE, self._status),
@@ -54,7 +58,9 @@ class OwnerChat:
         self._maker.log.info("owner chat: received %s", command.word if command else "message")
         only_looks = bool(command and command.timing is Timing.AT_ONCE and command.word != "/stop")
         text = bare_text(message, me)[1]
-        if self._questions.take(message, text, is_command=bool(command), only_looks=only_looks):
+        if not self._spoken.may_answer(message) and self._questions.take(
+            message, text, place.thread, is_command=bool(command), only_looks=only_looks
+        ):
             return
         if not command or command.timing is Timing.AS_TURN:
             self._accept(message, place, None)
@@ -86,7 +92,7 @@ class OwnerChat:
         return self._stopping.stop(None, has_attachment=False)
 
     @property
-    def is_asking(self) -> bool:
+    def _is_asking(self) -> bool:
         job = self.threads.main.queue.current
         return job is not None and self._questions.is_open_for(job.id)
 
@@ -104,8 +110,7 @@ class OwnerChat:
             self._line.say(self._line.phrase("queue.full", count=most), Ordering.AT_ONCE)
         else:
             job = self.threads.add(message, place, command)
-            self._store.after_commit(lambda: self._enqueue(job))
-            self._store.after_commit(lambda: self._mark_if_waiting(job))
+            self._store.after_commit(lambda: self._spoken.admit(job))
         if command in (None, NEW):
             self._pause.lift()
 
@@ -117,8 +122,9 @@ class OwnerChat:
         if turn := self._worker.turns.get(queue):
             turn.offer_follow_ups()
 
-    def _mark_if_waiting(self, job: Job) -> None:
-        """Unlike an hourglass, this mark is still true once the wait is over."""
+    def _admit(self, job: Job) -> None:
+        """Queue a new job, and mark one that must wait. Unlike an hourglass, this stays true."""
+        self._enqueue(job)
         queue = self.threads.of(job.place).queue
         if job in queue.jobs[1:] and queue.current not in (None, job):
             self._line.outbox.react(job.chat_id, job.id, "📥")
@@ -147,7 +153,7 @@ class OwnerChat:
         lines = [line for feature in self._maker.features for line in feature.status_lines()]
         lines.insert(0, self.whereabouts)
         if pause.is_on:
-            key = "limit.status_until" if pause.until else "limit.status"
+            key = pause.status_key
             lines.insert(0, phrases.say(key, when=pause.until and self._line.when(pause.until)))
         turn = self._worker.turns.get(main.queue)
         allows_all = bool(turn and turn.job.is_active and turn.dialogue.approvals.grants.allows_all)
@@ -159,7 +165,7 @@ class OwnerChat:
             waiting=main.queue.waiting,
             resumes=self._will_resume(),
             tier=tier(is_stoppable=self._settings.hosts.configured.stoppable),
-            asking=self.is_asking,
+            asking=self._is_asking,
             settings=lines,
             others=self._other_threads(),
         )

@@ -55,7 +55,7 @@ class Stopping:
 
     def _at_work(self) -> list[Thread]:
         busy = [thread for thread in self._threads if thread.queue.current]
-        return [t for t in busy if (job := t.queue.current) and not job.waits_for_others] or busy
+        return list(filter(_is_under_way, busy)) or busy
 
     def _stop_features(self, thread: Thread | None) -> list[Awaitable[int]]:
         return [each for feature in self._features for each in feature.on_stop(thread)]
@@ -80,6 +80,12 @@ class Stopping:
             phrases.without_attachment(text) if has_attachment else text, Ordering.AT_ONCE
         )
         return min(endings, key=_WORST_FIRST.index)
+
+
+def _is_under_way(thread: Thread) -> bool:
+    """The owner's own request counts while the hub or a limit holds it: they take it as begun."""
+    job, runs = thread.queue.current, thread.queue.running_for is not None
+    return runs or bool(job and job.is_awaited and not job.waits_for_others)
 
 
 async def _once_gone(dying: Sequence[Awaitable[int]]) -> Stop:
