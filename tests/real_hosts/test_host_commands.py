@@ -190,3 +190,11 @@ async def test_the_owners_skill_keeps_a_name_that_the_host_has_too(rig, hub, spe
         (skills / name / "SKILL.md").write_text(text)
         assert await say(f"/{name} now") == "ok"
         assert f"{name} checklist" in specimen.seen
+
+
+@coding_agents
+async def test_the_model_learns_of_the_owners_shell_command(rig, hub, specimen, say):
+    await rig.start(specimen.host)
+    assert (await say("/sh echo ze$((1+1))bra")).endswith("succeeded.\n```\nze2bra\n```")
+    assert await say("and?") == "ok"
+    assert "ze2bra" in specimen.seen
