@@ -80,7 +80,7 @@ class Timing(enum.Enum):
 
 @dataclass(frozen=True)
 class ChatCommand:
-    """A row of the command table. The line of `/word` in `/help` is the phrase `help.word`."""
+    """A row of the command table. The line of `/word` in `/commands` is the phrase `help.word`."""
 
     word: str
     timing: Timing
@@ -162,6 +162,13 @@ class Feature:
     def around_question(self, job: Job) -> contextlib.AbstractAsyncContextManager[None]:
         """Entered before a turn's question is shown, and left before the turn hears the answer."""
         return contextlib.nullcontext()
+
+    def on_stop(self, thread: Thread | None) -> Sequence[Awaitable[int]]:
+        """Begin to end what a stop covers of its own work, in one thread or else in all.
+
+        It tells the owner of that itself. Each result counts what would not die.
+        """
+        return ()
 
     def stop_work_of(self, job: Job) -> Sequence[Awaitable[int]]:
         """Begin to end what a stopped turn began. Each result counts what would not die."""

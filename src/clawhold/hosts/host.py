@@ -4,7 +4,7 @@ import asyncio
 import base64
 import enum
 import re
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -319,9 +319,13 @@ class Host(Protocol):
     streams: bool = False
     """True if long silence means that the host is stuck."""
     mounts_tools: bool = False
+    hides_tools: bool = False
+    """True if its program takes the tools and never offers them to the model."""
     takes_model: bool = False
     compacts: bool = False
     """True if `run` honours `Turn.compacts`."""
+    plans: bool = False
+    """True if `run` honours `Turn.is_planning`."""
     copies_sessions: bool = False
     """True if `run` honours `Turn.copies_session`, also while that session is in a turn."""
     steers: bool = False
@@ -348,6 +352,10 @@ class Host(Protocol):
 
     async def models(self) -> Sequence[Model]:
         """What `/model` lists, for a host that `takes_model`. This makes no model request."""
+        return ()
+
+    def own_commands(self, folder: Path) -> Collection[str]:
+        """The names of the owner's commands and skills there. This must not wait."""
         return ()
 
     async def login_problem(self) -> str | None:

@@ -34,7 +34,7 @@ class OwnerChat:
         self._store, self._settings, self._pause = maker.store, maker.settings, maker.pause
         self._questions, self._line = maker.questions, maker.questions.line
         self._spoken = SpokenAnswers(
-            self._questions, maker.hearing, maker.downloads, self._store, maker.tasks, self._enqueue
+            self._questions, maker.hearing, maker.downloads, self._store, maker.tasks, self._admit
         )
         commands.platforms = (
             ChatCommand("/stop", Timing.AT_ONCE, self._stop),
@@ -42,7 +42,9 @@ class OwnerChat:
             ChatCommand(NEW, Timing.QUEUED, self._new, changes_folder=True),
             ChatCommand("/help", Timing.QUEUED, self._help),
         )
-        self._stopping = Stopping(threads, self._settings.hosts, self._line, maker.tasks)
+        self._stopping = Stopping(
+            threads, self._settings.hosts, self._line, maker.tasks, maker.features
+        )
         self._line.outbox.on_unknown_to_model = self._tell_model
         threads.on_ended = self._forget
         self._pause.on_change = self._follow_pause
@@ -50,12 +52,12 @@ class OwnerChat:
     def take(self, message: Message) -> None:
         """In the transaction that records it as handled."""
         me = self._maker.lookups.me
-        command = self._commands.find(message)
+        self.threads.end_forgotten()
+        place = self.threads.place(self.threads.quoted_by(message))
+        command = self._commands.find(message, place)
         self._maker.log.info("owner chat: received %s", command.word if command else "message")
         only_looks = bool(command and command.timing is Timing.AT_ONCE and command.word != "/stop")
         text = bare_text(message, me)[1]
-        self.threads.end_forgotten()
-        place = self.threads.place(self.threads.quoted_by(message))
         if not self._spoken.may_answer(message) and self._questions.take(
             message, text, place.thread, is_command=bool(command), only_looks=only_looks
         ):
@@ -119,6 +121,13 @@ class OwnerChat:
         queue.accept(job)
         if turn := self._worker.turns.get(queue):
             turn.offer_follow_ups()
+
+    def _admit(self, job: Job) -> None:
+        """Queue a new job, and mark one that must wait. Unlike an hourglass, this stays true."""
+        self._enqueue(job)
+        queue = self.threads.of(job.place).queue
+        if job in queue.jobs[1:] and queue.current not in (None, job):
+            self._line.outbox.react(job.chat_id, job.id, "📥")
 
     def _follow_pause(self) -> None:
         for thread in self.threads:
@@ -221,7 +230,7 @@ class OwnerChat:
             settings.help_lines(phrases),
             stoppable=settings.hosts.current.stoppable,
             hints=list(filter(None, [settings.steering_hint(phrases)])),
-            host_commands=[command.word for command in self._commands.hosts],
+            host_commands=self._commands.words_in(reply.place),
         )
         reply.say(text)
 
