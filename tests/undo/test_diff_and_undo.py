@@ -86,13 +86,16 @@ async def test_a_turn_that_was_all_overwritten_does_not_block_earlier_ones(proje
     assert project.sh("cat a b") == "mine\ntwo\n"
 
 
-async def test_each_turn_is_undone_in_its_own_folder(project, rig):
+async def test_each_turn_is_undone_in_its_own_folder(project, rig, hub):
     await project.turn("echo 2 > a")
     project.sh("git init -q ../other; echo other > ../other/a")
     await rig.restart(workdir=project.folder.parent / "other")
     await project.turn("echo 2 > ../other/a")
     assert "/other`?" in (await project.approved())[0]
     assert project.sh("cat a ../other/a") == "2\nother\n"
+    assert await hub.ask("/undo") == NOTHING
+    await rig.restart(workdir=project.folder)
+    assert "+2" in await hub.ask("/diff")
     assert "/work`?" in (await project.approved())[0]
     assert project.sh("cat a") == "one\n"
 

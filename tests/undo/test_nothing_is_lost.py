@@ -49,7 +49,7 @@ class Play:
             await project.rig.restart()  # The turn gets no last snapshot, as after a kill.
             await project.hub.reply()
             history = History(project.store, [])
-            await eventually(lambda: not any(record.is_open for record in history.records()))
+            await eventually(lambda: not any(record.is_open for record in history.records(None)))
         else:
             await project.finish(played)
         project.sh(self.step("owner"))

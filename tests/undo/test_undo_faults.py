@@ -21,7 +21,7 @@ from clawhold.features.undo.history import History
 from clawhold.features.undo.offers import carry_out, make_offer
 
 history, phrases, writes = History(Path(sys.argv[1]), []), Phrasebook("en"), itertools.count()
-offer = make_offer(history, phrases, is_undo=True)
+offer = make_offer(history, os.getcwdb(), phrases, is_undo=True)
 
 def die(event, arguments):
     is_write = event in ("os.rename", "os.mkdir", "os.rmdir")

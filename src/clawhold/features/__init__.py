@@ -32,6 +32,7 @@ from clawhold.features.tasks.feature import BackgroundTasks
 from clawhold.features.undo.feature import Undo
 from clawhold.features.undo.history import History
 from clawhold.features.undo.snapshots import Snapshots
+from clawhold.features.undo.turns import Turns
 from clawhold.features.unseen.feature import UnseenFiles
 from clawhold.features.usage import UsageReport
 from clawhold.link.link import Link
@@ -63,8 +64,9 @@ def make_features(
         line, store, Dispatcher(line, store, threads, tasks, link, limits.waiting)
     )
     snapshots = Snapshots(History(state / "snapshots", [state, *uploads.private]), log)
+    turns = Turns(snapshots, store, tasks, background.works_in)
     return [
-        Undo(snapshots, store, settings, uploads, tasks, background.works_in),
+        Undo(snapshots, turns, store, settings, uploads),
         ChangedNotes(line, options.workdir),
         UnseenFiles(questions, store, threads, tasks, options, state / "attachments"),
         Messaging(line, uploads),

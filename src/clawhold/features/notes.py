@@ -10,8 +10,11 @@ from clawhold.bridge.plugin import (
     note_stamps,
     notes_folder,
 )
+from clawhold.features.side_turns import is_side_turn
 from clawhold.hosts.host import Turn
 from clawhold.protocol.outgoing import code_span
+
+_Stamps = dict[str, tuple[float, int]]
 
 
 class ChangedNotes(Feature):
@@ -20,20 +23,27 @@ class ChangedNotes(Feature):
     def __init__(self, line: OwnerLine, home: Path) -> None:
         self._line = line
         self._home = home
-        self._before: dict[str, dict[str, tuple[float, int]]] = {}
+        self._before: dict[str, _Stamps] = {}
+        """By job. All turns share the notes, so what one has told is updated for the others."""
 
     async def before_turn(self, job: Job, turn: Turn) -> Turn:
-        self._before[job.id] = await self._stamps()
+        if not is_side_turn(job, turn):
+            self._before[job.id] = await self._stamps()
         return turn
 
     async def after_turn(self, job: Job) -> None:
-        if (before := self._before.pop(job.id, None)) is None:
+        if job.id not in self._before:
             return
-        changed = {name for name, _ in before.items() ^ (await self._stamps()).items()}
+        now = await self._stamps()
+        changed = {name for name, _ in self._before.pop(job.id).items() ^ now.items()}
+        for stamps in self._before.values():
+            for name in changed:
+                stamps.pop(name, None)
+            stamps.update((name, now[name]) for name in changed & now.keys())
         if names := ", ".join(map(code_span, sorted(changed))):
             self._line.tell("notes.changed", names=names)
 
-    async def _stamps(self) -> dict[str, tuple[float, int]]:
+    async def _stamps(self) -> _Stamps:
         if not notes_folder(self._home).is_dir():
             return {}
         return await asyncio.to_thread(note_stamps, self._home)

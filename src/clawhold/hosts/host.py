@@ -187,6 +187,13 @@ class Planning:
 
 
 @dataclass(frozen=True)
+class FolderChanged:
+    """The host works in another folder from now on."""
+
+    folder: Path
+
+
+@dataclass(frozen=True)
 class Retrying:
     """The host cannot get an answer from its model and is trying again."""
 
@@ -230,6 +237,7 @@ Event = (
     | Said
     | TakenUp
     | Planning
+    | FolderChanged
     | Retrying
     | Usage
     | Compacted

@@ -2,10 +2,9 @@
 
 import contextlib
 import os
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from clawhold.bridge.plugin import (
     ChatCommand,
@@ -13,31 +12,24 @@ from clawhold.bridge.plugin import (
     Feature,
     Job,
     Reply,
-    Tasks,
     Timing,
     Uploads,
     show_folder,
 )
 from clawhold.errors import ClawholdError
-from clawhold.features.undo.history import History
+from clawhold.features.side_turns import is_side_turn
+from clawhold.features.undo.history import History, real_name
 from clawhold.features.undo.limits import SnapshotError
 from clawhold.features.undo.offers import Diff, Offer, TurnLabel, carry_out, make_offer, show_diff
-from clawhold.features.undo.snapshots import LastTurn, Snapshots, WatchedTurn
-from clawhold.hosts.host import Turn
+from clawhold.features.undo.snapshots import Snapshots
+from clawhold.features.undo.turns import Turns
+from clawhold.hosts.host import Answer, Event, FolderChanged, Turn
 from clawhold.protocol.outgoing import code_span
 from clawhold.store.store import Store
 
 T = TypeVar("T")
 
-_DAY = 24 * 3600
 _UNTOLD_KEPT = 20
-
-
-class _LatestTurn(NamedTuple):
-    """The turn that runs, or else the last one."""
-
-    job: Job
-    watched: WatchedTurn
 
 
 class Undo(Feature):
@@ -46,30 +38,23 @@ class Undo(Feature):
     def __init__(
         self,
         snapshots: Snapshots,
+        turns: Turns,
         store: Store,
         settings: ChatSettings,
         uploads: Uploads,
-        tasks: Tasks,
-        is_shared: Callable[[Path], bool],
     ) -> None:
         self._snapshots = snapshots
-        self._store = store
+        self._turns = turns
         self._settings = settings
         self._uploads = uploads
-        self._tasks = tasks
-        self._is_shared = is_shared
-        self._last_turn = store.fact("last_snapshot", LastTurn, LastTurn())
         self._offers_redo = store.fact("offers_redo", bool, False)
         self._untold = store.fact("untold_undos", list[tuple[bytes, str]], [])
         """Each folder and what its model is to be told. A turn elsewhere must not use that up."""
-        self._latest: _LatestTurn | None = None
+        self._unasked: set[bytes] = set()
+        """The folders whose last turn came due by itself."""
 
     def start(self) -> None:
-        if (last := self._last_turn.value).number:
-            if not last.failure:
-                self._tasks.spawn(self._end_late(last.number))
-            self._tasks.spawn(self._snapshots.prune())
-        self._tasks.later(_DAY, self._prune_daily)
+        self._turns.start(self._settings.workdir)
 
     def commands(self) -> Sequence[ChatCommand]:
         redo = [ChatCommand("/redo", Timing.QUEUED, self._redo)] if self._offers_redo.value else []
@@ -79,68 +64,58 @@ class Undo(Feature):
             *redo,
         ]
 
+    def context(self, turn: Turn) -> Sequence[str]:
+        return [line for where, line in self._untold.value if where == real_name(turn.workdir)]
+
     async def before_turn(self, job: Job, turn: Turn) -> Turn:
-        self._latest = None
-        if self._settings.has_host_commands:
-            if self._untold.value:
-                self._tell_again(os.fsencode(turn.workdir.resolve()))
-            watched = WatchedTurn(
-                max(time.time_ns(), self._last_turn.value.number + 1),
-                self._snapshots,
-                self._tasks.spawn,
-                is_shared=lambda: self._is_shared(turn.workdir),
-                report=self._note_outcome,
+        if self._settings.has_host_commands and not is_side_turn(job, turn):
+            (self._unasked.discard if job.is_awaited else self._unasked.add)(
+                real_name(turn.workdir)
             )
-            self._latest = _LatestTurn(job, watched)
-            await watched.begin(turn.workdir)
+            await self._turns.begin(job, turn.workdir)
         return turn
 
+    def see(self, job: Job, event: Event) -> None:
+        match event:
+            case FolderChanged():
+                self._turns.follow(job, event.folder)
+            case Answer(had_prompt=True):
+                self._mark_told(job)
+
     def around_question(self, job: Job) -> contextlib.AbstractAsyncContextManager[None]:
-        return self._latest.watched.waiting() if self._latest else contextlib.nullcontext()
+        return self._turns.waiting(job)
 
     async def after_turn(self, job: Job) -> None:
-        if self._latest:
-            await self._latest.watched.end()
+        await self._turns.end(job)
 
-    async def _end_late(self, number: int) -> None:
-        self._note_outcome(await self._snapshots.take(number, lambda h: h.end_late(number)))
-
-    def _note_outcome(self, outcome: LastTurn) -> None:
-        if outcome != self._last_turn.value:
-            self._last_turn.set(outcome)
-
-    def _prune_daily(self) -> None:
-        if self._last_turn.value.number:
-            self._tasks.spawn(self._snapshots.prune())
-        self._tasks.later(_DAY, self._prune_daily)
-
-    def _tell_again(self, folder: bytes) -> None:
-        if lines := [line for where, line in self._untold.value if where == folder]:
-            with (store := self._store).transaction():
-                store.mark_told(lines)
-                for line in lines:
-                    store.tell_next_turn(line)
-                self._untold.set([each for each in self._untold.value if each[0] != folder])
+    def _mark_told(self, job: Job) -> None:
+        """A side question and a scheduled run have sessions that the owner does not go on with."""
+        stay = self._turns.stays.get(job.id)
+        if self._untold.value and (not job.place.thread or (stay and job.is_awaited)):
+            folder = next(iter(stay.watched)) if stay else real_name(job.place.workdir)
+            self._untold.set([each for each in self._untold.value if each[0] != folder])
 
     async def _diff(self, reply: Reply) -> None:
-        job = self._latest.job if self._latest else None
-        is_running = job is not None and job.is_active
+        await self._turns.catch_up(folder := real_name(reply.place.workdir))
+        is_running = self._turns.is_running_in(folder)
         # The owner may not even know of a task's turn, and means their own.
-        may_look_back = job is not None and not job.is_awaited
+        may_look_back = folder in self._unasked
 
         def show(history: History) -> Diff | None:
-            if (last := self._last_turn.value).failure:
+            if (last := self._turns.last_in(folder)).failure:
                 return None
-            return show_diff(history, last.number, reply.phrases, may_look_back=may_look_back)
+            return show_diff(
+                history, folder, last.number, reply.phrases, may_look_back=may_look_back
+            )
 
-        diff, number = await self._use(reply, show), self._last_turn.value.number
+        diff, number = await self._use(reply, show), self._turns.last_in(folder).number
         if not diff:
             why = "no_snapshot.expired" if number else "diff.no_turn"
-            reply.say(self._failure(reply) or reply.phrases.say(why))
+            reply.say(self._failure(reply, folder) or reply.phrases.say(why))
             return
         if is_running:
             heading = "diff.so_far" if diff.has_changes else "diff.nothing_yet"
-        elif diff.turn.number != number:
+        elif number and diff.turn.number != number:
             heading = "diff.earlier"
         else:
             heading = "diff.heading" if diff.has_changes else "diff.nothing"
@@ -149,20 +124,32 @@ class Undo(Feature):
             reply.say([await self._uploads.fragment("turn.diff", diff.attachment)])
 
     async def _undo(self, reply: Reply) -> None:
-        offer = await self._use(
-            reply, lambda history: make_offer(history, reply.phrases, is_undo=True)
-        )
-        if (failure := self._failure(reply)) or not offer:
+        if not await self._is_free(reply, folder := real_name(reply.place.workdir)):
+            return
+        offer = await self._use(reply, lambda h: make_offer(h, folder, reply.phrases, is_undo=True))
+        if (failure := self._failure(reply, folder)) or not offer:
             reply.say(failure or reply.phrases.say("undo.nothing"))
         while offer:
             offer = await self._ask(reply, offer)
 
     async def _redo(self, reply: Reply) -> None:
-        if offer := await self._use(reply, lambda h: make_offer(h, reply.phrases, is_undo=False)):
+        if not await self._is_free(reply, folder := real_name(reply.place.workdir)):
+            return
+        offer = await self._use(
+            reply, lambda h: make_offer(h, folder, reply.phrases, is_undo=False)
+        )
+        if offer:
             await self._ask(reply, offer)
         else:
             reply.say(reply.phrases.say("redo.nothing"))
-        self._offers_redo.set(await self._use(reply, lambda history: history.to_redo() is not None))
+        self._offers_redo.set(await self._use(reply, lambda h: h.to_redo(None) is not None))
+
+    async def _is_free(self, reply: Reply, folder: bytes) -> bool:
+        """Queue order keeps only the thread's own turns away. If not, the owner is told."""
+        await self._turns.catch_up(folder)
+        if is_busy := self._turns.is_running_in(folder):
+            reply.say(reply.phrases.say("undo.busy", folder=_shown(folder)))
+        return not is_busy
 
     async def _ask(self, reply: Reply, offer: Offer) -> Offer | None:
         """Returns the next offer, if this one leaves files that need a question of their own."""
@@ -183,9 +170,10 @@ class Undo(Feature):
             if answer is False:
                 reply.say(phrases.say("undo.denied"))
             return None
+        if not await self._is_free(reply, offer.turn.folder):
+            return None
         # These come first, since they are also needed if the bridge is killed halfway.
         self._offers_redo.set(True)
-        self._store.tell_next_turn(offer.for_model)
         self._untold.set(
             [*self._untold.value[-_UNTOLD_KEPT:], (offer.turn.folder, offer.for_model)]
         )
@@ -201,13 +189,17 @@ class Undo(Feature):
 
     def _heading(self, reply: Reply, key: str, turn: TurnLabel) -> str:
         say, when = reply.phrases.say, reply.line.when(turn.began)
-        heading = say(key, folder=show_folder(Path(os.fsdecode(turn.folder))), when=when)
+        heading = say(key, folder=_shown(turn.folder), when=when)
         return f"{heading}\n{say('diff.late')}" if turn.is_late else heading
 
-    def _failure(self, reply: Reply) -> str:
+    def _failure(self, reply: Reply, folder: bytes) -> str:
         """Why the last turn has no snapshot, if it has none."""
-        say, last = reply.phrases.say, self._last_turn.value
+        say, last = reply.phrases.say, self._turns.last_in(folder)
         if not last.failure:
             return ""
         why = say(f"no_snapshot.{last.failure}", detail=code_span(last.detail, 400))
         return f"{say('no_snapshot.heading')} {why}"
+
+
+def _shown(folder: bytes) -> str:
+    return show_folder(Path(os.fsdecode(folder)))

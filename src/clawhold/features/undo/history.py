@@ -29,11 +29,14 @@ class History:
         self._folders = folder / "folders"
         self._private = [folder, *private]
 
-    def begin(self, number: int, workdir: Path, is_shared: bool = False) -> None:
-        folder = os.fsencode(workdir.resolve())
+    def begin(self, number: int, workdir: Path, is_shared: bool = False, since_ns: int = 0) -> None:
+        """`since_ns` is when the turn came into the folder, if it did not wait for this."""
+        folder = real_name(workdir)
         last = _load(self._snapshot_file(folder), Snapshot) or Snapshot()
         snapshot = self._scan(folder, last, ends_turn=False)
-        self._drop_last_if_useless()
+        if since_ns:
+            _forget_newer(snapshot, folder, since_ns)
+        self._drop_last_if_useless(folder)
         self._save_snapshot(folder, snapshot)
         self.save(Record(number, folder, time.time(), is_shared=is_shared))
 
@@ -83,15 +86,16 @@ class History:
     def record(self, number: int) -> Record | None:
         return _load(self._record_file(number), Record)
 
-    def records(self) -> Iterator[Record]:
-        """The newest first."""
-        return filter(None, map(self.record, self._numbers()))
+    def records(self, folder: bytes | None) -> Iterator[Record]:
+        """Those of one folder or of all, the newest first."""
+        records = filter(None, map(self.record, self._numbers()))
+        return (record for record in records if folder in (record.folder, None))
 
-    def to_undo(self) -> Record | None:
-        return next((record for record in self._usable() if record.can_undo), None)
+    def to_undo(self, folder: bytes) -> Record | None:
+        return next((record for record in self._usable(folder) if record.can_undo), None)
 
-    def to_redo(self) -> Record | None:
-        undone = (record for record in self._usable() if record.can_redo)
+    def to_redo(self, folder: bytes | None) -> Record | None:
+        undone = (record for record in self._usable(folder) if record.can_redo)
         return max(undone, key=lambda record: record.undone_at, default=None)
 
     def save(self, record: Record) -> None:
@@ -114,9 +118,9 @@ class History:
                 needed |= blobs
         self.objects.keep_only(needed)
 
-    def _usable(self) -> Iterator[Record]:
+    def _usable(self, folder: bytes | None) -> Iterator[Record]:
         """Those that changed something in a folder that is still there."""
-        for record in self.records():
+        for record in self.records(folder):
             is_there = Path(os.fsdecode(record.folder)).is_dir()
             if is_there and not (record.is_open or record.is_empty):
                 yield record
@@ -135,9 +139,9 @@ class History:
         else:
             write_whole(file, packed)
 
-    def _drop_last_if_useless(self) -> None:
+    def _drop_last_if_useless(self, folder: bytes) -> None:
         """Its turn changed nothing, or got no last snapshot."""
-        if (last := next(self.records(), None)) and (last.is_open or last.is_empty):
+        if (last := next(self.records(folder), None)) and (last.is_open or last.is_empty):
             self._record_file(last.number).unlink()
 
     def _scan(self, folder: bytes, last: Snapshot, *, ends_turn: bool) -> Snapshot:
@@ -152,6 +156,20 @@ class History:
 
     def _snapshot_file(self, folder: bytes) -> Path:
         return self._folders / f"{hashlib.sha256(folder).hexdigest()[:32]}.snapshot"
+
+
+def real_name(folder: Path | str) -> bytes:
+    """The name under which a folder's turns are kept."""
+    return os.fsencode(os.path.realpath(folder))
+
+
+def _forget_newer(snapshot: Snapshot, folder: bytes, moment_ns: int) -> None:
+    """The copy of a file that was written since then may hold the turn's own work."""
+    for path in [path for path, entry in snapshot.entries.items() if not entry.is_folder]:
+        with contextlib.suppress(OSError):
+            if os.lstat(folder + b"/" + path).st_ctime_ns > moment_ns:
+                del snapshot.entries[path]
+                snapshot.unseen.add(path)
 
 
 def _load(file: Path, kind: type[T]) -> T | None:

@@ -1,6 +1,7 @@
 """What the commands show and do. All of it runs in a child, and hands back little but text."""
 
 import json
+import os
 import pickle
 import time
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from clawhold.features.undo.limits import SnapshotError
 from clawhold.features.undo.patch import make_patch
 from clawhold.features.undo.record import Record, Why
 from clawhold.features.undo.restore import Plan, Restorer
-from clawhold.features.undo.snapshot import Change, is_within, parents
+from clawhold.features.undo.snapshot import Change, is_within, parents, without
 from clawhold.protocol.masking import MASK, masked
 from clawhold.protocol.outgoing import code_block
 
@@ -55,21 +56,21 @@ class Offer(NamedTuple):
 
 
 def show_diff(
-    history: History, number: int, phrases: Phrasebook, *, may_look_back: bool
+    history: History, folder: bytes, number: int, phrases: Phrasebook, *, may_look_back: bool
 ) -> Diff | None:
-    if not (record := history.record(number)):
+    """Without a number, the folder's newest turn is shown."""
+    if not (record := history.record(number) if number else next(history.records(folder), None)):
         return None
     if record.is_open:
         history.compare(record)
     elif may_look_back and not record.changes:
-        earlier = history.to_undo()
+        earlier = history.to_undo(folder)
         record = earlier if earlier and earlier.changes else record
     lists = wording.Lists(phrases)
-    if not record.changes:
-        lists.add_paths("undo.lost", sorted(record.lost))
-        return Diff(_label(record), False, lists.parts)
     patch = make_patch(history.objects.folder, record.changes)
-    lists.add_changes(record.changes, patch)
+    if record.changes:
+        lists.add_changes(record.changes, patch)
+    lists.add_paths("undo.made", sorted(record.made))
     lists.add_paths("undo.lost", sorted(record.lost))
     parts = lists.parts
     if record.can_redo:
@@ -82,12 +83,16 @@ def show_diff(
         parts.append(phrases.say("approval.masked", mask=MASK))
     if patch.is_cut:
         parts.append(phrases.say("diff.cut"))
-    return Diff(_label(record), True, parts, b"" if is_short else text)
+    return Diff(
+        _label(record), bool(record.changes or record.made), parts, b"" if is_short else text
+    )
 
 
-def make_offer(history: History, phrases: Phrasebook, *, is_undo: bool) -> Offer | None:
+def make_offer(
+    history: History, folder: bytes, phrases: Phrasebook, *, is_undo: bool
+) -> Offer | None:
     """A turn of which nothing can be done is closed, so that the command goes on to the next."""
-    if not (record := history.to_undo() if is_undo else history.to_redo()):
+    if not (record := history.to_undo(folder) if is_undo else history.to_redo(folder)):
         return None
     offer = _offer(history, record, phrases, is_undo=is_undo, with_doubtful=not is_undo)
     if not offer.plan and record.doubtful:
@@ -141,15 +146,16 @@ def _offer(
     kept |= by_git
     apart = set() if with_doubtful else record.doubtful - kept.keys()
     restorer = Restorer(record.folder, history.objects)
-    plan = restorer.plan(_without(changes, apart | kept.keys()))
+    plan = restorer.plan(without(changes, apart | kept.keys()))
     if is_undo and (stuck := _last_copies(plan, changes, kept.keys() | plan.left.keys())):
         kept |= dict.fromkeys(stuck, Why.MOVED)
-        plan = restorer.plan(_without(changes, apart | kept.keys()))
+        plan = restorer.plan(without(changes, apart | kept.keys()))
     plan.left |= kept
     lists = wording.Lists(phrases)
     lists.add_steps(plan)
     lists.add_paths("undo.set_apart", [change.path for change in changes if change.path in apart])
     lists.add_left(plan)
+    lists.add_paths("undo.made", sorted(record.made) if is_undo else [])
     lists.add_paths("undo.lost", sorted(record.lost) if is_undo else [])
     if record.has_moved_head or has_moved_since:
         lists.parts.append(phrases.say("undo.head_moved"))
@@ -162,19 +168,14 @@ def _offer(
 
 
 def _moved_since(record: Record, changes: list[Change]) -> tuple[dict[bytes, Why], bool]:
-    """The paths that git has moved since the turn, and whether HEAD has moved at all."""
+    """The paths that git has moved or taken over since the turn, and whether HEAD has moved."""
     now = read_heads(record.folder, list(record.heads))
     places = moved_by_git(record.folder, record.heads, now) | switched(record.heads, now)
     moved = {change.path: Why.GIT for change in changes if is_within(change.path, places)}
+    folders = {parent for change in changes for parent in parents(change.path)} - now.keys()
+    made = {path for path in folders if os.path.lexists(b"%b/%b/.git" % (record.folder, path))}
+    moved |= {change.path: Why.REPOSITORY for change in changes if is_within(change.path, made)}
     return moved, has_moved(record.heads, now)
-
-
-def _without(changes: list[Change], paths: set[bytes]) -> list[Change]:
-    """A folder that came or went only with those paths is left out with them."""
-    rest = [change for change in changes if change.path not in paths]
-    needless = {parent for path in paths for parent in parents(path)}
-    needless -= {parent for c in rest if c.path not in needless for parent in parents(c.path)}
-    return [change for change in rest if not (change.is_folder and change.path in needless)]
 
 
 def _last_copies(plan: Plan, changes: list[Change], left: set[bytes]) -> list[bytes]:

@@ -18,6 +18,7 @@ from clawhold.features.undo.snapshot import (
     changes_between,
     is_within,
     parents,
+    without,
 )
 
 SIGN_OF_LIFE_EVERY = 1
@@ -33,6 +34,7 @@ class Why(enum.StrEnum):
     WAITING = "while_waiting"
     MOVED = "moved"
     GIT = "by_git"
+    REPOSITORY = "in_repository"
 
 
 class Record(Struct):
@@ -57,6 +59,8 @@ class Record(Struct):
     """These may be another's work, so they get a question of their own."""
     lost: set[bytes] = set()
     """These are gone, and had no copy."""
+    made: set[bytes] = set()
+    """The repositories and worktrees that the turn made. Their new files are not in `changes`."""
     heads: dict[bytes, Head] = {}
     has_moved_head: bool = False
     can_undo: bool = True
@@ -70,7 +74,8 @@ class Record(Struct):
 
     @property
     def is_empty(self) -> bool:
-        return not (self.changes or self.later or self.kept or any(map(is_repository, self.lost)))
+        has_lost_repository = any(map(is_repository, self.lost))
+        return not (self.changes or self.later or self.kept or self.made or has_lost_repository)
 
     def add_stretch(
         self, before: Snapshot, after: Snapshot, since_ns: int, alone_until: float | None
@@ -91,15 +96,19 @@ class Record(Struct):
                 del self.kept[change.path]
         kept = earlier.keys() & self.kept
         moves = find_moves(self.folder, before, after, changes, since_ns=since_ns, kept=kept)
-        self.lost |= moves.lost - kept
+        self.lost |= moves.lost - kept - {path + b"/.git" for path in self.made}
         if alone_until is not None:
             self.doubtful.update(self._changed_after(changes, alone_until))
         for change in changes:
             first = earlier.get(change.path, change)
             earlier[change.path] = Change(change.path, first.old, change.new)
         self.changes = [c for _, c in sorted(earlier.items()) if not are_same(c.old, c.new)]
-        # A repository where there was no folder is a clone or a new worktree.
-        by_git |= {p for p in after.heads if p and p not in before.entries}
+        new = {p for p in after.repositories - before.repositories if not before.did_not_see(p)}
+        self.made = (self.made | new) & after.repositories
+        theirs = {c.path for c in self.changes if not c.old and is_within(c.path, self.made)}
+        self.changes = without(self.changes, theirs)
+        self.kept = {path: why for path, why in self.kept.items() if path not in theirs}
+        self._keep(self.changes, self.made, Why.REPOSITORY)
         self._keep(self.changes, moves.ends, Why.MOVED)
         self._keep(self.changes, by_git - moves.ends, Why.GIT)
 

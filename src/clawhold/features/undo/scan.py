@@ -4,6 +4,7 @@ import contextlib
 import os
 import time
 from collections.abc import Collection, Iterator
+from pathlib import Path
 from stat import S_ISDIR
 
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from clawhold.features.undo.heads import read_heads
 from clawhold.features.undo.limits import SnapshotError
 from clawhold.features.undo.objects import Objects
 from clawhold.features.undo.snapshot import Entry, Snapshot, read_entry, stamp_of
+from clawhold.hosts.repository import Repository
 
 _COARSEST_CLOCK = 2
 """Seconds. Some file systems give all changes within this time the same timestamp."""
@@ -22,7 +24,7 @@ _Listing = dict[bytes, os.stat_result]
 
 
 class Scan:
-    """One walk through a folder, which follows no link and enters no `.git`."""
+    """One walk through a folder, which follows no link and enters no `.git` or linked worktree."""
 
     def __init__(self, root: bytes, last: Snapshot, private: Collection[bytes]) -> None:
         self._root = os.path.join(root, b"")  # noqa: PTH118
@@ -68,7 +70,14 @@ class Scan:
         entries, ignored, last = self._snapshot.entries, self._ignored, self._last
         prefix = folder + b"/" if folder else b""
         folders = []
-        for name, status in self._list(folder).items():
+        listing = self._list(folder)
+        if folder and b".git" in listing and folder not in followed and self._is_worktree(folder):
+            # It has turns of its own, which may be running now.
+            del entries[folder]
+            self._snapshot.unseen.add(folder)
+            self._snapshot.skipped[prefix + b".git"] = listing[b".git"].st_ino
+            return []
+        for name, status in listing.items():
             path = prefix + name
             if name == b".git":
                 self._snapshot.skipped[path] = status.st_ino
@@ -89,6 +98,10 @@ class Scan:
                 else:
                     self._unread.append((path, status))
         return folders
+
+    def _is_worktree(self, folder: bytes) -> bool:
+        repository = Repository.around(Path(os.fsdecode(self._root + folder)))
+        return repository is not None and repository.main_root != repository.root
 
     def _list_ahead(self) -> Iterator[None]:
         """While git looks for what is ignored, begin with the folders that were not last time."""

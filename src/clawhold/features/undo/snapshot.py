@@ -45,6 +45,11 @@ class Snapshot(Struct):
     """The inode of each ignored path, and of each `.git`."""
     heads: dict[bytes, Head] = {}
 
+    @property
+    def repositories(self) -> set[bytes]:
+        """The nested ones, and the linked worktrees."""
+        return {path.removesuffix(b"/.git") for path in self.skipped if path.endswith(b"/.git")}
+
     def did_not_see(self, path: bytes) -> bool:
         return path not in self.entries and not self.unseen.isdisjoint([path, *parents(path)])
 
@@ -104,6 +109,14 @@ def changes_between(before: Snapshot, after: Snapshot) -> list[Change]:
         new = _UNKNOWN if after.did_not_see(path) else new
         changes.append(Change(path, old, new))
     return sorted(changes, key=lambda change: change.path)
+
+
+def without(changes: list[Change], paths: set[bytes]) -> list[Change]:
+    """A folder that came or went only with those paths is left out with them."""
+    rest = [change for change in changes if change.path not in paths]
+    needless = {parent for path in paths for parent in parents(path)}
+    needless -= {parent for c in rest if c.path not in needless for parent in parents(c.path)}
+    return [change for change in rest if not (change.is_folder and change.path in needless)]
 
 
 def stamp_of(status: os.stat_result) -> int:

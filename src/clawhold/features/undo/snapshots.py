@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from clawhold.errors import ClawholdError
 from clawhold.features.undo.child import in_child
@@ -25,12 +26,14 @@ _PRUNE_AFTER_TURNS = 20
 
 
 class LastTurn(Struct, frozen=True):
-    """This is kept in the agent's database, as the snapshots' folder may be what failed."""
+    """A folder's. It is in the agent's database, as the snapshots' folder may be what failed."""
 
     number: int = 0
     failure: str = ""
     """Why it has no snapshot: the name of a phrase in `no_snapshot`."""
     detail: str = ""
+    folder: bytes = b""
+    has_ended: bool = False
 
 
 class Snapshots:
@@ -81,7 +84,7 @@ class Snapshots:
 
 
 class WatchedTurn:
-    """The snapshots of one turn: before it, around each wait for the owner, and after it."""
+    """One turn's snapshots of one folder: before, around each wait for the owner, and after."""
 
     def __init__(
         self,
@@ -92,37 +95,57 @@ class WatchedTurn:
         is_shared: Callable[[], bool],
         report: Callable[[LastTurn], None],
     ) -> None:
-        """`is_shared` says whether background work may be writing in the turn's folder now."""
-        self._number = number
+        """`is_shared` says whether something else may be writing in the turn's folder now."""
+        self.number = number
+        self.is_ending = False
         self._snapshots = snapshots
         self._spawn = spawn
         self._is_shared = is_shared
         self._report = report
         self._watching: asyncio.Task[None] | None = None
         """Set for as long as all of the turn's snapshots have been taken."""
-        self._last_wait: asyncio.Task[None] | None = None
+        self._last_step: asyncio.Task[None] | None = None
+        """Each step waits for the one before it."""
+        self._beginning: asyncio.Task[None] | None = None
+        self._wait_has_ended = asyncio.Event()
         self._last_seen_alone = 0.0
         self._alone_until: float | None = None
 
-    async def begin(self, workdir: Path) -> None:
-        is_shared = self._look_for_others()
-        if await self._take(lambda history: history.begin(self._number, workdir, is_shared)):
+    async def begin(self, workdir: Path, since_ns: int = 0) -> None:
+        is_shared = self.look_for_others()
+        if await self._take(lambda h: h.begin(self.number, workdir, is_shared, since_ns)):
             self._watching = self._spawn(self._watch())
+
+    def begin_late(self, workdir: Path, after: Sequence["WatchedTurn"]) -> None:
+        """For a turn that is at work there already. `after` are those that must end first."""
+        since_ns = time.time_ns()
+
+        async def begin() -> None:
+            for other in after:
+                await other.end()
+            await self.begin(workdir, since_ns)
+
+        self._beginning = self._add_step(begin)
+
+    async def caught_up(self) -> None:
+        """Wait for a late beginning."""
+        if self._beginning:
+            await asyncio.shield(self._beginning)
 
     @contextlib.asynccontextmanager
     async def waiting(self) -> AsyncIterator[None]:
         """A stop neither waits for these snapshots nor cuts them short."""
         has_paused, has_ended = asyncio.Event(), asyncio.Event()
 
-        async def snapshot_both_ends(earlier: asyncio.Task[None] | None) -> None:
-            if earlier:
-                await earlier
+        async def snapshot_both_ends() -> None:
             await self._end_stretch(then_waits=True)
             has_paused.set()
-            await has_ended.wait()
-            await self._end_stretch()
+            if self._watching:
+                await has_ended.wait()
+                await self._end_stretch()
 
-        self._last_wait = this_wait = self._spawn(snapshot_both_ends(self._last_wait))
+        self._wait_has_ended = has_ended
+        this_wait = self._add_step(snapshot_both_ends)
         try:
             await has_paused.wait()
             yield
@@ -131,47 +154,62 @@ class WatchedTurn:
         await asyncio.shield(this_wait)
 
     async def end(self) -> None:
-        if self._last_wait:
-            await self._last_wait
-        if self._watching:
-            await self._end_stretch(is_last=True)
-            self._stop_watching()
-            await self._snapshots.count_turn()
+        """The next turn in the folder calls this too, so it does not wait for the owner."""
+
+        async def take_last_snapshot() -> None:
+            if self._watching:
+                await self._end_stretch(is_last=True)
+                self._stop_watching()
+                await self._snapshots.count_turn()
+
+        self.is_ending = True
+        self._wait_has_ended.set()
+        await asyncio.shield(self._add_step(take_last_snapshot))
+
+    def _add_step(self, step: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
+        async def in_order(earlier: asyncio.Task[None] | None) -> None:
+            if earlier:
+                await earlier
+            await step()
+
+        self._last_step = self._spawn(in_order(self._last_step))
+        return self._last_step
 
     async def _end_stretch(self, *, then_waits: bool = False, is_last: bool = False) -> None:
         if not self._watching:
             return
-        is_shared = self._look_for_others()
+        is_shared = self.look_for_others()
         alone_until, self._alone_until = self._alone_until, 0 if is_shared else None
 
         def snapshot(history: History) -> None:
             history.end_stretch(
-                self._number,
+                self.number,
                 alone_until,
                 then_waits=then_waits,
                 is_last=is_last,
                 is_shared=is_shared,
             )
 
-        if not await self._take(snapshot):
+        if not await self._take(snapshot, is_last=is_last):
             self._stop_watching()
 
-    async def _take(self, snapshot: Callable[[History], None]) -> bool:
-        self._report(outcome := await self._snapshots.take(self._number, snapshot))
+    async def _take(self, snapshot: Callable[[History], None], *, is_last: bool = False) -> bool:
+        outcome = await self._snapshots.take(self.number, snapshot)
+        self._report(replace(outcome, has_ended=is_last))
         return not outcome.failure
 
     async def _watch(self) -> None:
         while True:
             await asyncio.sleep(SIGN_OF_LIFE_EVERY)
-            self._look_for_others()
-            await self._snapshots.note_alive(self._number)
+            self.look_for_others()
+            await self._snapshots.note_alive(self.number)
 
     def _stop_watching(self) -> None:
         if self._watching:
             self._watching.cancel()
         self._watching = None
 
-    def _look_for_others(self) -> bool:
+    def look_for_others(self) -> bool:
         if not (is_shared := self._is_shared()):
             self._last_seen_alone = time.time()
         elif self._alone_until is None:

@@ -7,8 +7,6 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
 
-from msgspec import structs
-
 from clawhold.bridge.plugin import (
     Feature,
     Job,
@@ -21,22 +19,22 @@ from clawhold.bridge.plugin import (
     show_folder,
     show_in_brief,
 )
-from clawhold.features.unseen.files import Approved, Baseline, Stamps
+from clawhold.features.side_turns import is_side_turn
+from clawhold.features.unseen.files import Baseline, Stamps, move_away
+from clawhold.features.unseen.watch import Watch
 from clawhold.hosts.asking import Action, Choice, Decision, Owner
-from clawhold.hosts.host import Event, ToolEnded, Turn
+from clawhold.hosts.host import Event, FolderChanged, ToolEnded, Turn
 from clawhold.hosts.policy import real_path
 from clawhold.store.store import Store
 
-_CLOCK_TICK = 10_000_000
-"""Nanoseconds by which a file's time can lag behind the clock."""
 _NOT_DECIDED = Decision(False, "The turn ended before the owner had seen its new files.")
 
 
 class UnseenFiles(Feature):
     """Asks before anything leaves the sandbox, and as the turn ends.
 
-    The baseline stays stored until that is settled, so after a crash, or if the owner does not
-    answer, the question comes again before the next turn starts.
+    A folder's baseline stays stored until that is settled, so after a crash, or if the owner does
+    not answer, the question comes again before the next turn there.
     """
 
     def __init__(
@@ -54,99 +52,122 @@ class UnseenFiles(Feature):
         self._tasks = tasks
         self._options = options
         self._kept_in = kept_in
-        self._baseline = store.optional_fact("unseen_files", Baseline)
-        self._approved: list[Approved] = []
-        self._running: list[Approved] = []
-        self._one_at_a_time = asyncio.Lock()
-        self._asking: asyncio.Task[None] | None = None
+        self._notes = notes_folder(options.workdir)
+        self._baselines = store.fact("unseen_files_by_folder", list[Baseline], [])
+        self._only_baseline = store.optional_fact("unseen_files", Baseline)
+        """Earlier versions kept one for all folders."""
+        self._watches: dict[Path, Watch] = {}
+        self._guarded: dict[str, list[asyncio.Task[None]]] = {}
+        """The jobs under `edits`, each with the baselines that it did not wait for."""
+        self._side_turns: set[str] = set()
 
     def start(self) -> None:
-        self._ask_between_turns()
+        if baseline := self._only_baseline.value:
+            self._watch(baseline.folder).start_from(baseline)
+            self._only_baseline.set(None)
+        for baseline in self._baselines.value:
+            self._ask_between_turns(self._watch(baseline.folder))
 
     async def before_turn(self, job: Job, turn: Turn) -> Turn:
-        if self._asking:
-            self._asking.cancel()
-        if self._baseline.value:
-            await self._settle(job, turn.owner)
-            self._baseline.set(None)
-        if turn.permissions != "edits" or not turn.tools:
+        if is_side_turn(job, turn):
+            self._side_turns.add(job.id)
             return turn
-        self._approved.clear()
-        self._baseline.set(await asyncio.to_thread(Baseline.take, turn.policy))
+        (watch := self._watch(real_path(turn.workdir))).enter(job.id)
+        await self._settle(watch, job, turn.owner)
+        if turn.permissions != "edits" or not turn.tools:
+            if self._guarded.keys().isdisjoint(watch.jobs):
+                watch.start_from(None)
+            return turn
+        watch.start_from(await asyncio.to_thread(Baseline.take, turn.policy))
+        self._guarded[job.id] = []
         guarded = _GuardedOwner(turn.owner, lambda action: self._let_out(job, turn.owner, action))
         return replace(turn, owner=guarded)
 
     def see(self, job: Job, event: Event) -> None:
-        if isinstance(event, ToolEnded):
-            self._approved += (each._replace(ended=time.time_ns()) for each in self._running)
-            self._running.clear()
+        match event:
+            case ToolEnded():
+                for watch in self._watches_of(job):
+                    watch.end_approved(job.id)
+            case FolderChanged() if job.id in self._guarded:
+                (watch := self._watch(real_path(event.folder))).enter(job.id)
+                self._guarded[job.id].append(self._tasks.spawn(self._join(watch, time.time_ns())))
 
     async def after_turn(self, job: Job) -> None:
-        self._running.clear()
-        if await self._unseen():
-            self._ask_between_turns()
-        elif self._baseline.value:
-            self._baseline.set(None)
+        self._side_turns.discard(job.id)
+        await self._catch_up(job)
+        self._guarded.pop(job.id, None)
+        for watch in self._watches_of(job):
+            watch.leave(job.id)
+            if await watch.unseen():
+                self._ask_between_turns(watch)
+            else:
+                self._close(watch)
+
+    def _watch(self, folder: Path) -> Watch:
+        return self._watches.setdefault(folder, Watch(folder, self._baselines, self._notes))
+
+    def _watches_of(self, job: Job) -> list[Watch]:
+        return [watch for watch in self._watches.values() if job.id in watch.jobs]
+
+    def _close(self, watch: Watch) -> None:
+        """Nothing is unseen, but another turn may have come since that was looked at."""
+        if not watch.jobs and self._watches.get(watch.folder) is watch:
+            self._watches.pop(watch.folder).start_from(None)
+
+    async def _join(self, watch: Watch, moment_ns: int) -> None:
+        baseline = await asyncio.to_thread(Baseline.as_it_was, watch.folder, self._notes, moment_ns)
+        if not watch.baseline:
+            watch.start_from(baseline)
+
+    async def _catch_up(self, job: Job) -> None:
+        for joining in self._guarded.get(job.id, ()):
+            await asyncio.shield(joining)
 
     async def _let_out(self, job: Job, owner: Owner, action: Action) -> bool:
         """Called after the owner's yes, since the sandbox may go on writing while they think."""
-        if action.kind in ("run", "use"):
-            await self._settle(job, owner)
-        if action.kind in ("run", "use") or action.paths:
-            paths = [real_path(path) for path in action.paths]
-            self._running.append(Approved(time.time_ns() - _CLOCK_TICK, 0, paths))
+        await self._catch_up(job)
+        runs = action.kind in ("run", "use")
+        for watch in self._watches_of(job) if runs else ():
+            await self._settle(watch, job, owner)
+        for watch in self._watches_of(job) if runs or action.paths else ():
+            watch.begin_approved(job.id, [real_path(path) for path in action.paths])
         return job.is_active
 
-    async def _settle(self, job: Job, owner: Owner) -> None:
-        async with self._one_at_a_time:
-            while files := await self._unseen():
-                decision = await owner.ask(await self._question(files))
+    async def _settle(self, watch: Watch, job: Job, owner: Owner) -> None:
+        async with watch.one_at_a_time:
+            while files := await watch.unseen():
+                decision = await owner.ask(await watch.question(files))
                 if not job.is_active:
                     raise asyncio.CancelledError
-                await self._follow(files, keeps=decision.is_granted)
+                await self._follow(watch, files, keeps=decision.is_granted)
 
-    def _ask_between_turns(self) -> None:
+    def _ask_between_turns(self, watch: Watch) -> None:
         async def ask() -> None:
-            if not (files := await self._unseen()):
-                return
-            reply = Reply(self._questions, self._options.question_timeout, self._threads.main.place)
-            question = await self._question(files)
-            shown = await asyncio.to_thread(show_in_brief, question, reply.phrases)
-            if (keeps := await reply.confirm(shown)) is not None:
-                await asyncio.shield(self._follow(files, keeps=keeps))
+            if files := await watch.unseen():
+                place = self._threads.place_for(str(watch.folder))
+                reply = Reply(self._questions, self._options.question_timeout, place)
+                question = await watch.question(files)
+                shown = await asyncio.to_thread(show_in_brief, question, reply.phrases)
+                if (keeps := await reply.confirm(shown)) is None:
+                    return
+                await asyncio.shield(self._follow(watch, files, keeps=keeps))
                 if keeps:
                     reply.say(reply.phrases.say("unseen.kept"))
-                if not await self._unseen():
-                    self._baseline.set(None)
+            if not await watch.unseen():
+                self._close(watch)
 
         # A turn that waits asks for itself.
-        if self._baseline.value and not self._threads.main.queue.current:
-            self._asking = self._tasks.spawn(ask())
+        jobs = filter(None, (thread.queue.current for thread in self._threads))
+        folders = (job.place.workdir for job in jobs if job.id not in self._side_turns)
+        if not watch.jobs and watch.folder not in map(real_path, map(Path, folders)):
+            watch.asking = self._tasks.spawn(ask())
 
-    async def _unseen(self) -> Stamps:
-        if not (baseline := self._baseline.value):
-            return {}
-        notes = notes_folder(self._options.workdir)
-        files = await asyncio.to_thread(baseline.unseen, notes)
-        return {
-            file: stamp
-            for file, stamp in files.items()
-            if not any(each.explains(file, stamp) for each in self._approved)
-        }
-
-    async def _question(self, files: Stamps) -> Action:
-        baseline = self._baseline.value
-        assert baseline
-        return Action("keep", await asyncio.to_thread(baseline.show, files), folder=baseline.folder)
-
-    async def _follow(self, files: Stamps, *, keeps: bool) -> None:
-        baseline = self._baseline.value
-        assert baseline
+    async def _follow(self, watch: Watch, files: Stamps, *, keeps: bool) -> None:
         if keeps:
-            self._baseline.set(structs.replace(baseline, seen=baseline.seen | files))
+            watch.keep(files)
             return
         folder = self._kept_in / secrets.token_hex(6)
-        await asyncio.to_thread(baseline.move_away, files, folder)
+        await asyncio.to_thread(move_away, watch.folder, files, folder)
         with self._store.transaction():
             self._questions.line.tell("unseen.reverted", folder=show_folder(folder))
             self._store.tell_next_turn(

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from clawhold.hosts.later_files import find_later_files
 from clawhold.hosts.policy import Policy, is_nameable, real_path
+from clawhold.hosts.repository import Repository
 from clawhold.hosts.showing import as_diff, text_of
 
 Stamps = dict[bytes, int]
@@ -47,6 +48,12 @@ class Baseline(Struct, frozen=True):
         closed = {bytes(path): _folders_inode(path) for path in paths}
         return cls(bytes(root), closed, cls(bytes(root), closed, {}).unseen(policy.notes_folder))
 
+    @classmethod
+    def as_it_was(cls, root: Path, notes: Path, moment_ns: int) -> "Baseline":
+        """For a folder that a turn came into then. Its sandbox was told of no file there."""
+        files = cls(bytes(root), {}, {}).unseen(notes)
+        return cls(bytes(root), {}, {file: at for file, at in files.items() if at <= moment_ns})
+
     @property
     def folder(self) -> Path:
         return Path(os.fsdecode(self.root))
@@ -60,7 +67,7 @@ class Baseline(Struct, frozen=True):
         for path in (*find_later_files(self.folder), *unclosed):
             if self.closed.get(bytes(path)) == _folders_inode(path):
                 continue
-            for file in _files_in(path):
+            for file in _files_in(path, self.folder):
                 is_note = file.parent == notes and file.name.endswith((".md", ".gitignore"))
                 with contextlib.suppress(OSError):
                     # An empty file runs nothing, and both hosts' sandboxes make those.
@@ -68,20 +75,22 @@ class Baseline(Struct, frozen=True):
                         found[bytes(file)] = status.st_ctime_ns
         return dict(found.items() - self.seen.items())
 
-    def show(self, files: Stamps) -> str:
-        paths = (Path(os.fsdecode(file)) for file in sorted(files))
-        return "\n".join(_as_new(str(path.relative_to(self.folder)), path) for path in paths)
 
-    def move_away(self, files: Stamps, to: Path) -> None:
-        """They are moved, not deleted: one may be the owner's own, made at the desk meanwhile."""
-        for file in (Path(os.fsdecode(name)) for name in files):
-            if real_path(file.parent) != file.parent or not os.path.lexists(file):
-                continue
-            (kept := to / file.relative_to(self.folder)).parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(file, kept)
-            with contextlib.suppress(OSError):
-                for folder in file.relative_to(self.folder).parents[:-1]:
-                    (self.folder / folder).rmdir()
+def show(root: Path, files: Stamps) -> str:
+    paths = (Path(os.fsdecode(file)) for file in sorted(files))
+    return "\n".join(_as_new(str(path.relative_to(root)), path) for path in paths)
+
+
+def move_away(root: Path, files: Stamps, to: Path) -> None:
+    """They are moved, not deleted: one may be the owner's own, made at the desk meanwhile."""
+    for file in (Path(os.fsdecode(name)) for name in files):
+        if real_path(file.parent) != file.parent or not os.path.lexists(file):
+            continue
+        (kept := to / file.relative_to(root)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(file, kept)
+        with contextlib.suppress(OSError):
+            for folder in file.relative_to(root).parents[:-1]:
+                (root / folder).rmdir()
 
 
 def _folders_inode(path: Path) -> int:
@@ -91,7 +100,7 @@ def _folders_inode(path: Path) -> int:
         return 0
 
 
-def _files_in(path: Path) -> Iterator[Path]:
+def _files_in(path: Path, root: Path) -> Iterator[Path]:
     if path.is_symlink() or not path.is_dir():
         yield path
     elif path.name == ".git":  # Of a repository, only these can name a program.
@@ -99,10 +108,18 @@ def _files_in(path: Path) -> Iterator[Path]:
         for folder in (path, *(head.parent for head in inner_heads)):
             yield from (hook for hook in folder.glob("hooks/*") if hook.suffix != ".sample")
             yield from (folder / name for name in _GIT_SETTINGS)
-    else:
+    elif not _is_hosts_worktree(path, root):
         with contextlib.suppress(OSError):
             for inner in path.iterdir():
-                yield from _files_in(inner)
+                yield from _files_in(inner, root)
+
+
+def _is_hosts_worktree(path: Path, root: Path) -> bool:
+    """Claude Code checks those out in a hidden folder. One that a turn enters is watched itself."""
+    if path.parent.parts[-2:] != (".claude", "worktrees"):
+        return False
+    inner, outer = Repository.around(path), Repository.around(root)
+    return bool(inner and outer and inner.root == path and inner.git_folder == outer.git_folder)
 
 
 def _as_new(name: str, file: Path) -> str:
