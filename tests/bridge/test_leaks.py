@@ -96,7 +96,9 @@ async def test_a_key_is_masked_in_a_question_a_diff_and_an_error(rig, hub):
     config.write_text(config.read_text().replace("False", "True"))
     played.emit(HostError(f"The key {KEY} was refused."))
     assert "was refused" in (await hub.reply()).text
-    assert "+DEBUG = True" in await hub.ask("/diff")
+    assert "Files changed" in (await hub.reply()).text
+    for command in ("/diff", "/diff all"):
+        assert "+DEBUG = True" in await hub.ask(command)
     assert [sent.text for sent in hub.sent if KEY[8:] in sent.text] == []
 
 

@@ -61,7 +61,13 @@ class Project:
     async def finish(self, played):
         played.answer()
         assert (await self.hub.reply()).text == "done"
-        await self.rig.assert_quiet()  # The snapshot after the turn has been taken.
+        # A queued command is answered once the snapshot after the turn has been taken.
+        self.closing_line = await self.hub.ask("/help")
+        if self.closing_line.startswith("Files changed"):
+            assert (await self.hub.reply()).text.startswith("- /stop")
+        else:
+            assert self.closing_line.startswith("- /stop")
+            self.closing_line = None
         return played
 
     async def approved(self, command="/undo"):

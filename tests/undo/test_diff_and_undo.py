@@ -28,7 +28,8 @@ async def test_a_long_patch_comes_as_a_file_and_a_long_list_is_cut(project, hub)
     assert (await hub.ask("/diff")).endswith("\n- and 5 more")
     (file,) = (await hub.reply()).fragments
     assert (file["kind"], file["name"]) == ("file", "turn.diff")
-    assert file["size"] > 25 * 100
+    (patch,) = hub.media.values()
+    assert patch.count(b"\n+10\n") == 25
 
 
 async def test_diff_follows_a_running_turn_and_a_stopped_one_can_be_undone(project, rig, hub):
@@ -155,6 +156,7 @@ async def test_diff_looks_past_a_tasks_turn_that_changed_nothing(project, rig, h
     await played.call("start_task", command="true")
     played.answer()
     await hub.reply()
+    assert (await hub.reply()).text.startswith("Files changed")
     (await rig.host.next()).answer("NO_REPLY")
     await rig.assert_quiet()
     diff = await hub.ask("/diff")

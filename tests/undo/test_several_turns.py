@@ -66,6 +66,7 @@ async def test_two_turns_at_once_are_shown_and_undone_each_in_its_folder(project
     assert "A turn is at work" in await fork.ask("/undo")
     await project.turn("true")
     await fork.end()
+    assert (await hub.reply()).text.endswith(f"1 (+2 −1) · /diff · `{project.folder.parent}/fork`")
     assert "Restore:\n- `b`\n\nIt cannot" in await fork.ask("/undo")
     await hub.ask("/approve")
     assert project.sh("cat a ../fork/b") == "main\ntwo\n"
@@ -111,6 +112,7 @@ async def test_a_turn_may_begin_before_the_last_one_there_is_cleared_up(project,
     played = await rig.begin("work")
     project.sh("echo 2 > b")
     await earlier.end()
+    assert "this turn: 1 (+1 −1)" in (await rig.hub.reply()).text
     await project.finish(played)
     assert "Restore:\n- `b`\n\nIt cannot" in (await project.approved())[0]
     assert "Restore:\n- `a`\n\nIt cannot" in (await project.approved())[0]
@@ -139,6 +141,7 @@ async def test_new_hidden_files_are_asked_about_by_folder_and_a_note_once(projec
 )
 async def test_a_repository_that_a_turn_made_is_neither_shown_nor_gutted(project, hub, make):
     await project.turn(f"echo 2 > a; {make}; echo inner > {TREE}/f")
+    assert "at least 1 (+1 −1)" in project.closing_line
     inner, diff = project.state(".claude"), await hub.ask("/diff")
     assert "Changed: 1 (+1 −1)" in diff
     assert f"left out:\n- `{TREE}`\n" in diff
@@ -159,6 +162,7 @@ async def test_a_turn_is_followed_into_a_worktree(project, rig, hub):
     await moved(project, played, TREE)
     project.sh(f"echo inner > {TREE}/b; echo at the desk > c")
     await project.finish(played)
+    assert "this turn: 3 (+3 −2)" in project.closing_line
     inner = Beside(rig, TREE)
     assert "Changed: 1 (+1 −1)\n- `b`" in await inner.ask("/diff")
     assert "may not be the turn's:\n- `c`" in (await project.approved())[0]

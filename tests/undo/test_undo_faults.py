@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import time
+import zlib
 from types import SimpleNamespace
 
 import psutil
@@ -161,7 +162,9 @@ async def test_the_bridge_itself_does_not_go_through_the_files(project, rig, han
 
 
 def objects(project):
-    return len(list(project.store.glob("objects/??/*")))
+    """The copies of files. A comparison adds trees, which go at the next pruning."""
+    contents = (zlib.decompress(file.read_bytes()) for file in project.store.glob("objects/??/*"))
+    return sum(content.startswith(b"blob") for content in contents)
 
 
 async def test_old_turns_go_with_their_copies(project, rig, hub):

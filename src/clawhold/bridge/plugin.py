@@ -141,6 +141,10 @@ class Feature:
         """Entered before a turn's question is shown, and left before the turn hears the answer."""
         return contextlib.nullcontext()
 
+    def closing_line(self, job: Job) -> str:
+        """A line to end the reply with. Called once, as the host answers."""
+        return ""
+
     def stop_work_of(self, job: Job) -> Sequence[Awaitable[int]]:
         """Begin to end what a stopped turn began. Each result counts what would not die."""
         return ()

@@ -17,6 +17,7 @@ from clawhold.bridge.plugin import (
     Uploads,
     UsagePause,
 )
+from clawhold.features.branch import Branch
 from clawhold.features.messaging import Messaging
 from clawhold.features.models import Models
 from clawhold.features.notes import ChangedNotes
@@ -32,6 +33,7 @@ from clawhold.features.tasks.feature import BackgroundTasks
 from clawhold.features.undo.feature import Undo
 from clawhold.features.undo.history import History
 from clawhold.features.undo.snapshots import Snapshots
+from clawhold.features.undo.tally import ClosingLine
 from clawhold.features.undo.turns import Turns
 from clawhold.features.unseen.feature import UnseenFiles
 from clawhold.features.usage import UsageReport
@@ -67,6 +69,8 @@ def make_features(
     turns = Turns(snapshots, store, tasks, background.works_in)
     return [
         Undo(snapshots, turns, store, settings, uploads),
+        ClosingLine(snapshots, turns, line, tasks),
+        Branch(line, threads),
         ChangedNotes(line, options.workdir),
         UnseenFiles(questions, store, threads, tasks, options, state / "attachments"),
         Messaging(line, uploads),

@@ -85,7 +85,9 @@ def _decode(
     row: bytes, origin: str, state: str, job: str | None, command: str | None, place: bytes | None
 ) -> Entry:
     item: Item = msgspec.json.decode(row, type=Message if origin == Origin.CHAT else LocalRequest)
-    return Entry(item, State(state), job, command, msgspec.json.decode(place, type=Place) if place else None)
+    return Entry(
+        item, State(state), job, command, msgspec.json.decode(place, type=Place) if place else None
+    )
 
 
 class Inbox:
@@ -103,7 +105,9 @@ class Inbox:
     def is_handled(self, message_id: str) -> bool:
         return bool(self._db.run("SELECT 1 FROM handled WHERE message_id = ?", message_id))
 
-    def add(self, item: Item, state: State, command: str | None = None, place: Place | None = None) -> None:
+    def add(
+        self, item: Item, state: State, command: str | None = None, place: Place | None = None
+    ) -> None:
         origin = item.origin if isinstance(item, LocalRequest) else Origin.CHAT
         # With its job filled in now, the row keeps its size when it starts to run. SQLite then
         # changes one page, and does not write a large message all over again.

@@ -78,7 +78,9 @@ class Store:
 
     def mark_told(self, told: Sequence[str]) -> None:
         if told:
-            self.for_next_turn.set(tuple(line for line in self.for_next_turn.value if line not in told))
+            self.for_next_turn.set(
+                tuple(line for line in self.for_next_turn.value if line not in told)
+            )
 
     def install_id(self) -> str:
         """The REST device id. It is saved before its first use, for the tokens are bound to it."""
@@ -98,11 +100,16 @@ class Store:
         """
         before = self.identity.value
         with self._db.flushed():
-            if before and (before.user_id, before.owner_id) != (identity.user_id, identity.owner_id):
+            if before and (before.user_id, before.owner_id) != (
+                identity.user_id,
+                identity.owner_id,
+            ):
                 for table in _TABLES_OF_AN_IDENTITY:
                     self._db.run(f"DELETE FROM {table}")
                 kept = ", ".join("?" * len(_FACTS_OF_THE_MACHINE))
-                self._db.run(f"DELETE FROM facts WHERE name NOT IN ({kept})", *_FACTS_OF_THE_MACHINE)
+                self._db.run(
+                    f"DELETE FROM facts WHERE name NOT IN ({kept})", *_FACTS_OF_THE_MACHINE
+                )
             # Whoever holds the account now has not said yes to anything.
             self.trusted.set(frozenset())
             self.sessions.end_approvals(identity.owner_chat)

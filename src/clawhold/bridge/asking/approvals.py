@@ -5,7 +5,15 @@ import contextlib
 from collections.abc import Callable
 
 from clawhold.bridge.asking import showing
-from clawhold.bridge.asking.answers import Answer, No, OwnWords, Picked, Yes, read_choice, read_verdict
+from clawhold.bridge.asking.answers import (
+    Answer,
+    No,
+    OwnWords,
+    Picked,
+    Yes,
+    read_choice,
+    read_verdict,
+)
 from clawhold.bridge.asking.grants import Grants
 from clawhold.bridge.asking.questions import Kind, Question, Questions
 from clawhold.bridge.sending.uploads import Uploads
@@ -144,7 +152,9 @@ class Approvals(Owner):
                 self._voice.drop_transient()
                 time = phrases.duration(self._patience)
                 self._voice.tell(phrases.say("approval.expired", time=time))
-                return Decision(False, f"The owner did not answer within {self._patience:g} seconds.")
+                return Decision(
+                    False, f"The owner did not answer within {self._patience:g} seconds."
+                )
 
 
 def _as_decision(answer: Answer | None) -> Decision:

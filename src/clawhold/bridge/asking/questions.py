@@ -150,7 +150,9 @@ class Questions:
         # What makes sense as a message of its own goes on to the model.
         is_only_answer = _is_command(answer) or (_is_bare(answer) and not quotes_another)
         if is_only_answer or (doubt in ("unclear", "several") and not is_list):
-            self._say(question if doubt != "several" else None, self.line.phrase(f"approval.{doubt}"))
+            self._say(
+                question if doubt != "several" else None, self.line.phrase(f"approval.{doubt}")
+            )
             question.has_reminded = True
         return is_only_answer
 
@@ -161,7 +163,9 @@ class Questions:
 
     def _say(self, question: Question[Any] | None, text: str) -> None:
         line, job_id = self.line, question.job_id if question else ""
-        posted = line.outbox.post(line.chat_id, text, Ordering.AT_ONCE, job_id=job_id, transient=True)
+        posted = line.outbox.post(
+            line.chat_id, text, Ordering.AT_ONCE, job_id=job_id, transient=True
+        )
         if question:
             question.reminders.update(posted.message_ids)
 

@@ -33,6 +33,7 @@ class OwnerOutcomes(Outcomes):
     ) -> None:
         super().__init__(job, settings.hosts.named(job.place.host), voice, store, line, log)
         self.model = settings.model if self.host is settings.hosts.current else ""
+        self.closing_lines: list[str] = []
         self._settings = settings
         self._pause = pause
 
@@ -54,6 +55,9 @@ class OwnerOutcomes(Outcomes):
             self._paused(error)
         else:
             self._fail(error.cause, self._describe(error, self._advice(error.cause)))
+
+    def _final_text(self, answer: str = "") -> str:
+        return "\n\n".join(filter(None, [super()._final_text(answer), *self.closing_lines]))
 
     def _report_failure(self, cause: str, summary: str) -> None:
         self.tell_owner(summary)

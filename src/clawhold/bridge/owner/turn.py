@@ -174,6 +174,7 @@ class RunningOwnerTurn(RunningTurn):
                 return
             case Answer():
                 settings.model_worked(self._owners.model)
+                self._owners.closing_lines = [each.closing_line(job) for each in self._features]
         super()._see(event, turn, prompt)
 
     def _describe_session(self, opened: SessionOpened, turn: Turn) -> None:

@@ -37,7 +37,9 @@ class HostChoice:
 
     async def forget(self, conversation: str, patience: float) -> bool:
         """False if the host failed at it or took too long. Neither may hold up a queue."""
-        return await succeeds(lambda: self.current.forget(conversation), patience, self._log, "forget")
+        return await succeeds(
+            lambda: self.current.forget(conversation), patience, self._log, "forget"
+        )
 
     async def start(self) -> None:
         name = self._chosen.value.get(self.configured.name)

@@ -1,7 +1,7 @@
 """When queued work may start."""
 
-from clawhold.bridge.queue.job import Job
 from clawhold.bridge.lookups import Latch, Refetch
+from clawhold.bridge.queue.job import Job
 from clawhold.store.inbox import Origin
 
 

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from clawhold.bridge.turn.own_files import OwnFiles, notes_folder
 from clawhold.bridge.turn.prompt import joined
-from clawhold.protocol.quoting import quoted
-from clawhold.hosts.host import Role
 from clawhold.protocol.directory import Room
 from clawhold.protocol.outgoing import SILENCE_TOKEN
+from clawhold.protocol.quoting import quoted
 from clawhold.store.facts import Profile
 
 _CONVENTIONS = """\

@@ -155,6 +155,10 @@ class BackgroundTasks(Feature):
         is_there = any(f.is_relative_to(folder) or folder.is_relative_to(f) for f in folders)
         return is_there or bool(self._leftovers.known())
 
+    def status_lines(self) -> Sequence[str]:
+        names = ", ".join(code_span(task.name, 40) for task in self._records.running)
+        return [self._line.phrase("status.tasks", names=names)] if names else ()
+
     def remark_on_idle_stop(self) -> str:
         if not (count := len(self._runs) + len(self._leftovers.known())):
             return ""

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,12 +18,15 @@ from clawhold.bridge.plugin import (
 )
 from clawhold.errors import ClawholdError
 from clawhold.features.side_turns import is_side_turn
+from clawhold.features.undo.child import in_child
 from clawhold.features.undo.history import History, real_name
 from clawhold.features.undo.limits import SnapshotError
 from clawhold.features.undo.offers import Diff, Offer, TurnLabel, carry_out, make_offer, show_diff
+from clawhold.features.undo.review import review
 from clawhold.features.undo.snapshots import Snapshots
 from clawhold.features.undo.turns import Turns
 from clawhold.hosts.host import Answer, Event, FolderChanged, Turn
+from clawhold.hosts.policy import real_path
 from clawhold.protocol.outgoing import code_span
 from clawhold.store.store import Store
 
@@ -59,7 +62,7 @@ class Undo(Feature):
     def commands(self) -> Sequence[ChatCommand]:
         redo = [ChatCommand("/redo", Timing.QUEUED, self._redo)] if self._offers_redo.value else []
         return [
-            ChatCommand("/diff", Timing.AT_ONCE, self._diff),
+            ChatCommand("/diff", Timing.AT_ONCE, self._diff, takes_text=True),
             ChatCommand("/undo", Timing.QUEUED, self._undo),
             *redo,
         ]
@@ -96,6 +99,19 @@ class Undo(Feature):
             self._untold.set([each for each in self._untold.value if each[0] != folder])
 
     async def _diff(self, reply: Reply) -> None:
+        await (self._review(reply) if reply.text else self._show_turn(reply))
+
+    async def _review(self, reply: Reply) -> None:
+        folder, private = real_path(Path(reply.place.workdir)), self._uploads.private
+        with _in_words(reply):
+            text, attachment = await in_child(
+                lambda: review(folder, reply.text, private, reply.phrases)
+            )
+        reply.say(text)
+        if attachment:
+            reply.say([await self._uploads.fragment("changes.diff", attachment)])
+
+    async def _show_turn(self, reply: Reply) -> None:
         await self._turns.catch_up(folder := real_name(reply.place.workdir))
         is_running = self._turns.is_running_in(folder)
         # The owner may not even know of a task's turn, and means their own.
@@ -182,10 +198,8 @@ class Undo(Feature):
         return further
 
     async def _use(self, reply: Reply, work: Callable[[History], T]) -> T:
-        try:
+        with _in_words(reply):
             return await self._snapshots.use(work)
-        except SnapshotError as error:
-            raise ClawholdError(reply.phrases.say(f"no_snapshot.{error.reason}")) from error
 
     def _heading(self, reply: Reply, key: str, turn: TurnLabel) -> str:
         say, when = reply.phrases.say, reply.line.when(turn.began)
@@ -199,6 +213,14 @@ class Undo(Feature):
             return ""
         why = say(f"no_snapshot.{last.failure}", detail=code_span(last.detail, 400))
         return f"{say('no_snapshot.heading')} {why}"
+
+
+@contextlib.contextmanager
+def _in_words(reply: Reply) -> Iterator[None]:
+    try:
+        yield
+    except SnapshotError as error:
+        raise ClawholdError(reply.phrases.say(f"no_snapshot.{error.reason}")) from error
 
 
 def _shown(folder: bytes) -> str:

@@ -15,6 +15,8 @@ _FINDS_CONFIG = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYS
 _NO_FETCH = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
 """A partial clone fetches what it lacks, with any program that its config names. Its config also
 overrides `-c protocol.allow`, and older gits do not know the second variable."""
+NOBODYS_CONFIG = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+"""With these and no HOME, git reads only its repository's config."""
 _NO_PROGRAMS = ("-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null")
 _LIST_IGNORED = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 _LIST_CHANGED = ("diff-tree", "--relative", "--no-renames", "--no-ext-diff", "--no-textconv")
@@ -66,7 +68,7 @@ def ignored_in(folder: bytes, meanwhile: Iterable[None] = ()) -> set[bytes]:
 
 def in_store(store: Path, arguments: Sequence[str], stdin: bytes = b"", index: str = "") -> bytes:
     """Run git on our own store, with nobody's config and attributes."""
-    variables = {"GIT_DIR": str(store), "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+    variables = {"GIT_DIR": str(store), **NOBODYS_CONFIG}
     if index:
         variables["GIT_INDEX_FILE"] = index
     settings = ("core.quotePath", "core.protectNTFS", "core.protectHFS")

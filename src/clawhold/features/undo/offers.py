@@ -15,11 +15,6 @@ from clawhold.features.undo.patch import make_patch
 from clawhold.features.undo.record import Record, Why
 from clawhold.features.undo.restore import Plan, Restorer
 from clawhold.features.undo.snapshot import Change, is_within, parents, without
-from clawhold.protocol.masking import MASK, masked
-from clawhold.protocol.outgoing import code_block
-
-_LONGEST_INLINE = 2000
-_MOST_LINES_INLINE = 60
 
 
 class TurnLabel(NamedTuple):
@@ -72,20 +67,10 @@ def show_diff(
         lists.add_changes(record.changes, patch)
     lists.add_paths("undo.made", sorted(record.made))
     lists.add_paths("undo.lost", sorted(record.lost))
-    parts = lists.parts
     if record.can_redo:
-        parts.append(phrases.say("diff.undone"))
-    text = masked(patch.text.decode(errors="surrogateescape")).encode(errors="surrogateescape")
-    is_short = len(text) <= _LONGEST_INLINE and text.count(b"\n") <= _MOST_LINES_INLINE
-    if text and is_short:
-        parts.append(code_block(wording.as_text(text).removesuffix("\n"), "diff"))
-    if text != patch.text:
-        parts.append(phrases.say("approval.masked", mask=MASK))
-    if patch.is_cut:
-        parts.append(phrases.say("diff.cut"))
-    return Diff(
-        _label(record), bool(record.changes or record.made), parts, b"" if is_short else text
-    )
+        lists.parts.append(phrases.say("diff.undone"))
+    attachment = lists.add_patch(patch)
+    return Diff(_label(record), bool(record.changes or record.made), lists.parts, attachment)
 
 
 def make_offer(

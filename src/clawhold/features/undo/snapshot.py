@@ -66,6 +66,11 @@ class Change(Struct, array_like=True, frozen=True, gc=False):
         return all(entry.has_copy for entry in (self.old, self.new) if entry)
 
     @property
+    def is_certain(self) -> bool:
+        """False if one snapshot did not see the path, so it may be as it was."""
+        return _UNKNOWN not in (self.old, self.new)
+
+    @property
     def is_folder(self) -> bool:
         return all(entry.is_folder for entry in (self.old, self.new) if entry)
 

@@ -97,7 +97,7 @@ class WatchedTurn:
     ) -> None:
         """`is_shared` says whether something else may be writing in the turn's folder now."""
         self.number = number
-        self.is_ending = False
+        self.is_ending = self.has_failed = False
         self._snapshots = snapshots
         self._spawn = spawn
         self._is_shared = is_shared
@@ -196,7 +196,8 @@ class WatchedTurn:
     async def _take(self, snapshot: Callable[[History], None], *, is_last: bool = False) -> bool:
         outcome = await self._snapshots.take(self.number, snapshot)
         self._report(replace(outcome, has_ended=is_last))
-        return not outcome.failure
+        self.has_failed = bool(outcome.failure)
+        return not self.has_failed
 
     async def _watch(self) -> None:
         while True:

@@ -27,6 +27,8 @@ class Stay:
     folder: bytes
     """Where it works now."""
     watched: dict[bytes, WatchedTurn] = field(default_factory=dict)
+    all_watched: list[WatchedTurn] = field(default_factory=list)
+    """Also those of a folder that another turn took over, before this one came back to it."""
 
     def watches(self, folder: bytes) -> bool:
         return folder in self.watched and not self.watched[folder].is_ending
@@ -98,7 +100,7 @@ class Turns:
         self.stays.pop(job.id, None)
 
     def _watched_for(self, job: Job) -> list[WatchedTurn]:
-        return list(stay.watched.values()) if (stay := self.stays.get(job.id)) else []
+        return list(stay.all_watched) if (stay := self.stays.get(job.id)) else []
 
     def _watching(self, folder: bytes) -> list[WatchedTurn]:
         return [stay.watched[folder] for stay in self.stays.values() if folder in stay.watched]
@@ -112,6 +114,7 @@ class Turns:
             is_shared=partial(self._is_shared, stay, stay.folder),
             report=partial(self._note, stay.folder),
         )
+        stay.all_watched.append(watched)
         return watched
 
     def _is_shared(self, stay: Stay, folder: bytes) -> bool:

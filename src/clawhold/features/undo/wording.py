@@ -1,18 +1,24 @@
 """Changes and plans as lists that fit a phone."""
 
 import itertools
+import re
 import stat
 from collections.abc import Iterable, Sequence
 
 from clawhold.commands.phrasebook import Phrasebook
-from clawhold.features.undo.patch import Patch
+from clawhold.features.undo.patch import Patch, total
 from clawhold.features.undo.record import Why
 from clawhold.features.undo.restore import Plan
 from clawhold.features.undo.snapshot import Change, parents
-from clawhold.protocol.outgoing import code_span
+from clawhold.protocol.masking import MASK, masked
+from clawhold.protocol.outgoing import code_block, code_span
 
 MOST_LISTED = 20
 _LONGEST_PATH = 60
+_LONGEST_INLINE = 2000
+_MOST_LINES_INLINE = 60
+_NOISE = re.compile(rb"^index .*\n(--- .*\n\+\+\+ .*\n)?", re.MULTILINE)
+"""A line of a file never matches, since it begins with its sign or a space."""
 
 
 def as_text(path: bytes) -> str:
@@ -49,11 +55,23 @@ class Lists:
 
     def add_changes(self, changes: Sequence[Change], patch: Patch) -> None:
         named = worth_naming(changes)
-        counts = [count for count in patch.counts.values() if count]
-        added, removed = sum(count[0] for count in counts), sum(count[1] for count in counts)
-        total = self._phrases.say("diff.total", count=len(named), added=added, removed=removed)
+        added, removed = total(patch.counts)
+        heading = self._phrases.say("diff.total", count=len(named), added=added, removed=removed)
         lines = (f"{shown(_name(c))} {_details(c, patch, self._phrases)}" for c in named)
-        self._add(total, [_name(change) for change in named], lines)
+        self._add(heading, [_name(change) for change in named], lines)
+
+    def add_patch(self, patch: Patch) -> bytes:
+        """Returns the text of a file to send, if it is too long for the message."""
+        plain = _NOISE.sub(b"", patch.text)
+        text = masked(plain.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        is_short = len(text) <= _LONGEST_INLINE and text.count(b"\n") <= _MOST_LINES_INLINE
+        if text and is_short:
+            self.parts.append(code_block(as_text(text).removesuffix("\n"), "diff"))
+        if text != plain:
+            self.parts.append(self._phrases.say("approval.masked", mask=MASK))
+        if patch.is_cut:
+            self.parts.append(self._phrases.say("diff.cut"))
+        return b"" if is_short else text
 
     def add_steps(self, plan: Plan) -> None:
         named = worth_naming(plan.steps)
