@@ -50,22 +50,66 @@ async def test_the_reply_ends_with_what_changed(rig, hub, specimen, permissions)
     await rig.assert_quiet()
 
 
-@on("claude")
-async def test_an_undo_spares_the_worktree_that_a_turn_entered(rig, hub, specimen):
+async def reply_with(hub, words):
+    while words not in (sent := await hub.reply(timeout=90)).text:
+        pass
+    return sent
+
+
+async def said(hub, text, words, quote=None):
+    hub.say(text, quote=quote)
+    return (await reply_with(hub, words)).text
+
+
+@on("claude", "codex")
+async def test_a_quote_of_a_fork_is_shown_and_undone_there(rig, hub, specimen):
     commit_all(put(rig.workdir / "a.txt", "old\n").parent)
     await rig.start(specimen.host, permissions="full")
-    calls = (
-        Bash("echo outer > a.txt"),
-        Call("EnterWorktree", {"name": "w"}),
-        Bash("echo in > a.txt"),
-    )
-    hub.say(specimen.model.script(*map(Step, calls), Step("Finished.")))
-    await hub.until(lambda: "Files changed" in hub.sent[-1].text, 60)
-    assert (inner := rig.workdir / ".claude/worktrees/w/a.txt").read_text() == "in\n"
-    hub.say("/undo")
-    await hub.until(lambda: "/approve" in hub.sent[-1].text)
-    await hub.sync()
-    hub.say("/approve")
-    await hub.until(lambda: hub.sent[-1].text.startswith("Undone"))
-    assert inner.exists()
-    assert "old\n" in (inner.read_text(), (rig.workdir / "a.txt").read_text())
+    script = specimen.model.script
+    await said(hub, script(Step(Bash("echo main > a.txt")), Step("Done.")), "Files changed")
+    hub.say("/fork " + script(Step(Bash("echo fork > a.txt")), Step("Forked.")))
+    line = await reply_with(hub, "Files changed")
+    assert "-main\n+fork" in await said(hub, "/diff", "Changed:", line)
+    assert "-old\n+main" in await said(hub, "/diff", "Changed:")
+    await said(hub, "/undo", "Restore:\n- `a.txt`", line)
+    await said(hub, "/approve", "Undone")
+    assert "-old\n+main" in await said(hub, "/diff all", "Changed:", line)
+    assert (rig.workdir / "a.txt").read_text() == "main\n"
+    await said(hub, script(Step("Noted.")), "Noted.")
+    assert "Your owner used /undo" not in specimen.seen
+    await said(hub, script(Step("Noted.")), "Noted.", line)
+    assert "Your owner used /undo" in specimen.seen
+
+
+@on("claude")
+@pytest.mark.parametrize("permissions", ["full", "edits"])
+async def test_diff_and_undo_follow_the_agent_into_its_worktree(rig, hub, specimen, permissions):
+    commit_all(put(rig.workdir / "a.txt", "old\n").parent)
+    await rig.start(specimen.host, permissions=permissions)
+    script, hold = specimen.model.script, Hold()
+    outer, inner = rig.workdir / "a.txt", rig.workdir / ".claude/worktrees/w/a.txt"
+    entering = Step(Bash("echo outer > a.txt")), Step(Call("EnterWorktree", {"name": "w"}))
+    hub.say(script(*entering, Step(hold, Bash("echo in > a.txt")), Step("Finished.")))
+    await hold.reached()
+    await until_counted(rig)
+    hold.release()
+    assert "this turn: 2 (+2 −2)" in (await reply_with(hub, "Files changed")).text
+    assert "-old\n+in\n" in await said(hub, "/diff", "Changed: 1")
+    assert "-old\n+outer\n" in (await hub.reply()).text
+    assert "-old\n+in\n" in await said(hub, "/diff all", "Changed: 1")
+    assert "Branch: `worktree-w`" in await hub.ask("/status")
+
+    await said(hub, script(Step(Bash("echo again > a.txt")), Step("Again.")), "Files changed")
+    assert "-in\n+again\n" in await said(hub, "/diff", "Changed: 1")
+    for content in ("in\n", "old\n"):
+        await said(hub, "/undo", "Restore:\n- `a.txt`")
+        await said(hub, "/approve", "Undone")
+        assert (inner.read_text(), outer.read_text()) == (content, "outer\n")
+    assert (inner.parent / ".git").is_file()
+
+    leaving = Step(Call("ExitWorktree", {"action": "keep"})), Step("Left.")
+    await said(hub, script(*leaving), "Left.")
+    assert "Your owner used /undo" in specimen.seen
+    await said(hub, "/undo", "Restore:\n- `a.txt`")
+    await said(hub, "/approve", "Undone")
+    assert (inner.read_text(), outer.read_text()) == ("old\n", "old\n")

@@ -57,6 +57,20 @@ async def test_no_line_without_changes_and_no_total_without_copies(project, monk
     assert project.closing_line == LINE.format("at least 2 (+1 −0)")
 
 
+async def test_a_turn_that_came_by_itself_and_keeps_silent_gets_no_line(project, rig, hub):
+    rig.host.mounts_tools = True
+    await rig.restart(permissions="full")
+    played = await rig.begin("work")
+    await played.call("start_task", command="true")
+    played.answer()
+    await hub.reply()
+    played = await rig.host.next()
+    await counted(project, played, "echo more >> a")
+    played.answer("NO_REPLY")
+    await rig.assert_quiet()
+    assert "`a` +1 −0" in await hub.ask("/diff")
+
+
 async def test_diff_all_covers_every_turn_and_a_long_one_comes_as_a_file(project, hub):
     await project.turn("echo 2 > a")
     await project.turn("echo new > c")

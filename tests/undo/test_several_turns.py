@@ -7,7 +7,7 @@ import time
 import msgspec
 import pytest
 
-from clawhold import Action, Turn
+from clawhold import Action, ToolStarted, Turn
 from clawhold.bridge.plugin import Job, Place, Reply
 from clawhold.bridge.queue.state import Phase
 from clawhold.features.undo.snapshots import LastTurn
@@ -51,31 +51,83 @@ class Beside:
 
 async def moved(project, played, folder):
     """Returns once the bridge has followed."""
+    played.emit(ToolStarted("long"))
     played.emit(FolderChanged(project.folder / folder))
     await project.wait_for_owner(played, "true")
 
 
-async def test_two_turns_at_once_are_shown_and_undone_each_in_its_folder(project, rig, hub):
-    project.sh("git worktree add -q ../fork")
-    played, fork = await rig.begin("work"), await Beside(rig, "../fork").begin()
-    project.sh("echo main > a; echo fork > ../fork/b")
-    await project.wait_for_owner(played, "echo more >> ../fork/b")
+async def forked(rig):
+    """A fork's running turn, and the notice of its making."""
+    played = await rig.begin("/fork docs")
+    return played, await rig.hub.reply()
+
+
+async def ask(hub, text, quote):
+    hub.say(text, quote=quote)
+    return (await hub.reply()).text
+
+
+async def test_two_turns_at_once_are_shown_and_undone_each_by_a_quote(project, rig, hub):
+    fork, notice = await forked(rig)
+    played, there = await rig.begin("work"), fork.turn.workdir
+    project.sh(f"echo main > a; echo fork > {there}/b")
+    await project.wait_for_owner(played, f"echo more >> {there}/b")
     await project.finish(played)
-    assert "The running turn so far" in (so_far := await fork.ask("/diff"))
+    assert "The running turn so far" in (so_far := await ask(hub, "/diff", notice))
     assert "(+2 −1)\n- `b`" in so_far
-    assert "A turn is at work" in await fork.ask("/undo")
-    await project.turn("true")
-    await fork.end()
-    assert (await hub.reply()).text.endswith(f"1 (+2 −1) · /diff · `{project.folder.parent}/fork`")
-    assert "Restore:\n- `b`\n\nIt cannot" in await fork.ask("/undo")
-    await hub.ask("/approve")
-    assert project.sh("cat a ../fork/b") == "main\ntwo\n"
+    assert "(+2 −1)\n- `b`" in await ask(hub, "/diff all", notice)
+    assert "(+1 −1)\n- `a`" in await hub.ask("/diff")
+    fork.answer()
+    await hub.reply()
+    line = await hub.reply()
+    assert line.text == "🌿 Fork 1\n\nFiles changed during this turn: 1 (+2 −1) · /diff"
+
+    played = await rig.begin("work")
+    assert "Restore:\n- `b`\n\nIt cannot" in await ask(hub, "/undo", line)
+    assert (await hub.ask("/approve")).startswith("Undone")
+    await project.finish(played)
+    assert project.sh(f"cat a {there}/b") == "main\ntwo\n"
     assert "no undo left" in await hub.ask("/redo")
-    assert "/undo" not in (await rig.exchange("go on")).prompt
+    assert "used /undo" not in (await rig.exchange("go on")).prompt
     await project.approved()
-    await fork.ask("/redo")
+    await ask(hub, "/redo", notice)
     await hub.ask("/approve")
-    assert project.sh("cat a ../fork/b") == "one\nfork\nmore\n"
+    assert project.sh(f"cat a {there}/b") == "one\nfork\nmore\n"
+    prompt = (await rig.begin("go on", quote=notice)).prompt
+    assert (prompt.count("used /undo"), prompt.count("used /redo")) == (1, 1)
+
+
+async def test_an_undo_by_a_side_questions_quote_waits_for_the_turn_and_is_told(project, rig, hub):
+    played = await rig.begin("work")
+    project.sh("echo 2 > a")
+    (await rig.begin("/btw why?")).answer()
+    while not (aside := await hub.reply()).text.endswith("done"):
+        pass
+    assert "wait" in (await ask(hub, "/undo", aside)).lower()
+    played.answer()
+    await hub.until(
+        lambda: sum("Restore:" in s.text or "Files ch" in s.text for s in hub.sent) == 2
+    )
+    await hub.sync()
+    hub.say("/approve")
+    await hub.until(lambda: hub.sent[-1].text.startswith("Undone"))
+    assert project.sh("cat a") == "one\n"
+    assert "used /undo" in (await rig.begin("go on")).prompt
+
+
+async def test_a_fork_is_asked_about_its_hidden_files_and_told_of_their_removal(project, rig, hub):
+    rig.host.mounts_tools = True
+    await rig.restart(permissions="edits")
+    fork, notice = await forked(rig)
+    project.sh(f"echo planted > {fork.turn.workdir}/.envrc")
+    fork.answer()
+    await hub.until(lambda: "+planted" in hub.sent[-1].text)
+    assert hub.sent[-1].text.startswith("🌿 Fork 1")
+    await hub.sync()
+    hub.say("no")
+    await hub.until(lambda: "took those files" in hub.sent[-1].text)
+    assert "of yours removed" in (await rig.begin("go on", quote=notice)).prompt
+    assert "of yours removed" not in (await rig.begin("go on")).prompt
 
 
 async def test_each_turn_that_a_restart_cut_can_be_undone(project, rig, hub):
@@ -163,15 +215,20 @@ async def test_a_turn_is_followed_into_a_worktree(project, rig, hub):
     project.sh(f"echo inner > {TREE}/b; echo at the desk > c")
     await project.finish(played)
     assert "this turn: 3 (+3 −2)" in project.closing_line
-    inner = Beside(rig, TREE)
-    assert "Changed: 1 (+1 −1)\n- `b`" in await inner.ask("/diff")
-    assert "may not be the turn's:\n- `c`" in (await project.approved())[0]
+    assert "Changed: 1 (+1 −1)\n- `b`" in await hub.ask("/diff")
+    assert "- `a` +1 −1\n- `c`" in (await hub.reply()).text
+    assert "Restore:\n- `b`" in (await project.approved())[0]
+    assert "may not be the turn's:\n- `c`" in (await hub.reply()).text
+    await hub.ask("/approve")
     await hub.reply()
     await hub.ask("/deny")
-    assert project.sh(f"cat a c {TREE}/b") == "one\nat the desk\ninner\n"
-    await inner.ask("/undo")
+    assert project.sh(f"cat a c {TREE}/b") == "one\nat the desk\ntwo\n"
+    await project.approved("/redo")
+    await hub.reply()
     await hub.ask("/approve")
-    assert project.sh(f"cat {TREE}/b") == "two\n"
+    assert project.sh(f"cat a {TREE}/b") == "before\ninner\n"
+    assert (await rig.exchange("go on")).prompt.count("used /undo") == 2
+    assert "used /undo" not in (await rig.exchange("go on")).prompt
 
 
 async def test_what_is_written_before_a_late_snapshot_is_named_and_left(project, rig, hub):

@@ -75,7 +75,7 @@ def make_features(
     worktrees = state.parent.parent / "worktrees" / state.name
     finishing = Finishing(threads, settings, store, room, background.works_in)
     return [
-        Undo(snapshots, turns, store, settings, uploads),
+        Undo(snapshots, turns, store, threads, settings, uploads),
         ClosingLine(snapshots, turns, line, tasks),
         Branch(line, threads),
         ChangedNotes(line, options.workdir),

@@ -21,7 +21,8 @@ class Branch(Feature):
         self._threads = threads
 
     def status_lines(self) -> Sequence[str]:
-        found = _HEAD.fullmatch(_head(self._threads.main.folder))
+        threads = self._threads
+        found = _HEAD.fullmatch(_head(threads.folder(threads.place(threads.main))))
         if not (found and (kind := found.lastgroup)):
             return ()
         return [self._line.phrase(f"status.{kind}", name=code_span(found[kind], 100))]

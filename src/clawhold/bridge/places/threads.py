@@ -11,6 +11,7 @@ from clawhold.bridge.places.settings import ChatSettings
 from clawhold.bridge.queue.job import Job
 from clawhold.bridge.queue.queue import Queue
 from clawhold.bridge.sending.line import OwnerLine
+from clawhold.hosts.policy import real_path
 from clawhold.protocol.frames import new_message_id
 from clawhold.protocol.messages import Message
 from clawhold.protocol.outgoing import code_span
@@ -116,6 +117,10 @@ class Threads:
     def folder(self, place: Place) -> Path:
         """Where a turn there would really work."""
         return self.session(place).folder(place)
+
+    def working_in(self, folder: Path) -> list[Thread]:
+        """Those whose next turn would work there, the main one first."""
+        return [each for each in self if real_path(self.folder(self.place(each))) == folder]
 
     def label(self, thread: Thread) -> str:
         if not (record := thread.record):

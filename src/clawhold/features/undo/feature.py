@@ -12,6 +12,8 @@ from clawhold.bridge.plugin import (
     Feature,
     Job,
     Reply,
+    Thread,
+    Threads,
     Timing,
     Uploads,
     show_folder,
@@ -23,7 +25,7 @@ from clawhold.features.undo.history import History, real_name
 from clawhold.features.undo.limits import SnapshotError
 from clawhold.features.undo.offers import Diff, Offer, TurnLabel, carry_out, make_offer, show_diff
 from clawhold.features.undo.review import review
-from clawhold.features.undo.snapshots import Snapshots
+from clawhold.features.undo.snapshots import LastTurn, Snapshots
 from clawhold.features.undo.turns import Turns
 from clawhold.hosts.host import Answer, Event, FolderChanged, Turn
 from clawhold.hosts.policy import real_path
@@ -31,6 +33,7 @@ from clawhold.protocol.outgoing import code_span
 from clawhold.store.store import Store
 
 T = TypeVar("T")
+_Matters = Callable[[History, LastTurn], bool]
 
 _UNTOLD_KEPT = 20
 
@@ -43,16 +46,19 @@ class Undo(Feature):
         snapshots: Snapshots,
         turns: Turns,
         store: Store,
+        threads: Threads,
         settings: ChatSettings,
         uploads: Uploads,
     ) -> None:
         self._snapshots = snapshots
         self._turns = turns
+        self._store = store
+        self._threads = threads
         self._settings = settings
         self._uploads = uploads
         self._offers_redo = store.fact("offers_redo", bool, False)
         self._untold = store.fact("untold_undos", list[tuple[bytes, str]], [])
-        """Each folder and what its model is to be told. A turn elsewhere must not use that up."""
+        """What the main thread is to be told, by folder. Another project must not use that up."""
         self._unasked: set[bytes] = set()
         """The folders whose last turn came due by itself."""
 
@@ -60,15 +66,17 @@ class Undo(Feature):
         self._turns.start(self._settings.workdir)
 
     def commands(self) -> Sequence[ChatCommand]:
-        redo = [ChatCommand("/redo", Timing.QUEUED, self._redo)] if self._offers_redo.value else []
+        redo = ChatCommand("/redo", Timing.QUEUED, self._redo, writes_files=True)
         return [
             ChatCommand("/diff", Timing.AT_ONCE, self._diff, takes_text=True),
-            ChatCommand("/undo", Timing.QUEUED, self._undo),
-            *redo,
+            ChatCommand("/undo", Timing.QUEUED, self._undo, writes_files=True),
+            *([redo] if self._offers_redo.value else []),
         ]
 
     def context(self, turn: Turn) -> Sequence[str]:
-        return [line for where, line in self._untold.value if where == real_name(turn.workdir)]
+        is_main = self._threads.named(turn.conversation) is self._threads.main
+        here = real_name(turn.workdir)
+        return [line for where, line in self._untold.value if is_main and where == here]
 
     async def before_turn(self, job: Job, turn: Turn) -> Turn:
         if self._settings.has_host_commands and not is_side_turn(job, turn):
@@ -82,8 +90,10 @@ class Undo(Feature):
         match event:
             case FolderChanged():
                 self._turns.follow(job, event.folder)
-            case Answer(had_prompt=True):
-                self._mark_told(job)
+            case Answer(had_prompt=True) if self._untold.value and not job.place.thread:
+                stay = self._turns.stays.get(job.id)
+                began_in = next(iter(stay.watched)) if stay else real_name(job.place.workdir)
+                self._untold.set([each for each in self._untold.value if each[0] != began_in])
 
     def around_question(self, job: Job) -> contextlib.AbstractAsyncContextManager[None]:
         return self._turns.waiting(job)
@@ -91,15 +101,13 @@ class Undo(Feature):
     async def after_turn(self, job: Job) -> None:
         await self._turns.end(job)
 
-    def _mark_told(self, job: Job) -> None:
-        """A side question and a scheduled run have sessions that the owner does not go on with."""
-        stay = self._turns.stays.get(job.id)
-        if self._untold.value and (not job.place.thread or (stay and job.is_awaited)):
-            folder = next(iter(stay.watched)) if stay else real_name(job.place.workdir)
-            self._untold.set([each for each in self._untold.value if each[0] != folder])
-
     async def _diff(self, reply: Reply) -> None:
-        await (self._review(reply) if reply.text else self._show_turn(reply))
+        if reply.text:
+            await self._review(reply)
+            return
+        await self._turns.catch_up(here := real_name(reply.place.workdir))
+        for folder in await self._folders(reply, here, _has_changes):
+            await self._show_turn(reply, folder)
 
     async def _review(self, reply: Reply) -> None:
         folder, private = real_path(Path(reply.place.workdir)), self._uploads.private
@@ -111,8 +119,7 @@ class Undo(Feature):
         if attachment:
             reply.say([await self._uploads.fragment("changes.diff", attachment)])
 
-    async def _show_turn(self, reply: Reply) -> None:
-        await self._turns.catch_up(folder := real_name(reply.place.workdir))
+    async def _show_turn(self, reply: Reply, folder: bytes) -> None:
         is_running = self._turns.is_running_in(folder)
         # The owner may not even know of a task's turn, and means their own.
         may_look_back = folder in self._unasked
@@ -140,40 +147,54 @@ class Undo(Feature):
             reply.say([await self._uploads.fragment("turn.diff", diff.attachment)])
 
     async def _undo(self, reply: Reply) -> None:
-        if not await self._is_free(reply, folder := real_name(reply.place.workdir)):
-            return
-        offer = await self._use(reply, lambda h: make_offer(h, folder, reply.phrases, is_undo=True))
-        if (failure := self._failure(reply, folder)) or not offer:
-            reply.say(failure or reply.phrases.say("undo.nothing"))
-        while offer:
-            offer = await self._ask(reply, offer)
+        await self._offer_each(reply, _is_next_to_undo, is_undo=True)
 
     async def _redo(self, reply: Reply) -> None:
-        if not await self._is_free(reply, folder := real_name(reply.place.workdir)):
-            return
-        offer = await self._use(
-            reply, lambda h: make_offer(h, folder, reply.phrases, is_undo=False)
-        )
-        if offer:
-            await self._ask(reply, offer)
-        else:
-            reply.say(reply.phrases.say("redo.nothing"))
+        await self._offer_each(reply, _is_next_to_redo, is_undo=False)
         self._offers_redo.set(await self._use(reply, lambda h: h.to_redo(None) is not None))
 
+    async def _folders(self, reply: Reply, here: bytes, matters: _Matters) -> list[bytes]:
+        """The command's own, unless the last turn there went into a worktree or out of one."""
+        if len(parts := self._turns.parts_of_last_in(here)) < 2:
+            return [here]
+        for part in parts:
+            await self._turns.catch_up(part.folder)
+        folders = await self._use(reply, lambda h: [p.folder for p in parts if matters(h, p)])
+        return folders or [here]
+
+    async def _offer_each(self, reply: Reply, matters: _Matters, *, is_undo: bool) -> None:
+        await self._turns.catch_up(here := real_name(reply.place.workdir))
+        for folder in await self._folders(reply, here, matters):
+            if not await self._offer(reply, folder, is_undo=is_undo):
+                return
+
+    async def _offer(self, reply: Reply, folder: bytes, *, is_undo: bool) -> bool:
+        """False if the owner is not to be asked more."""
+        if not await self._is_free(reply, folder):
+            return False
+        phrases = reply.phrases
+        offer = await self._use(reply, lambda h: make_offer(h, folder, phrases, is_undo=is_undo))
+        if (failure := is_undo and self._failure(reply, folder)) or not offer:
+            reply.say(failure or phrases.say("undo.nothing" if is_undo else "redo.nothing"))
+        if offer and not offer.plan:
+            heading = self._heading(reply, f"{offer.command}.impossible", offer.turn)
+            reply.say("\n\n".join([heading, *offer.parts]))
+            return True
+        while offer:
+            if not (await self._ask(reply, offer) and await self._is_free(reply, folder)):
+                return False
+            offer = await self._carry_out(reply, offer)
+        return True
+
     async def _is_free(self, reply: Reply, folder: bytes) -> bool:
-        """Queue order keeps only the thread's own turns away. If not, the owner is told."""
+        """Another thread's turn may have moved there. If so, the owner is told."""
         await self._turns.catch_up(folder)
         if is_busy := self._turns.is_running_in(folder):
             reply.say(reply.phrases.say("undo.busy", folder=_shown(folder)))
         return not is_busy
 
-    async def _ask(self, reply: Reply, offer: Offer) -> Offer | None:
-        """Returns the next offer, if this one leaves files that need a question of their own."""
-        phrases, command = reply.phrases, "undo" if offer.is_undo else "redo"
-        if not offer.plan:
-            heading = self._heading(reply, f"{command}.impossible", offer.turn)
-            reply.say("\n\n".join([heading, *offer.parts]))
-            return None
+    async def _ask(self, reply: Reply, offer: Offer) -> bool:
+        phrases, command = reply.phrases, offer.command
         heading = "undo.doubtful" if offer.is_doubtful else f"{command}.question"
         question = [self._heading(reply, heading, offer.turn), *offer.parts]
         if offer.attachment:
@@ -182,20 +203,28 @@ class Undo(Feature):
             question.append(phrases.say("undo.in_full", file=code_span(name)))
         if offer.is_undo:
             question.append(phrases.say("undo.beyond"))
-        if not (answer := await reply.confirm("\n\n".join(question))):
-            if answer is False:
-                reply.say(phrases.say("undo.denied"))
-            return None
-        if not await self._is_free(reply, offer.turn.folder):
-            return None
+        if (answer := await reply.confirm("\n\n".join(question))) is False:
+            reply.say(phrases.say("undo.denied"))
+        return bool(answer)
+
+    async def _carry_out(self, reply: Reply, offer: Offer) -> Offer | None:
+        """Returns the next offer, if this one leaves files that need a question of their own."""
+        there = self._threads.working_in(Path(os.fsdecode(offer.turn.folder)))
         # These come first, since they are also needed if the bridge is killed halfway.
-        self._offers_redo.set(True)
-        self._untold.set(
-            [*self._untold.value[-_UNTOLD_KEPT:], (offer.turn.folder, offer.for_model)]
-        )
-        said, further = await self._use(reply, lambda history: carry_out(history, offer, phrases))
+        with self._store.transaction():
+            self._offers_redo.set(True)
+            for thread in {self._threads.of(reply.place), *there}:
+                self._tell(thread, offer.for_model)
+        said, further = await self._use(reply, lambda h: carry_out(h, offer, reply.phrases))
         reply.say(said)
         return further
+
+    def _tell(self, thread: Thread, line: str) -> None:
+        if thread.record:
+            self._store.tell_next_turn(line, thread.id)
+        else:
+            folder = real_name(self._threads.folder(self._threads.place(thread)))
+            self._untold.set([*self._untold.value[-_UNTOLD_KEPT:], (folder, line)])
 
     async def _use(self, reply: Reply, work: Callable[[History], T]) -> T:
         with _in_words(reply):
@@ -213,6 +242,25 @@ class Undo(Feature):
             return ""
         why = say(f"no_snapshot.{last.failure}", detail=code_span(last.detail, 400))
         return f"{say('no_snapshot.heading')} {why}"
+
+
+def _has_changes(history: History, part: LastTurn) -> bool:
+    """One with no snapshot may have some, and the owner is told of that."""
+    if part.failure or not (record := history.record(part.number)):
+        return True
+    if record.is_open:
+        history.compare(record)
+    return bool(record.changes)
+
+
+def _is_next_to_undo(history: History, part: LastTurn) -> bool:
+    record = history.to_undo(part.folder)
+    return bool(record and record.number == part.number and record.changes)
+
+
+def _is_next_to_redo(history: History, part: LastTurn) -> bool:
+    record = history.to_redo(part.folder)
+    return bool(record and record.number == part.number)
 
 
 @contextlib.contextmanager

@@ -49,6 +49,10 @@ class Offer(NamedTuple):
     plan: bytes
     """Packed, as the bridge only hands it back. Empty if there is nothing to do."""
 
+    @property
+    def command(self) -> str:
+        return "undo" if self.is_undo else "redo"
+
 
 def show_diff(
     history: History, folder: bytes, number: int, phrases: Phrasebook, *, may_look_back: bool
@@ -111,8 +115,7 @@ def carry_out(history: History, offer: Offer, phrases: Phrasebook) -> tuple[str,
     lists = wording.Lists(phrases)
     lists.add_left(result)
     outcome = "partly" if lists.parts or further else "done"
-    command = "undo" if offer.is_undo else "redo"
-    said = phrases.say(f"{command}.{outcome}" if result.steps else "undo.denied")
+    said = phrases.say(f"{offer.command}.{outcome}" if result.steps else "undo.denied")
     retry = [phrases.say("undo.retry")] if record.has_failed else []
     return "\n\n".join([said, *lists.parts, *retry]), further
 

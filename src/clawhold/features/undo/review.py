@@ -29,7 +29,7 @@ def review(
             return phrases.say("review.no_default"), b""
         branch, commit = point
     ours = (path.relative_to(folder) for path in map(real_path, private) if folder in path.parents)
-    left_out = [b":(exclude,literal)%b" % path for path in ours]
+    left_out = [b":(exclude,literal)%b" % bytes(path) for path in ours]
     changes, patch, repositories = checkout.compare(root, commit, [wanted, *left_out])
 
     lists = wording.Lists(phrases)

@@ -34,6 +34,7 @@ class LastTurn(Struct, frozen=True):
     detail: str = ""
     folder: bytes = b""
     has_ended: bool = False
+    job: str = ""
 
 
 class Snapshots:

@@ -3,16 +3,16 @@
 import asyncio
 import contextlib
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
-from clawhold.bridge.plugin import Feature, Job, Outcome, OwnerLine, Tasks, show_folder
+from clawhold.bridge.plugin import Feature, Job, Outcome, OwnerLine, Tasks
 from clawhold.errors import ClawholdError
 from clawhold.features.undo.history import History
 from clawhold.features.undo.patch import count_lines, total
 from clawhold.features.undo.snapshots import Snapshots
 from clawhold.features.undo.turns import Stay, Turns
-from clawhold.hosts.host import Event, FolderChanged, ToolEnded, ToolStarted, Turn
+from clawhold.hosts.host import Answer, Event, FolderChanged, ToolEnded, ToolStarted, Turn
+from clawhold.protocol.outgoing import is_silence, tidied
 
 _QUIET_FOR = 0.2
 """Seconds. Tool calls that follow one another sooner cost no count."""
@@ -85,6 +85,12 @@ class ClosingLine(Feature):
                 counting.open_tools.discard(event.id)
             case FolderChanged():
                 pass
+            case Answer() if not job.is_awaited and is_silence(
+                tidied(event.text), in_owner_chat=True
+            ):
+                # A schedule that keeps a log would otherwise write to the owner at each run.
+                self._counting.pop(job.id).forget_ahead()
+                return
             case _:
                 return
         counting.forget_ahead()
@@ -106,8 +112,8 @@ class ClosingLine(Feature):
             return  # Nothing of a turn follows the reply to /stop.
         tally, told = await self._count(counting.stay), counting.told
         if tally and tally != told and (tally.files or told.files):
-            where = f" · {show_folder(Path(job.place.workdir))}" if job.place.thread else ""
-            self._line.say(self._in_words(tally) + where)
+            text = "\n\n".join(filter(None, [job.label, self._in_words(tally)]))
+            self._line.say(text, thread=job.place.thread, for_model="")
 
     async def _count(self, stay: Stay, delay: float = 0) -> Tally | None:
         await asyncio.sleep(delay)

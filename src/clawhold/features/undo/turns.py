@@ -52,7 +52,7 @@ class Turns:
 
     def start(self, main_folder: Path) -> None:
         if self._only_last.value.number:
-            self._note(real_name(main_folder), self._only_last.value)
+            self._note(real_name(main_folder), "", self._only_last.value)
             self._only_last.set(LastTurn())
         for last in self._last.value:
             self._number = max(self._number, last.number)
@@ -62,6 +62,12 @@ class Turns:
 
     def last_in(self, folder: bytes) -> LastTurn:
         return next((last for last in self._last.value if last.folder == folder), LastTurn())
+
+    def parts_of_last_in(self, folder: bytes) -> list[LastTurn]:
+        """The last turn there, and then its parts in other folders where it is still the last."""
+        last = self.last_in(folder)
+        others = (each for each in self._last.value if each is not last)
+        return [last, *(each for each in others if last.job and each.job == last.job)]
 
     def is_running_in(self, folder: bytes) -> bool:
         return any(stay.job.is_active for stay in self.stays.values() if stay.watches(folder))
@@ -112,7 +118,7 @@ class Turns:
             self._snapshots,
             self._tasks.spawn,
             is_shared=partial(self._is_shared, stay, stay.folder),
-            report=partial(self._note, stay.folder),
+            report=partial(self._note, stay.folder, stay.job.id),
         )
         stay.all_watched.append(watched)
         return watched
@@ -129,10 +135,10 @@ class Turns:
         outcome = await self._snapshots.take(
             last.number, partial(History.end_late, number=last.number)
         )
-        self._note(last.folder, replace(outcome, has_ended=True))
+        self._note(last.folder, last.job, replace(outcome, has_ended=True))
 
-    def _note(self, folder: bytes, outcome: LastTurn) -> None:
-        if (outcome := replace(outcome, folder=folder)) != self.last_in(folder):
+    def _note(self, folder: bytes, job: str, outcome: LastTurn) -> None:
+        if (outcome := replace(outcome, folder=folder, job=job)) != self.last_in(folder):
             others = [last for last in self._last.value if last.folder != folder]
             self._last.set([*others[-limits.MOST_TURNS :], outcome])
 

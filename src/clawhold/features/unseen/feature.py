@@ -11,6 +11,7 @@ from clawhold.bridge.plugin import (
     Feature,
     Job,
     Options,
+    Place,
     Questions,
     Reply,
     Tasks,
@@ -28,6 +29,7 @@ from clawhold.hosts.policy import real_path
 from clawhold.store.store import Store
 
 _NOT_DECIDED = Decision(False, "The turn ended before the owner had seen its new files.")
+_REMOVED = "Your owner had new hidden or settings files of yours removed."
 
 
 class UnseenFiles(Feature):
@@ -139,18 +141,20 @@ class UnseenFiles(Feature):
                 decision = await owner.ask(await watch.question(files))
                 if not job.is_active:
                     raise asyncio.CancelledError
-                await self._follow(watch, files, keeps=decision.is_granted)
+                await self._follow(watch, files, job.place, keeps=decision.is_granted)
 
     def _ask_between_turns(self, watch: Watch) -> None:
         async def ask() -> None:
             if files := await watch.unseen():
-                place = self._threads.place_for(str(watch.folder))
+                (thread, *_) = *self._threads.working_in(watch.folder), self._threads.main
+                place = self._threads.place(thread)
                 reply = Reply(self._questions, self._options.question_timeout, place)
                 question = await watch.question(files)
                 shown = await asyncio.to_thread(show_in_brief, question, reply.phrases)
-                if (keeps := await reply.confirm(shown)) is None:
+                label = f"{self._threads.label(thread)}\n\n" if thread.record else ""
+                if (keeps := await reply.confirm(label + shown)) is None:
                     return
-                await asyncio.shield(self._follow(watch, files, keeps=keeps))
+                await asyncio.shield(self._follow(watch, files, place, keeps=keeps))
                 if keeps:
                     reply.say(reply.phrases.say("unseen.kept"))
             if not await watch.unseen():
@@ -158,21 +162,20 @@ class UnseenFiles(Feature):
 
         # A turn that waits asks for itself.
         jobs = filter(None, (thread.queue.current for thread in self._threads))
-        folders = (job.place.workdir for job in jobs if job.id not in self._side_turns)
-        if not watch.jobs and watch.folder not in map(real_path, map(Path, folders)):
+        places = (job.place for job in jobs if job.id not in self._side_turns)
+        if not watch.jobs and watch.folder not in map(real_path, map(self._threads.folder, places)):
             watch.asking = self._tasks.spawn(ask())
 
-    async def _follow(self, watch: Watch, files: Stamps, *, keeps: bool) -> None:
+    async def _follow(self, watch: Watch, files: Stamps, place: Place, *, keeps: bool) -> None:
         if keeps:
             watch.keep(files)
             return
         folder = self._kept_in / secrets.token_hex(6)
         await asyncio.to_thread(move_away, watch.folder, files, folder)
+        line, thread = self._questions.line, self._threads.of(place).id
         with self._store.transaction():
-            self._questions.line.tell("unseen.reverted", folder=show_folder(folder))
-            self._store.tell_next_turn(
-                "Your owner had new hidden or settings files of yours removed."
-            )
+            line.say(line.phrase("unseen.reverted", folder=show_folder(folder)), thread=thread)
+            self._store.tell_next_turn(_REMOVED, thread)
 
 
 class _GuardedOwner(Owner):
