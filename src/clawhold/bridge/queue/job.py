@@ -100,6 +100,9 @@ class Job:
     def has_not_begun(self) -> bool:
         return self.phase in (Phase.WAITING, Phase.PREPARING)
 
+    def labelled(self, text: str) -> str:
+        return f"{self.label}\n\n{text}" if self.label else text
+
     def expects_reply(self, me: Me) -> bool:
         """False for talk in a group that was not meant for this agent."""
         return not self.in_group or any(message.addresses(me) for message in self.messages)
