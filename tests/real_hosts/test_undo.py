@@ -1,5 +1,6 @@
 """Taking back what a real host did by shell."""
 
+import asyncio
 import subprocess
 
 import pytest
@@ -9,6 +10,27 @@ from tests.kit.files import commit_all, put
 from tests.kit.processes import eventually
 from tests.kit.scripted_model import Bash, Call, Hold, Step
 from tests.kit.specimens import on
+
+
+async def reply_with(hub, words):
+    """Approves what the turn asks on its way."""
+    while words not in (sent := await hub.reply(timeout=90)).text:
+        if "`/approve always`" in sent.text:
+            hub.say("/approve")
+    return sent
+
+
+async def said(hub, text, words, quote=None):
+    hub.say(text, quote=quote)
+    return (await reply_with(hub, words)).text
+
+
+async def reply_after_a_count(rig, hold):
+    reply = asyncio.create_task(reply_with(rig.hub, "Files changed"))
+    await hold.reached()
+    await until_counted(rig)
+    hold.release()
+    return (await reply).text
 
 
 @on("claude", "codex")
@@ -42,23 +64,9 @@ async def test_the_reply_ends_with_what_changed(rig, hub, specimen, permissions)
     command, hold = "echo new > a.txt; seq 2 > b.txt", Hold()
     edit = Call("exec_command", {"cmd": command}) if specimen.kind == "codex" else Bash(command)
     hub.say(specimen.model.script(Step("", edit), Step(hold, "Finished.")))
-    await hold.reached()
-    await until_counted(rig)
-    hold.release()
     line = "Files changed during this turn: 2 (+3 −1) · /diff"
-    assert (await hub.reply(timeout=60)).text == f"Finished.\n\n{line}"
+    assert await reply_after_a_count(rig, hold) == f"Finished.\n\n{line}"
     await rig.assert_quiet()
-
-
-async def reply_with(hub, words):
-    while words not in (sent := await hub.reply(timeout=90)).text:
-        pass
-    return sent
-
-
-async def said(hub, text, words, quote=None):
-    hub.say(text, quote=quote)
-    return (await reply_with(hub, words)).text
 
 
 @on("claude", "codex")
@@ -90,10 +98,7 @@ async def test_diff_and_undo_follow_the_agent_into_its_worktree(rig, hub, specim
     outer, inner = rig.workdir / "a.txt", rig.workdir / ".claude/worktrees/w/a.txt"
     entering = Step(Bash("echo outer > a.txt")), Step(Call("EnterWorktree", {"name": "w"}))
     hub.say(script(*entering, Step(hold, Bash("echo in > a.txt")), Step("Finished.")))
-    await hold.reached()
-    await until_counted(rig)
-    hold.release()
-    assert "this turn: 2 (+2 −2)" in (await reply_with(hub, "Files changed")).text
+    assert "this turn: 2 (+2 −2)" in await reply_after_a_count(rig, hold)
     assert "-old\n+in\n" in await said(hub, "/diff", "Changed: 1")
     assert "-old\n+outer\n" in (await hub.reply()).text
     assert "-old\n+in\n" in await said(hub, "/diff all", "Changed: 1")
@@ -113,3 +118,14 @@ async def test_diff_and_undo_follow_the_agent_into_its_worktree(rig, hub, specim
     await said(hub, "/undo", "Restore:\n- `a.txt`")
     await said(hub, "/approve", "Undone")
     assert (inner.read_text(), outer.read_text()) == ("old\n", "old\n")
+
+
+@on("claude")
+async def test_a_task_runs_in_the_worktree_that_the_turn_entered(rig, hub, specimen):
+    commit_all(put(rig.workdir / "a.txt", "old\n").parent)
+    await rig.start(specimen.host, permissions="full")
+    task = Call("mcp__clawhold__start_task", {"command": "touch built", "notify": False})
+    steps = Step(Call("EnterWorktree", {"name": "w"})), Step(task), Step("Started.")
+    await said(hub, specimen.model.script(*steps), "Started.")
+    await eventually((rig.workdir / ".claude/worktrees/w/built").exists)
+    assert not (rig.workdir / "built").exists()

@@ -24,7 +24,8 @@ async def counted(project, played, script):
 
 async def test_the_closing_line_is_part_of_the_reply(project, rig, hub):
     played = await rig.begin("work")
-    await counted(project, played, "echo more >> a; rm b; mkdir d; seq 2 > d/f")
+    await counted(project, played, "echo more >> a; rm b; mkdir d; seq 2 > d/f; touch .mcp.json")
+    project.sh("rm .mcp.json")  # A sandbox's mount point.
     played.answer()
     assert (await hub.reply()).text == "done\n\n" + LINE.format("3 (+3 −1)")
     await rig.assert_quiet()

@@ -2,17 +2,21 @@
 
 import asyncio
 import contextlib
+import os
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from clawhold.bridge.plugin import Feature, Job, Outcome, OwnerLine, Tasks
 from clawhold.errors import ClawholdError
 from clawhold.features.undo.history import History
-from clawhold.features.undo.patch import count_lines, total
+from clawhold.features.undo.patch import Counts, count_lines, total
+from clawhold.features.undo.snapshot import Change
 from clawhold.features.undo.snapshots import Snapshots
 from clawhold.features.undo.turns import Stay, Turns
 from clawhold.hosts.host import Answer, Event, FolderChanged, ToolEnded, ToolStarted, Turn
-from clawhold.protocol.outgoing import is_silence, tidied
+from clawhold.hosts.later_files import may_run_later
+from clawhold.protocol.silence import without_silence
 
 _QUIET_FOR = 0.2
 """Seconds. Tool calls that follow one another sooner cost no count."""
@@ -35,12 +39,21 @@ def count(history: History, numbers: list[int]) -> Tally:
         if record.is_open:
             history.compare(record)
         changes = [change for change in record.changes if not change.is_folder]
-        plus, minus = total(count_lines(history.objects.folder, changes))
+        counts = count_lines(history.objects.folder, changes)
+        if record.is_open:
+            changes = [change for change in changes if not _is_mount_point(change, counts)]
+        plus, minus = total(counts)
         files += sum(change.is_certain for change in changes)
         added, removed = added + plus, removed + minus
         is_whole &= all(change.has_copies for change in changes)
         is_whole &= folders.issuperset(record.folder + b"/" + path for path in record.made)
     return Tally(files, added, removed, is_whole)
+
+
+def _is_mount_point(change: Change, counts: Counts) -> bool:
+    """A sandbox covers a missing settings file with an empty one, which goes with the host."""
+    is_new_and_empty = not change.old and counts.get(change.path) == (0, 0)
+    return is_new_and_empty and may_run_later(Path(os.fsdecode(change.path)))
 
 
 @dataclass
@@ -85,9 +98,7 @@ class ClosingLine(Feature):
                 counting.open_tools.discard(event.id)
             case FolderChanged():
                 pass
-            case Answer() if not job.is_awaited and is_silence(
-                tidied(event.text), in_owner_chat=True
-            ):
+            case Answer() if not (job.is_awaited or without_silence(event.text)):
                 # A schedule that keeps a log would otherwise write to the owner at each run.
                 self._counting.pop(job.id).forget_ahead()
                 return
