@@ -19,6 +19,7 @@ from clawhold.bridge.plugin import (
     UsagePause,
 )
 from clawhold.features.branch import Branch
+from clawhold.features.cd.feature import ChangeFolder
 from clawhold.features.messaging import Messaging
 from clawhold.features.models import Models
 from clawhold.features.notes import ChangedNotes
@@ -85,6 +86,7 @@ def make_features(
         Opening(line, threads, tasks, worktrees, limits.waiting),
         Listing(threads, sessions, questions, finishing),
         Resume(settings, sessions, log),
+        ChangeFolder(settings, sessions, threads, store, [state, *uploads.private], log),
         Models(settings, store, pause, log),
         SlashCommands(settings, pause, lookups),
         UsageReport(line, store, settings, threads, pause),

@@ -54,6 +54,8 @@ class Store:
         """A digest of each folder and its hooks and servers, as the owner saw and allowed them."""
         self.folders = Fact(db, "folders", Decoder(frozenset[str]).decode, no_folders)
         """The workdir and the projects, as the bridge was last started with them."""
+        self.opened: Fact[tuple[str, ...]] = self.fact("opened", tuple[str, ...], ())
+        """The folders that the owner confirmed in `/cd`, the last entered first."""
         self.pause = self.fact("pause", Pause, Pause())
         self._for_next_turn: Fact[tuple[str, ...]] = self.fact("for_next_turn", tuple[str, ...], ())
         """What the main thread's next turn is to be told. It stays until one has answered."""
@@ -122,6 +124,7 @@ class Store:
                 )
             # Whoever holds the account now has not said yes to anything.
             self.trusted.set(frozenset())
+            self.opened.set(())
             for key in [identity.owner_chat, *(f"{PREFIX}{n}" for n in self.threads.all())]:
                 self.sessions.end_approvals(key)
             self._db.run("DELETE FROM inbox WHERE state IN (?, ?)", State.HELD, State.WAITING)
