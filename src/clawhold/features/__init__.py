@@ -20,6 +20,7 @@ from clawhold.bridge.plugin import (
     Uploads,
     UsagePause,
 )
+from clawhold.features.branch import Branch
 from clawhold.features.cd.feature import ChangeFolder
 from clawhold.features.images import MarkdownImages
 from clawhold.features.messaging import Messaging
@@ -43,6 +44,8 @@ from clawhold.features.threads.opening import Opening
 from clawhold.features.undo.feature import Undo
 from clawhold.features.undo.history import History
 from clawhold.features.undo.snapshots import Snapshots
+from clawhold.features.undo.tally import ClosingLine
+from clawhold.features.undo.turns import Turns
 from clawhold.features.unseen.feature import UnseenFiles
 from clawhold.features.usage import UsageReport
 from clawhold.link.link import Link
@@ -86,9 +89,12 @@ def make_features(
     def is_worked_in(folder: Path) -> bool:
         return background.works_in(folder) or shell.works_in(folder)
 
+    turns = Turns(snapshots, store, tasks, is_worked_in)
     finishing = Finishing(threads, settings, store, room, is_worked_in)
     return [
-        Undo(snapshots, store, settings, uploads, tasks, background.works_in),
+        Undo(snapshots, turns, store, threads, settings, uploads),
+        ClosingLine(snapshots, turns, line, tasks),
+        Branch(line, threads),
         ChangedNotes(line, options.workdir),
         UnseenFiles(questions, store, threads, tasks, options, state / "attachments"),
         images,

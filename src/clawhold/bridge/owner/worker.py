@@ -76,7 +76,9 @@ class OwnerWorker(Worker):
     async def _room_for(self, job: Job, *, writes: bool) -> AsyncIterator[None]:
         def on_wait(shortage: Shortage) -> None:
             job.waits_for_others = True
-            if job.is_awaited:
+            # A turn that has answered holds its room a moment longer, which is not worth a word.
+            others = (thread.queue.current for thread in self._threads)
+            if job.is_awaited and any(other and other.is_active for other in others):
                 line, most = self.maker.questions.line, self.maker.options.parallel_turns
                 text = line.phrase(f"thread.waits_for_{shortage}", count=most)
                 headed = self.maker.outcomes(job).voice.headed(text)
