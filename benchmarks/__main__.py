@@ -1,6 +1,6 @@
 """Print each figure with its goal.
 
-Arguments pick parts: latency, stress, search, snapshot, footprint, threads, real_hosts.
+Arguments pick parts: latency, stress, search, snapshot, start, footprint, threads, real_hosts.
 """
 
 import asyncio
@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import footprint, latency, real_hosts, search, snapshot, stress, threads
+from benchmarks import footprint, latency, real_hosts, search, snapshot, start, stress, threads
 from clawhold import Hub
 
 PARTS = {
@@ -16,6 +16,7 @@ PARTS = {
     "stress": stress,
     "search": search,
     "snapshot": snapshot,
+    "start": start,
     "footprint": footprint,
     "threads": threads,
     "real_hosts": real_hosts,
