@@ -1,6 +1,6 @@
 """Print each figure with its goal.
 
-Arguments pick parts: latency, stress, search, snapshot, footprint, real_hosts.
+Arguments pick parts: latency, stress, search, snapshot, footprint, real_hosts, day.
 """
 
 import asyncio
@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import footprint, latency, real_hosts, search, snapshot, stress
+from benchmarks import day, footprint, latency, real_hosts, search, snapshot, stress
 from clawhold import Hub
 
 PARTS = {
@@ -18,6 +18,7 @@ PARTS = {
     "snapshot": snapshot,
     "footprint": footprint,
     "real_hosts": real_hosts,
+    "day": day,
 }
 
 

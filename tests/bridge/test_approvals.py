@@ -127,6 +127,22 @@ async def test_only_the_owner_in_the_owner_chat_can_answer(rig, hub):
     assert await hub.ask("/deny") == "[False]"
 
 
+async def test_a_thumb_answers_the_question_that_it_is_on_and_only_while_that_is_open(rig, hub):
+    hub.say("run first;second")
+    first = await hub.reply()
+    hub.react(first, "👍🏽")
+    second = await hub.reply()
+    assert second.text.endswith("```\n`/approve` · `/deny` · `/approve always` · `/approve all`")
+    hub.react(first, "👍")
+    hub.react(second, "👍", removed=True)
+    hub.react(second, "👍", sender=hub.add_friend(hub.owner.name).members[0])
+    hub.react(second, "🎉")
+    hub.react(second, "👎")
+    assert (await hub.reply()).text == "[True, False]"
+    hub.react(second, "👍")
+    await rig.assert_quiet()
+
+
 async def test_silence_denies(rig, hub):
     await rig.restart(question_timeout=0.2)
     await hub.ask("run make")

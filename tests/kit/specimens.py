@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from clawhold import ClaudeHost, CodexHost, CommandHost, Host
-from tests.kit.scripted_model import ScriptedModel, claude_env, codex_env, tool_names
+from tests.kit.scripted_model import Call, ScriptedModel, claude_env, codex_env, tool_names
 
 PINNED = Path(__file__).parents[1] / "real_hosts" / "node_modules" / ".bin"
 SCRIPTED_TOOL = [sys.executable, str(Path(__file__).with_name("scripted_tool.py"))]
@@ -34,6 +34,13 @@ class Specimen:
         if self.kind in ("command", "acp"):
             return (self.home / "latest").read_text()
         return json.dumps(self.request, ensure_ascii=False)
+
+    def outside(self, command):
+        """The call with which a model asks to run a command outside the host's sandbox."""
+        if self.kind == "claude":
+            return Call("Bash", {"command": command, "dangerouslyDisableSandbox": True})
+        leave = {"sandbox_permissions": "require_escalated", "justification": "scripted"}
+        return Call("exec_command", {"cmd": command, "yield_time_ms": 30000, **leave})
 
     def call(self, tool, **arguments):
         """The directive that calls a tool, by the name under which this host offers it."""

@@ -43,13 +43,7 @@ def confined(specimen):
 
 @pytest.fixture
 def unconfined(specimen):
-    def call(command):
-        if specimen.kind == "claude":
-            return Call("Bash", {"command": command, "dangerouslyDisableSandbox": True})
-        leave = {"sandbox_permissions": "require_escalated", "justification": "scripted"}
-        return Call("exec_command", {"cmd": command, "yield_time_ms": 30000, **leave})
-
-    return call
+    return specimen.outside
 
 
 @pytest.fixture

@@ -106,7 +106,7 @@ class Bridge:
             questions=questions, uploads=uploads, settings=settings, sessions=self.sessions,
             threads=threads, pause=pause, awake=awake, state=state, log=log,
         )  # fmt: skip
-        self._intake = Intake(self.owner, self.guests, store, lookups, line, options, log)
+        self._intake = Intake(self.owner, self.guests, store, lookups, questions, options, log)
         losses = self._losses = Losses(line, link, lookups, store, tasks)
         outbox.on_given_up = losses.reply_given_up
         outbox.on_reset_confirmed = lambda: tasks.spawn(self.guests.react_to_confirmed_resets())

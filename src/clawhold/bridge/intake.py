@@ -3,16 +3,17 @@
 import logging
 from collections import Counter
 
+from clawhold.bridge.asking.questions import Questions
 from clawhold.bridge.guests.chats import GuestChats
 from clawhold.bridge.guests.trimming import LONGEST_ID, as_context, has_usable_ids, trimmed
 from clawhold.bridge.lookups import Lookups
 from clawhold.bridge.options import Options
 from clawhold.bridge.owner.chat import OwnerChat
-from clawhold.bridge.sending.line import OwnerLine
 from clawhold.commands.recognition import Verdict, recognise
 from clawhold.lenient import as_text
 from clawhold.protocol.frames import Frame
 from clawhold.protocol.messages import Dropped, Message, filter_frame
+from clawhold.protocol.reactions import read_thumb
 from clawhold.store.inbox import Entry, Item, State
 from clawhold.store.store import Store
 from clawhold.store.unsent import Ordering
@@ -37,12 +38,13 @@ class Intake:
         guests: GuestChats,
         store: Store,
         lookups: Lookups,
-        line: OwnerLine,
+        questions: Questions,
         options: Options,
         log: logging.Logger,
     ) -> None:
         self._owner, self._guests = owner, guests
-        self._store, self._lookups, self._line = store, lookups, line
+        self._store, self._lookups = store, lookups
+        self._questions, self._line = questions, questions.line
         self._options, self._log = options, log
         self._hints = dict(_SWITCHED_OFF)
 
@@ -51,6 +53,9 @@ class Intake:
         return filter_frame(frame, self._lookups.me, friends=options.friends, groups=options.groups)
 
     def take(self, frame: Frame) -> None:
+        if thumb := read_thumb(frame, self._lookups.me):
+            self._questions.take_reaction(thumb)
+            return
         store, message = self._store, self.read(frame)
         if isinstance(message, Dropped):
             if hint := self._hints.pop(message, None):

@@ -20,7 +20,7 @@ from clawhold.bridge.local_time import reread_machines_zone
 from clawhold.bridge.lookups import Lookups
 from clawhold.bridge.options import Limits, Options
 from clawhold.bridge.places.sessions import OwnerSessions
-from clawhold.bridge.places.settings import ChatSettings
+from clawhold.bridge.places.settings import MODES_IN_CHAT, ChatSettings
 from clawhold.bridge.places.threads import Thread, Threads
 from clawhold.bridge.places.usage_pause import UsagePause
 from clawhold.bridge.queue.job import Job, Outcome
@@ -30,6 +30,7 @@ from clawhold.bridge.sending.outbox import Posted
 from clawhold.bridge.sending.uploads import Uploads, inside_workdir, may_be_secret
 from clawhold.bridge.tasks import Alarm, Tasks
 from clawhold.bridge.turn.own_files import note_stamps, notes_folder
+from clawhold.bridge.turn.sandbox import why_no_sandbox
 from clawhold.bridge.turn.voice import Voice
 from clawhold.hosts.asking import Action, Decision
 from clawhold.hosts.host import Event, Turn
@@ -39,11 +40,12 @@ from clawhold.store.sessions import Place
 from clawhold.tools.tool import Tool
 
 __all__ = [
+    "MODES_IN_CHAT",
     "Addressing", "Alarm", "Awake", "ChatCommand", "ChatSettings", "Feature", "Job", "Limits",
     "Lookups", "Options", "Outcome", "OwnerLine", "OwnerSessions", "OwnerTurn", "Place", "Posted",
     "Questions", "Reply", "Tasks", "Thread", "Threads", "Timing", "Uploads", "UsagePause",
     "inside_workdir", "may_be_secret", "note_stamps", "notes_folder", "reread_machines_zone",
-    "show_folder", "show_in_brief", "tool", "tools_of",
+    "show_folder", "show_in_brief", "tool", "tools_of", "why_no_sandbox",
 ]  # fmt: skip
 
 MakeFeatures = Callable[..., Sequence["Feature"]]

@@ -36,7 +36,7 @@ _RUN_OPTIONS = {
     ),
     "permissions": click.option(
         "--permissions",
-        type=click.Choice(["ask", "edits", "read-only", "full"]),
+        type=click.Choice(["ask", "edits", "auto", "read-only", "full"]),
         help="What the host may do without asking in the chat. [default: ask]",
     ),
     "turn_timeout": click.option(

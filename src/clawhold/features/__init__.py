@@ -20,6 +20,7 @@ from clawhold.bridge.plugin import (
 from clawhold.features.messaging import Messaging
 from clawhold.features.models import Models
 from clawhold.features.notes import ChangedNotes
+from clawhold.features.permissions import ProjectPermissions
 from clawhold.features.schedules.dispatch import Dispatcher
 from clawhold.features.schedules.feature import Scheduling
 from clawhold.features.sessions import Resume
@@ -71,6 +72,7 @@ def make_features(
         SettingsInWords(settings),
         Resume(settings, sessions, log),
         Models(settings, store, pause, log),
+        ProjectPermissions(settings, store),
         SlashCommands(settings, pause, lookups),
         UsageReport(line, store, settings, threads, pause),
         TaskList([background.ongoing, schedules.ongoing]),

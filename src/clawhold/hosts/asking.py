@@ -33,6 +33,10 @@ class Action:
     """The links out of the project that it can follow, each with where it leads."""
     sandbox: Literal["none", "read-only", "workdir", "outside"] = "none"
     """What the host's sandbox lets it write. `outside` means that it leaves that sandbox."""
+    could_stay_inside: bool = True
+    """False if everything of its kind is `outside`, so that saying so would tell nothing."""
+    keeps_running: bool = False
+    """True for a command that outlasts its turn."""
     must_ask: bool = False
     """True if the owner's own rules in the host say to ask about it."""
     description: str = field(default="", compare=False)

@@ -318,6 +318,8 @@ class Host(Protocol):
     """True to have the host's commands, such as `/undo`, and to wait out a usage limit."""
     asks_first: Literal["yes", "unproven", "no"] = "yes"
     """Whether it asks before it writes or runs anything, which `/status` must not overstate."""
+    has_sandbox: bool = False
+    """True if it confines commands under `auto`. Any other host is given `edits` instead."""
     gathers_attachments: bool = False
     """True to have bare attachments wait a moment for the message that goes with them."""
 
@@ -339,6 +341,10 @@ class Host(Protocol):
     async def login_problem(self) -> str | None:
         """How to log in, if the host says that it is not."""
         return None
+
+    def missing_for_sandbox(self) -> Sequence[str]:
+        """The packages to install before its sandbox can run."""
+        return ()
 
     async def forget(self, conversation: str) -> None:
         """Let go of anything that is kept for a conversation."""

@@ -11,7 +11,9 @@ from typing import Literal
 from clawhold.hosts.asking import GRANTED, Action, Decision
 from clawhold.hosts.later_files import find_later_files, may_run_later
 
-Permissions = Literal["ask", "read-only", "full", "edits"]
+Permissions = Literal["ask", "read-only", "full", "edits", "auto"]
+EDITING = ("edits", "auto")
+"""Both let edits and sandboxed commands go unasked. `auto` also turns the host's sandbox on."""
 
 _READ_ONLY = Decision(False, "The owner runs you read-only, so this is not allowed.")
 
@@ -43,7 +45,7 @@ class Policy:
             return None
         if self._touches_only_notes(action):
             return GRANTED
-        return GRANTED if self.permissions == "edits" and self._stays_inside(action) else None
+        return GRANTED if self.permissions in EDITING and self._stays_inside(action) else None
 
     def closed_paths(self) -> list[Path]:
         """What a sandbox must keep from being written under `edits`, of the files there are now.

@@ -37,6 +37,12 @@ class Repository:
         return self.main_root / real_path(folder).relative_to(self.root)
 
 
+def project_of(folder: Path) -> Path:
+    """What the owner's lasting answers are tied to: the same in each worktree of a repository."""
+    repository = Repository.around(folder)
+    return repository.in_main_checkout(folder) if repository else real_path(folder)
+
+
 def _pointed_to(file: Path, label: str = "") -> Path | None:
     target = (text_of(file) or "").removeprefix(label).strip()
     return real_path(file.parent / target) if target and "\0" not in target else None

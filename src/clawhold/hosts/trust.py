@@ -12,7 +12,7 @@ from pathlib import Path
 
 from clawhold.hosts.asking import Action
 from clawhold.hosts.policy import real_path
-from clawhold.hosts.repository import Repository
+from clawhold.hosts.repository import Repository, project_of
 from clawhold.hosts.showing import short_path, text_of
 
 _WORD = re.compile(r"[\w.@/-]{1,300}")
@@ -27,7 +27,7 @@ class Project:
         repository = Repository.around(workdir)
         self.root = repository.root if repository else None
         self.main_root = repository.main_root if repository else None
-        self._identity = repository.in_main_checkout(workdir) if repository else self.workdir
+        self._identity = project_of(workdir)
         self._roots = list(dict.fromkeys(filter(None, [self.root, self.main_root, self.workdir])))
 
     def name_of(self, file: Path) -> str:

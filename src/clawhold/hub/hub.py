@@ -176,6 +176,20 @@ class Hub(World):
         payload = {"message_id": f"rcl:{message_id}", "target_message_id": message_id}
         self.deliver(self.frame("message.recall", payload, chat_id=(chat or self.agent.chat).id))
 
+    def react(
+        self, message: Sent, emoji: str, *, sender: User | None = None, removed: bool = False
+    ) -> None:
+        """React to a message of the agent's. By default the owner does."""
+        reactor = (sender or self.owner).id
+        payload = {
+            "message_id": f"rxn:{message.id}:{reactor}",
+            "target_message_id": message.id,
+            "reactor_user_id": reactor,
+            "emoji": emoji,
+            "removed": removed,
+        }
+        self.deliver(self.frame("message.reaction", payload, chat_id=message.chat_id))
+
     # What the platform does
 
     def deliver(self, frame: Json | str) -> None:

@@ -60,6 +60,10 @@ class Session(msgspec.Struct, frozen=True, omit_defaults=True):
     """Digests of the actions that the owner approved for good."""
     allows_edits: bool = False
     """Whether the owner answered `/approve edits`."""
+    explained: frozenset[str] = frozenset()
+    """The answers to a question that the owner has been told the meaning of."""
+    widened_job: str = ""
+    """The last job whose turn was ended by `/approve auto`, to go on in a sandbox."""
     distrusted_folders: frozenset[str] = frozenset()
     is_planning: bool = False
     failures: int = 0

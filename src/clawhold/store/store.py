@@ -12,6 +12,7 @@ from clawhold.protocol.directory import GroupSettings
 from clawhold.protocol.identity import Identity
 from clawhold.store.database import Database
 from clawhold.store.facts import Fact, LastRun, Pause, Profile, Settings
+from clawhold.store.grants import LastingGrants
 from clawhold.store.inbox import Inbox, State
 from clawhold.store.schedules import Schedules
 from clawhold.store.sessions import Sessions
@@ -42,6 +43,7 @@ class Store:
         self.sessions = Sessions(db)
         self.schedules = Schedules(db)
         self.unsent = Unsent(db)
+        self.grants = LastingGrants(db)
         self.identity: Fact[Identity | None] = Fact(db, "identity", Decoder(Identity).decode, None)
         self.profile = Fact(db, "profile", Decoder(Profile).decode, Profile())
         self.settings = Fact(db, "settings", Decoder(Settings).decode, Settings())
@@ -78,7 +80,9 @@ class Store:
 
     def mark_told(self, told: Sequence[str]) -> None:
         if told:
-            self.for_next_turn.set(tuple(line for line in self.for_next_turn.value if line not in told))
+            self.for_next_turn.set(
+                tuple(line for line in self.for_next_turn.value if line not in told)
+            )
 
     def install_id(self) -> str:
         """The REST device id. It is saved before its first use, for the tokens are bound to it."""
@@ -98,13 +102,19 @@ class Store:
         """
         before = self.identity.value
         with self._db.flushed():
-            if before and (before.user_id, before.owner_id) != (identity.user_id, identity.owner_id):
+            if before and (before.user_id, before.owner_id) != (
+                identity.user_id,
+                identity.owner_id,
+            ):
                 for table in _TABLES_OF_AN_IDENTITY:
                     self._db.run(f"DELETE FROM {table}")
                 kept = ", ".join("?" * len(_FACTS_OF_THE_MACHINE))
-                self._db.run(f"DELETE FROM facts WHERE name NOT IN ({kept})", *_FACTS_OF_THE_MACHINE)
+                self._db.run(
+                    f"DELETE FROM facts WHERE name NOT IN ({kept})", *_FACTS_OF_THE_MACHINE
+                )
             # Whoever holds the account now has not said yes to anything.
             self.trusted.set(frozenset())
+            self.grants.end_all()
             self.sessions.end_approvals(identity.owner_chat)
             self._db.run("DELETE FROM inbox WHERE state IN (?, ?)", State.HELD, State.WAITING)
             self.identity.set(identity)

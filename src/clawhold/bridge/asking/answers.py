@@ -15,7 +15,7 @@ _LONGEST_READ = 1000
 """Only the start of a longer text can make it an answer."""
 _SLASH = "[/、・]"
 """The slash key of a Chinese or Japanese keyboard gives one of the other two."""
-_APPROVE = re.compile(rf"{_SLASH} ?approve(?: (always|edits|all))?")
+_APPROVE = re.compile(rf"{_SLASH} ?approve(?: (auto|rule|always|edits|all))?")
 _DENY = re.compile(rf"[\s`]*(?:{_SLASH}|／) ?(?:deny|ｄｅｎｙ)(?![a-z])[\s`.,:;!，。：、-]*", re.I)
 _BREAK = ",.:;!、。-—–~〜("
 _NUMERALS = str.maketrans("一二三四五六七八九", "123456789")
@@ -30,6 +30,8 @@ class Scope(enum.StrEnum):
     """How far a yes reaches. The value is the word after `/approve`."""
 
     ONCE = ""
+    AUTO = "auto"
+    RULE = "rule"
     ALWAYS = "always"
     EDITS = "edits"
     ALL = "all"

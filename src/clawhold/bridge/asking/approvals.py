@@ -2,19 +2,31 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from clawhold.bridge.asking import showing
-from clawhold.bridge.asking.answers import Answer, No, OwnWords, Picked, Yes, read_choice, read_verdict
-from clawhold.bridge.asking.grants import Grants
+from clawhold.bridge.asking.answers import (
+    Answer,
+    No,
+    OwnWords,
+    Picked,
+    Scope,
+    Yes,
+    read_choice,
+    read_verdict,
+)
+from clawhold.bridge.asking.grants import Grants, Offer
 from clawhold.bridge.asking.questions import Kind, Question, Questions
 from clawhold.bridge.sending.uploads import Uploads
+from clawhold.bridge.turn.sandbox import why_no_sandbox
 from clawhold.bridge.turn.voice import Voice
 from clawhold.errors import ToolError
 from clawhold.hosts.asking import GRANTED, REFUSED, Action, Choice, Decision, Owner
 from clawhold.protocol.outgoing import LONGEST_MESSAGE, units
 
 _MOST_PARTS = 10
+_NO_SANDBOX = "no sandbox"
+"""Like an answer, what to install is explained once."""
 _CLOSED = Decision(False, "The turn ended before the owner answered.")
 _UNDELIVERED = Decision(False, "The owner was not asked: the chat did not take the question.")
 _TOO_LONG = Decision(False, "The owner was not asked: it is too large to show. Do it in parts.")
@@ -52,10 +64,13 @@ class Approvals(Owner):
 
     async def ask(self, question: Action | Choice) -> Decision:
         async with self._one_at_a_time:
+            offer = (
+                await self.grants.consider(question) if isinstance(question, Action) else Offer()
+            )
             if self._is_closed:
                 return _CLOSED
-            if isinstance(question, Action) and (standing := self.grants.standing(question)):
-                return standing
+            if isinstance(offer, Decision):
+                return offer
             async with self._waiting():
                 text = await self._show(question)
                 if self._is_closed:
@@ -63,7 +78,7 @@ class Approvals(Owner):
                 if text is None:
                     self._voice.tell(self._line.phrase("approval.too_long"))
                     return _TOO_LONG
-                return await self._wait_for_answer(question, text)
+                return await self._wait_for_answer(question, offer, text)
 
     def withdraw(self) -> None:
         """Close the open question, which the host no longer waits for, and say so."""
@@ -103,14 +118,18 @@ class Approvals(Owner):
         self._voice.send_gathered()
         return bool(await asyncio.shield(self._voice.tell([file], transient=True).acceptance))
 
-    def _hint(self, subject: Action | Choice) -> str:
-        if isinstance(subject, Action):
-            return showing.how_to_approve(self._line.phrases, self.grants.scopes_for(subject))
-        key = "pick_many" if subject.many else "pick"
-        return self._line.phrase(f"approval.{key if subject.options else 'write'}")
+    def _hint(self, subject: Action | Choice, offer: Offer, explained: Container[str] = ()) -> str:
+        phrases = self._line.phrases
+        if isinstance(subject, Choice):
+            key = "pick_many" if subject.many else "pick"
+            return phrases.say(f"approval.{key if subject.options else 'write'}")
+        hint = showing.how_to_approve(phrases, offer, explained)
+        if offer.lacks_sandbox and _NO_SANDBOX not in explained:
+            return f"{hint}\n\n{why_no_sandbox(self.grants.host, phrases)}"
+        return hint
 
-    async def _wait_for_answer(self, subject: Action | Choice, text: str) -> Decision:
-        phrases, hint = self._line.phrases, self._hint(subject)
+    async def _wait_for_answer(self, subject: Action | Choice, offer: Offer, text: str) -> Decision:
+        phrases, grants, hint = self._line.phrases, self.grants, self._hint(subject, offer)
 
         def read(text: str) -> Answer | None:
             if isinstance(subject, Choice):
@@ -119,15 +138,17 @@ class Approvals(Owner):
 
         def object_to(answer: Answer) -> str:
             match subject, answer:
-                case Action() as action, Yes(scope) if not self.grants.allow(action, scope):
-                    key = "not_an_edit" if self.grants.can_allow_edits else "still_open"
+                case Action() as action, Yes(scope) if not grants.allow(action, scope, offer):
+                    has_edits = scope is Scope.EDITS and grants.can_allow_edits
+                    key = "not_an_edit" if has_edits else "still_open"
                     return f"{phrases.say(f'approval.{key}')}\n\n{hint}"
                 case Action() as action, No():
-                    self.grants.refuse(action)
+                    grants.refuse(action)
             return hint if answer == Picked([]) else ""
 
         gap = "\n" if text.endswith(("\n", "```")) else "\n\n"
-        text = f"{self._voice.lead_up()}\n\n{text}{gap}{hint}".lstrip()
+        footer = self._hint(subject, offer, grants.explained)
+        text = f"{self._voice.lead_up()}\n\n{text}{gap}{footer}".lstrip()
         posted = self._voice.tell(text, transient=True)
         question = Question(Kind.OF_A_TURN, posted, hint, read, object_to, self._voice.job_id, text)
         self._open = question
@@ -136,7 +157,10 @@ class Approvals(Owner):
                 async with asyncio.timeout(self._patience):
                     if not await asyncio.shield(posted.acceptance):
                         return _CLOSED if self._is_closed else _UNDELIVERED
-                    return _as_decision(await asyncio.shield(question.answer))
+                    if isinstance(subject, Action):
+                        lack = [_NO_SANDBOX] if offer.lacks_sandbox else []
+                        grants.mark_explained([Scope.ONCE, *offer.scopes, *lack])
+                    answer = await asyncio.shield(question.answer)
             except asyncio.CancelledError:
                 self.withdraw()
                 raise
@@ -144,7 +168,14 @@ class Approvals(Owner):
                 self._voice.drop_transient()
                 time = phrases.duration(self._patience)
                 self._voice.tell(phrases.say("approval.expired", time=time))
-                return Decision(False, f"The owner did not answer within {self._patience:g} seconds.")
+                return Decision(
+                    False, f"The owner did not answer within {self._patience:g} seconds."
+                )
+        if isinstance(answer, Yes) and answer.scope is Scope.AUTO:
+            # The host is told neither yes nor no: the action is to run in the sandbox, and once.
+            grants.start_again()
+            raise asyncio.CancelledError
+        return _as_decision(answer)
 
 
 def _as_decision(answer: Answer | None) -> Decision:

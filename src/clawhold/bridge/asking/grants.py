@@ -1,31 +1,115 @@
 """What the owner has allowed beyond one action, and for how long."""
 
+import asyncio
 import hashlib
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from clawhold.bridge.asking.answers import Scope
+from clawhold.bridge.asking.rules import rules_needed
 from clawhold.hosts.asking import GRANTED, REFUSED, Action, Decision
+from clawhold.hosts.host import Host
 from clawhold.hosts.policy import Policy
+from clawhold.hosts.repository import project_of
+from clawhold.store.sessions import Session
 from clawhold.store.store import Store
 
 _ONCE = ("trust", "keep", "unasked")
 """These are asked about once, so no wider answer is offered."""
 
 
+class Offer(NamedTuple):
+    """The answers to one question that reach further than a plain yes."""
+
+    scopes: Sequence[Scope] = ()
+    rules: Sequence[str] = ()
+    """What `/approve rule` would add."""
+    lacks_sandbox: bool = False
+    """True if `auto` would be among them, with a sandbox that could run."""
+
+
 class Grants:
     """One turn's view of the standing answers. Only an answer of the owner's adds to them."""
 
-    def __init__(self, store: Store, session_key: str, policy: Policy) -> None:
+    def __init__(
+        self,
+        store: Store,
+        session_key: str,
+        policy: Policy,
+        host: Host,
+        start_again: Callable[[], object],
+    ) -> None:
+        """`start_again` ends the turn, and has its job go on in a new one."""
         self.allows_all = False
         """For the rest of this turn."""
+        self.policy = policy
+        self.host = host
+        self.start_again = start_again
         self._store = store
         self._key = session_key
-        self.policy = policy
+        self._project = project_of(policy.workdir)
         self._with_edits = replace(policy, permissions="edits")
 
-    def standing(self, action: Action) -> Decision | None:
-        """The answer that the owner has already given, if any."""
-        session, digest = self._store.sessions.get(self._key), self._digest(action)
+    async def consider(self, action: Action) -> Decision | Offer:
+        """The answer that the owner has already given, or else what to offer them."""
+        if standing := self._standing(action):
+            return standing
+        needed: list[str] = []
+        if action.kind == "run" and self.policy.permissions != "read-only":
+            needed = await asyncio.to_thread(rules_needed, action, self.policy.workdir)
+        missing = [rule for rule in needed if rule not in self._rules]
+        return GRANTED if needed and not missing else self._offer(action, missing)
+
+    @property
+    def can_allow_edits(self) -> bool:
+        return self.policy.permissions == "ask"
+
+    @property
+    def explained(self) -> frozenset[str]:
+        return self._session.explained
+
+    def mark_explained(self, answers: Iterable[str]) -> None:
+        self._store.sessions.update(self._key, explained=self.explained.union(answers))
+
+    def allow(self, action: Action, scope: Scope, offer: Offer) -> bool:
+        """Remember a yes. False if it does not reach this action, as `edits` may not."""
+        sessions, lasting = self._store.sessions, self._store.grants
+        if scope in (Scope.AUTO, Scope.RULE) and scope not in offer.scopes:
+            return False
+        if scope is Scope.EDITS:
+            if self.can_allow_edits:
+                sessions.update(self._key, allows_edits=True)
+            if action.kind != "plan":
+                return self._edits_would_allow(action)
+        self.allows_all |= scope is Scope.ALL
+        if action.kind == "trust":
+            self._store.trusted.set(self._store.trusted.value | {self._digest(action)})
+        elif scope is Scope.AUTO:
+            lasting.update(self._project, mode="auto")
+        elif scope is Scope.RULE:
+            lasting.update(self._project, rules=self._rules.union(offer.rules))
+        elif scope is Scope.ALWAYS and action.is_folder_known:
+            sessions.update(self._key, approved=self._session.approved | {self._digest(action)})
+        return True
+
+    def refuse(self, action: Action) -> None:
+        """A folder is asked about once. Its no lasts until `/new`, so it can be taken back."""
+        if action.kind == "trust":
+            sessions = self._store.sessions
+            distrusted = sessions.get(self._key).distrusted_folders | {str(action.folder)}
+            sessions.update(self._key, distrusted_folders=distrusted)
+
+    @property
+    def _session(self) -> Session:
+        return self._store.sessions.get(self._key)
+
+    @property
+    def _rules(self) -> frozenset[str]:
+        return self._store.grants.get(self._project).rules
+
+    def _standing(self, action: Action) -> Decision | None:
+        session, digest = self._session, self._digest(action)
         if action.kind in ("plan", "keep", "unasked"):
             return None
         if action.kind == "trust":
@@ -36,44 +120,32 @@ class Grants:
             return GRANTED
         return GRANTED if session.allows_edits and self._edits_would_allow(action) else None
 
-    def scopes_for(self, action: Action) -> list[Scope]:
-        """The wider answers that are worth offering."""
+    def _offer(self, action: Action, rules: Sequence[str]) -> Offer:
+        """`auto` stands in the place of `edits`, and a rule in that of `always`."""
         is_plan = action.kind == "plan"
         if action.kind in _ONCE or (is_plan and self.policy.permissions == "full"):
-            return []
+            return Offer()
+        wants_auto = self._auto_may_allow(action)
+        has_auto = wants_auto and not self.host.missing_for_sandbox()
+        has_edits = self.can_allow_edits if is_plan else self._edits_would_allow(action)
         offered = {
-            Scope.ALWAYS: not is_plan and action.is_folder_known,
-            Scope.EDITS: self.can_allow_edits if is_plan else self._edits_would_allow(action),
+            Scope.AUTO: has_auto,
+            Scope.RULE: bool(rules),
+            Scope.ALWAYS: not (is_plan or rules) and action.is_folder_known,
+            Scope.EDITS: has_edits and not has_auto,
             Scope.ALL: not is_plan or self.policy.permissions != "read-only",
         }
-        return [scope for scope, is_offered in offered.items() if is_offered]
+        scopes = [scope for scope, is_offered in offered.items() if is_offered]
+        return Offer(scopes, rules, lacks_sandbox=wants_auto and not has_auto)
 
-    @property
-    def can_allow_edits(self) -> bool:
-        return self.policy.permissions == "ask"
-
-    def allow(self, action: Action, scope: Scope) -> bool:
-        """Remember a yes. False if it does not reach this action, as `edits` may not."""
-        sessions = self._store.sessions
-        if scope is Scope.EDITS:
-            if self.can_allow_edits:
-                sessions.update(self._key, allows_edits=True)
-            if action.kind != "plan":
-                return self._edits_would_allow(action)
-        self.allows_all |= scope is Scope.ALL
-        if action.kind == "trust":
-            self._store.trusted.set(self._store.trusted.value | {self._digest(action)})
-        elif scope is Scope.ALWAYS and action.is_folder_known:
-            approved = sessions.get(self._key).approved | {self._digest(action)}
-            sessions.update(self._key, approved=approved)
-        return True
-
-    def refuse(self, action: Action) -> None:
-        """A folder is asked about once. Its no lasts until `/new`, so it can be taken back."""
-        if action.kind == "trust":
-            sessions = self._store.sessions
-            distrusted = sessions.get(self._key).distrusted_folders | {str(action.folder)}
-            sessions.update(self._key, distrusted_folders=distrusted)
+    def _auto_may_allow(self, action: Action) -> bool:
+        is_narrower = self.policy.permissions in ("ask", "edits")
+        if not (is_narrower and self.host.has_sandbox) or self._session.is_planning:
+            return False
+        if action.kind != "run":
+            return self._edits_would_allow(action)
+        wants_out = action.sandbox == "outside" and action.could_stay_inside
+        return not (wants_out or action.keeps_running or action.links)
 
     def _edits_would_allow(self, action: Action) -> bool:
         return self.can_allow_edits and self._with_edits.rule(action) == GRANTED

@@ -15,6 +15,7 @@ from clawhold.bridge.asking.answers import No, Picked, Yes, is_acknowledgement, 
 from clawhold.bridge.sending.line import OwnerLine
 from clawhold.bridge.sending.outbox import Posted
 from clawhold.protocol.messages import Message
+from clawhold.protocol.reactions import Thumb
 from clawhold.store.unsent import Ordering, Outgoing
 
 T = TypeVar("T")
@@ -121,6 +122,24 @@ class Questions:
                 self._remind(question)
         return False
 
+    def take_reaction(self, thumb: Thumb) -> None:
+        """It names its question, so it is never in doubt. A replayed one finds that closed."""
+        for question in self.open:
+            if thumb.message_id not in (*question.posted.message_ids, *question.reminders):
+                continue
+            if (answer := question.read("/approve" if thumb.is_up else "/deny")) is None:
+                self._remind(question)
+            elif not question.posted.acceptance.done():  # A part of it may be unseen.
+                self._say(question, self.line.phrase("approval.early"))
+            else:
+                self._settle(question, answer)
+
+    def _settle(self, question: Question[T], answer: T) -> None:
+        if objection := question.object_to(answer):
+            self._say(question, objection)
+        else:
+            question.close(answer)
+
     def _take(self, message: Message, text: str) -> bool:
         meant = [each for each in self.open if each.is_quoted_by(message)]
         quotes_another = bool(message.quote and not meant)
@@ -142,15 +161,14 @@ class Questions:
         elif not question.posted.came_before(message):
             doubt = "early"
         else:
-            if objection := question.object_to(answer):
-                self._say(question, objection)
-            else:
-                question.close(answer)
+            self._settle(question, answer)
             return True
         # What makes sense as a message of its own goes on to the model.
         is_only_answer = _is_command(answer) or (_is_bare(answer) and not quotes_another)
         if is_only_answer or (doubt in ("unclear", "several") and not is_list):
-            self._say(question if doubt != "several" else None, self.line.phrase(f"approval.{doubt}"))
+            self._say(
+                question if doubt != "several" else None, self.line.phrase(f"approval.{doubt}")
+            )
             question.has_reminded = True
         return is_only_answer
 
@@ -161,7 +179,9 @@ class Questions:
 
     def _say(self, question: Question[Any] | None, text: str) -> None:
         line, job_id = self.line, question.job_id if question else ""
-        posted = line.outbox.post(line.chat_id, text, Ordering.AT_ONCE, job_id=job_id, transient=True)
+        posted = line.outbox.post(
+            line.chat_id, text, Ordering.AT_ONCE, job_id=job_id, transient=True
+        )
         if question:
             question.reminders.update(posted.message_ids)
 

@@ -4,12 +4,13 @@ import functools
 import re
 import time
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Container
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from clawhold.bridge.asking.answers import Scope, first_number
+from clawhold.bridge.asking.grants import Offer
 from clawhold.bridge.folders import from_home
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.hosts.asking import Action, Choice
@@ -70,7 +71,9 @@ def show_action(action: Action, phrases: Phrasebook, *, may_use_file: bool = Tru
         lines.append(phrases.say("approval.folder_unknown"))
     elif action.folder:
         lines.append(phrases.say("approval.folder", folder=_exact_path(action.folder)))
-    if action.sandbox == "outside":
+    if action.keeps_running:
+        lines.append(phrases.say("approval.keeps_running"))
+    elif action.sandbox == "outside" and action.could_stay_inside:
         lines.append(phrases.say("approval.outside"))
     if action.links:
         links = code_block(spelled_out("\n".join(action.links)))
@@ -111,10 +114,20 @@ def show_choice(choice: Choice) -> Shown:
     return Shown(_closed(tidied(spelled_out("\n".join([choice.question, *lines])))) + "\n")
 
 
-def how_to_approve(phrases: Phrasebook, scopes: Sequence[Scope]) -> str:
-    """The answers are in backticks, which the app is thought to make tappable."""
-    further = (f"- `/approve {scope}`: {phrases.say(f'scope.{scope}')}" for scope in scopes)
-    return "\n".join([phrases.say("approval.how"), *further])
+def how_to_approve(phrases: Phrasebook, offer: Offer, explained: Container[str] = ()) -> str:
+    """Each answer is explained once, and from then on only named, all in one line.
+
+    The answers are in backticks, which the app is thought to make tappable.
+    """
+    rules = ", ".join(map(code_span, offer.rules))
+    named = ["`/approve` · `/deny`" if Scope.ONCE in explained else phrases.say("approval.how")]
+    lines = []
+    for scope in offer.scopes:
+        if scope in explained:
+            named.append(f"`/approve {scope}`" + (f" ({rules})" if scope is Scope.RULE else ""))
+        else:
+            lines.append(f"- `/approve {scope}`: {phrases.say(f'scope.{scope}', rules=rules)}")
+    return "\n".join([" · ".join(named), *lines])
 
 
 def _exact_path(path: Path) -> str:

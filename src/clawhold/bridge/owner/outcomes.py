@@ -47,6 +47,14 @@ class OwnerOutcomes(Outcomes):
             self.store.sessions.update(self.job.session_key, failures=0)
             self.tell_owner(self._line.phrase(f"compact.{key}", before=before, after=after))
 
+    def widened(self) -> None:
+        """The job goes first again, and its next turn has the new permissions."""
+        with self.store.transaction():
+            self._send_what_was_said()
+            self.store.sessions.update(self.job.session_key, widened_job=self.job.id)
+            self._wait_again(Outcome.PAUSED, "going on in a sandbox")
+            self.tell_owner(self._line.phrase("approval.auto_is_on"))
+
     def failed(self, error: HostError) -> None:
         if isinstance(error, SessionOpenError):
             self._wait_again(Outcome.SESSION_OPEN, "the session is open at the desk")

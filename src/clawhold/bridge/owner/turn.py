@@ -21,7 +21,7 @@ from clawhold.bridge.sending.uploads import Uploads
 from clawhold.bridge.tasks import Tasks, log_fault
 from clawhold.bridge.turn.clocks import Clocks
 from clawhold.bridge.turn.own_files import hide_notes_from_git
-from clawhold.bridge.turn.prompt import CUT_BY_LIMIT, Prompt, own_words
+from clawhold.bridge.turn.prompt import CUT_BY_LIMIT, CUT_FOR_SANDBOX, Prompt, own_words
 from clawhold.bridge.turn.running import RunningTurn
 from clawhold.hosts.asking import Action, Decision
 from clawhold.hosts.host import (
@@ -31,6 +31,7 @@ from clawhold.hosts.host import (
     Planning,
     Said,
     SessionOpened,
+    SurvivorsError,
     TakenUp,
     Turn,
 )
@@ -120,6 +121,8 @@ class RunningOwnerTurn(RunningTurn):
             turn = replace(turn, tools=toolbox.command(), answer_mcp=toolbox.answer_mcp)
         for feature in self._features:
             turn = await feature.before_turn(job, turn)
+        if self._session.widened_job == job.id:
+            turn = replace(turn, slash_text="")  # To run it again would repeat its shell lines.
         if self.host.mounts_tools:
             toolbox.lend(OwnerTurn(job, turn.workdir, self.voice, partial(self._permit, turn)))
         return turn
@@ -143,6 +146,7 @@ class RunningOwnerTurn(RunningTurn):
         to_tell = [line for feature in features for line in feature.context(turn)]
         to_tell += store.for_next_turn.value
         to_tell += [CUT_BY_LIMIT] if store.pause.value.cut_job == self.job.id else []
+        to_tell += [CUT_FOR_SANDBOX] if self._session.widened_job == self.job.id else []
         instructions = briefing.instructions(store.profile.value, from_features)
         new_messages = briefing.new_messages(self.job)
         return self._compose(briefing.material, instructions, new_messages, to_tell)
@@ -191,6 +195,16 @@ class RunningOwnerTurn(RunningTurn):
         super()._cancel(why)
         if why is Ending.STOP:
             self._dying = [each for f in self._features for each in f.stop_work_of(self.job)]
+
+    def _conclude(self, error: BaseException | None, survivors: int) -> None:
+        if self._ending is not Ending.WIDENED or self.job.outcome:
+            super()._conclude(error, survivors)
+            return
+        self._settle()
+        if isinstance(error, SurvivorsError):
+            self._owners.failed(error)
+        else:
+            self._owners.widened()
 
     async def _count_survivors(self) -> int:
         return sum([await dying for dying in self._dying])

@@ -24,6 +24,7 @@ from clawhold.bridge.places.usage_pause import UsagePause
 from clawhold.bridge.plugin import Feature
 from clawhold.bridge.queue.job import Job
 from clawhold.bridge.queue.queue import Queue
+from clawhold.bridge.queue.state import Ending
 from clawhold.bridge.sending.uploads import Uploads
 from clawhold.bridge.tasks import Tasks
 from clawhold.bridge.turn.attachments import Downloads
@@ -73,10 +74,12 @@ class TurnMaker:
                     await stack.enter_async_context(feature.around_question(job))
                 yield
 
-        permissions = self.settings.permissions(self.store.sessions.get(job.session_key))
+        permissions = self.settings.permissions(self.store.sessions.get(job.session_key), job.place)
         notes = notes_folder(options.workdir)
         policy = Policy(permissions, Path(job.place.workdir), notes, self.uploads.private)
-        grants, patience = Grants(self.store, job.session_key, policy), options.question_timeout
+        start_again = functools.partial(cancel, Ending.WIDENED)
+        grants = Grants(self.store, job.session_key, policy, outcomes.host, start_again)
+        patience = options.question_timeout
         dialogue = Dialogue(
             Approvals(self.questions, grants, voice, self.uploads, patience, waiting_for_owner),
             Steering(job, queue, voice, self.settings, me),

@@ -10,16 +10,20 @@ from msgspec.structs import replace
 from clawhold.bridge.options import FollowUps, Options, Verbosity
 from clawhold.bridge.places.host_choice import HostChoice
 from clawhold.bridge.sending.line import locale_of
+from clawhold.bridge.turn.sandbox import why_no_sandbox
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.errors import ToolError
 from clawhold.hosts.host import Host
-from clawhold.hosts.policy import Permissions
+from clawhold.hosts.policy import EDITING, Permissions
+from clawhold.hosts.repository import project_of
 from clawhold.protocol.outgoing import code_span
 from clawhold.store.facts import Settings
 from clawhold.store.sessions import Place, Session
 from clawhold.store.store import Store
 
 DEFAULT = "default"
+MODES_IN_CHAT: tuple[Permissions, ...] = ("read-only", "ask", "edits", "auto")
+"""From the narrowest to the widest."""
 LANGUAGE_TAG = re.compile(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,3}")
 _MODEL_NAME = re.compile(r"[A-Za-z0-9][\w.:/@\[\]-]{0,99}", re.ASCII)
 _TRIES_OF_A_PROVEN_MODEL = 3
@@ -78,10 +82,39 @@ class ChatSettings:
     def enter(self, folder: Path) -> None:
         self._save(project=self.folders[folder])
 
-    def permissions(self, session: Session) -> Permissions:
-        """No tool changes this. Only the owner's `/approve edits` does, until `/new`."""
-        configured = self._options.permissions
-        return "edits" if session.allows_edits and configured == "ask" else configured
+    @property
+    def is_mode_fixed(self) -> bool:
+        """`read-only` in the config is a ceiling, and `full` is set and ended at the desk."""
+        return self._options.permissions not in ("ask", *EDITING)
+
+    def mode(self, folder: Path) -> Permissions:
+        """The lasting one of a project. No tool changes it."""
+        chosen = "" if self.is_mode_fixed else self._store.grants.get(project_of(folder)).mode
+        return next((each for each in MODES_IN_CHAT if each == chosen), self._options.permissions)
+
+    def permissions(self, session: Session, place: Place) -> Permissions:
+        """What a turn gets: the mode, with `/approve edits`, and as far as its host can hold it."""
+        mode, host = self.mode(Path(place.workdir)), self.hosts.named(place.host)
+        if mode == "auto" and (not host.has_sandbox or host.missing_for_sandbox()):
+            return "edits"
+        return "edits" if session.allows_edits and mode == "ask" else mode
+
+    def permissions_line(
+        self, phrases: Phrasebook, session: Session, place: Place, *, allows_all: bool = False
+    ) -> str:
+        mode, host = self.mode(Path(place.workdir)), self.hosts.named(place.host)
+        in_force: str = self.permissions(session, place)
+        if allows_all and in_force != "read-only":
+            in_force = "all"
+        elif (mode, in_force) == ("ask", "edits"):
+            in_force = "edits_granted"
+        elif in_force == self._options.permissions and not host.mounts_tools:
+            return ""  # Whether a plain command honours the mode is not known.
+        if in_force not in ("full", "read-only") and host.asks_first != "yes":
+            in_force = "unproven" if host.asks_first == "unproven" else "unasked"
+        which = phrases.say(f"permissions.{in_force}", host=host.name)
+        lack = why_no_sandbox(host, phrases) if mode == "auto" else ""
+        return phrases.say("status.permissions", which=which) + (lack and f"\n{lack}")
 
     @property
     def progress(self) -> str:
@@ -160,17 +193,8 @@ class ChatSettings:
             for name in ("progress", "language", "follow_ups")
             if (value := self._set(name))
         ]
-        in_force: str = self.permissions(session)
-        if allows_all and in_force != "read-only":
-            in_force = "all"
-        elif in_force != self._options.permissions:
-            in_force = "edits_granted"
-        elif not self._host.mounts_tools:
-            return lines  # Whether a plain command honours the mode is not known.
-        if in_force not in ("full", "read-only") and self._host.asks_first != "yes":
-            in_force = "unproven" if self._host.asks_first == "unproven" else "unasked"
-        which = phrases.say(f"permissions.{in_force}", host=self._host.name)
-        return [phrases.say("status.permissions", which=which), *lines]
+        permissions = self.permissions_line(phrases, session, self.place, allows_all=allows_all)
+        return [*permissions.splitlines(), *lines]
 
     @property
     def _host(self) -> Host:

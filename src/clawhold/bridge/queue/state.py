@@ -44,6 +44,8 @@ class Kind(enum.Enum):
 class Ending(enum.IntEnum):
     """Why a turn is cancelled. Where two come together, the one further down decides."""
 
+    WIDENED = enum.auto()
+    """The owner turned `auto` on. A host takes that only as it starts, so it is started again."""
     SHUTDOWN = enum.auto()
     SILENCE = enum.auto()
     TIMEOUT = enum.auto()

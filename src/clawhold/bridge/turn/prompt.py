@@ -39,6 +39,12 @@ CUT_BY_LIMIT = (
     "A usage limit cut your work on the message below short, and has now ended. It may be partly"
     " done: go on from where it stopped, and repeat nothing that is done."
 )
+CUT_FOR_SANDBOX = (
+    "Your owner answered your last request for permission by letting edits and sandboxed commands"
+    " go unasked, and you were restarted for that. That request was neither refused nor carried"
+    " out: make it again, inside the sandbox if it can work there. Then go on with the message"
+    " below, and repeat nothing that is done."
+)
 _NO_ONE_WAITS = f"To say nothing, reply with exactly {SILENCE_TOKEN}"
 _HEADINGS = {
     Origin.SCHEDULE: f"## A schedule has come due. {_NO_ONE_WAITS}",

@@ -76,9 +76,11 @@ class Scheduling(Feature):
             zone=self._line.zone,
         )
         plan = replace(plan, folder=turn.job.place.workdir)
-        decision = await turn.permit(Action("schedule", f"{plan.text}\n\n{self._times(due, plan)}"))
-        if not decision.is_granted:
-            raise ToolError(decision.reason)
+        # A reminder runs nothing, and the owner, who has just written, is told of it.
+        if not (reminder and turn.job.is_awaited):
+            action = Action("schedule", f"{plan.text}\n\n{self._times(due, plan)}")
+            if not (decision := await turn.permit(action)).is_granted:
+                raise ToolError(decision.reason)
         turn.voice.send_gathered()
         with self._store.transaction():
             self._confirm_added(schedule := orders.add(self._schedules, due, plan))

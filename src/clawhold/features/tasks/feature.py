@@ -105,7 +105,8 @@ class BackgroundTasks(Feature):
         if not command.strip() or "\0" in command:
             raise ToolError("Give a shell command, with no NUL character in it.")
         self._check_room()
-        decision = await turn.permit(Action("run", command, folder=turn.workdir, sandbox="outside"))
+        action = Action("run", command, folder=turn.workdir, sandbox="outside", keeps_running=True)
+        decision = await turn.permit(action)
         if not decision.is_granted:
             raise ToolError(decision.reason)
         self._check_room()  # Other calls may have started tasks while the owner was asked.

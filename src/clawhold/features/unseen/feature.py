@@ -24,7 +24,7 @@ from clawhold.bridge.plugin import (
 from clawhold.features.unseen.files import Approved, Baseline, Stamps
 from clawhold.hosts.asking import Action, Choice, Decision, Owner
 from clawhold.hosts.host import Event, ToolEnded, Turn
-from clawhold.hosts.policy import real_path
+from clawhold.hosts.policy import EDITING, real_path
 from clawhold.store.store import Store
 
 _CLOCK_TICK = 10_000_000
@@ -69,7 +69,7 @@ class UnseenFiles(Feature):
         if self._baseline.value:
             await self._settle(job, turn.owner)
             self._baseline.set(None)
-        if turn.permissions != "edits" or not turn.tools:
+        if turn.permissions not in EDITING or not turn.tools:
             return turn
         self._approved.clear()
         self._baseline.set(await asyncio.to_thread(Baseline.take, turn.policy))

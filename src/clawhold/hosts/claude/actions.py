@@ -1,6 +1,8 @@
 """What one of Claude Code's tool calls would do. This reads files, so call it in a thread."""
 
 import os
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,15 +15,20 @@ READING_TOOLS = ("Read", "Glob", "Grep")
 FILE_TOOLS = ("Read", "Write", "Edit", "NotebookEdit")
 _ORDINARY_REASONS = (None, "mode", "workingDir")
 """Any other reason to ask is a rule or a hook of the owner's, or one of the host's own checks."""
+_ORDINARY_FOR_A_COMMAND = (*_ORDINARY_REASONS, "other", "subcommandResults", "sandboxOverride")
+"""A rule that matched one part of a command can hide behind these."""
 
 
-def describe(request: Json, folder: Path, workdir: Path) -> Action:
+def describe(request: Json, folder: Path, workdir: Path, ask_rules: Sequence[str] = ()) -> Action:
     """`folder` is where the call runs, which an earlier `cd` may have changed."""
     tool, given = as_text(request.get("tool_name")), as_object(request.get("input"))
     action = _known_call(tool, given, folder, workdir) or Action(
         "read" if tool in READING_TOOLS else "use", as_fields(tool, given)
     )
-    has_own_reason = request.get("decision_reason_type") not in _ORDINARY_REASONS
+    ordinary: Sequence[str | None] = _ORDINARY_REASONS
+    if action.kind == "run" and not any(_may_match(rule, action.detail) for rule in ask_rules):
+        ordinary = _ORDINARY_FOR_A_COMMAND
+    has_own_reason = request.get("decision_reason_type") not in ordinary
     return replace(
         action,
         must_ask=has_own_reason or bool(request.get("matched_ask_rule")),
@@ -29,11 +36,17 @@ def describe(request: Json, folder: Path, workdir: Path) -> Action:
     )
 
 
+def _may_match(rule: str, command: str) -> bool:
+    """Whether all words of a rule such as `Bash(git push:*)` are somewhere in a command."""
+    tool, _, pattern = rule.partition("(")
+    unquoted = re.sub(r"""["'\\]""", "", command)
+    return tool == "Bash" and all(word in unquoted for word in re.findall(r"\w+", pattern))
+
+
 def _known_call(tool: str, given: Json, folder: Path, workdir: Path) -> Action | None:
     if tool == "ExitPlanMode":
         return Action("plan", as_text(given.get("plan")))
     if tool == "Bash" and (command := as_text(given.get("command"))):
-        # Its sandbox is never counted on: where that cannot start, commands run without it.
         leaves = given.get("dangerouslyDisableSandbox")
         return Action("run", command, folder=folder, sandbox="outside" if leaves else "none")
     name = as_text(given.get("notebook_path" if tool == "NotebookEdit" else "file_path"))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from clawhold.hosts.claude.output import Output
 from clawhold.hosts.claude.requests import HOOKS, Requests
+from clawhold.hosts.claude.sandbox import STATE_REQUEST, holds_every_command
 from clawhold.hosts.claude.usage import CONTEXT_REQUEST
 from clawhold.hosts.dialogue import Dialogue
 from clawhold.hosts.host import Event, File, FollowUp, HostError, Turn
@@ -29,6 +30,8 @@ class ClaudeDialogue(Dialogue):
         if turn.role == "owner":
             initialize["hooks"] = HOOKS
         process.send({"type": "control_request", "request_id": "initialize", "request": initialize})
+        if turn.permissions == "auto":
+            process.send(STATE_REQUEST)
         if turn.compacts:
             process.send(_command_line(self._prompt_uuid, "/compact", []))
         elif not turn.slash_text:  # That waits for the list of commands.
@@ -51,6 +54,8 @@ class ClaudeDialogue(Dialogue):
                 self._withdraw(request_id)
             case {"response": {"request_id": "initialize"} as answer} if self._turn.slash_text:
                 self._send_slash_text(as_objects(as_object(answer.get("response")).get("commands")))
+            case {"response": {"request_id": "sandbox", "response": dict(state)}}:
+                self._requests.is_confined = holds_every_command(state)
             case {"type": "system", "subtype": "init"}:
                 if self._turn.measures_context:
                     self._process.send(CONTEXT_REQUEST)

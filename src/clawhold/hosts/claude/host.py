@@ -13,7 +13,12 @@ from clawhold.hosts.claude import guests, sessions
 from clawhold.hosts.claude.actions import READING_TOOLS
 from clawhold.hosts.claude.dialogue import ClaudeDialogue
 from clawhold.hosts.claude.requests import Requests
-from clawhold.hosts.claude.sandbox import folder_with_rg, past_links, sandbox_settings
+from clawhold.hosts.claude.sandbox import (
+    folder_with_rg,
+    missing_programs,
+    past_links,
+    sandbox_settings,
+)
 from clawhold.hosts.claude.settings import config_folder, left_out, read_settings
 from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, SessionOpenError, Setup, Turn
 from clawhold.hosts.listing import Listed, ListsSessions
@@ -42,6 +47,7 @@ class _Start:
     sandbox: Json | None = None
     readable: Sequence[Path] = ()
     """What may be read unasked, beside the system."""
+    ask_rules: Sequence[str] = ()
 
 
 class ClaudeHost(ProgramHost, ListsSessions):
@@ -49,7 +55,7 @@ class ClaudeHost(ProgramHost, ListsSessions):
 
     name = "Claude Code"
     keeps_instructions = streams = mounts_tools = takes_model = compacts = True
-    steers = gathers_attachments = is_coding_agent = True
+    steers = gathers_attachments = is_coding_agent = has_sandbox = True
     version_arguments = ("--version",)
 
     def __init__(self, program: str = "claude") -> None:
@@ -83,6 +89,9 @@ class ClaudeHost(ProgramHost, ListsSessions):
     async def login_problem(self) -> str | None:
         is_logged_in, _ = await self.ask_program("auth", "status")
         return None if is_logged_in else "Run: claude auth login"
+
+    def missing_for_sandbox(self) -> Sequence[str]:
+        return missing_programs(self.env)
 
     async def models(self) -> Sequence[Model]:
         # No hook or server of the owner's should start for a list.
@@ -140,7 +149,7 @@ class ClaudeHost(ProgramHost, ListsSessions):
             start = await self._settle_start(turn, with_rg)
             arguments = _owners_arguments(turn, start)
             env |= past_links(env, with_rg) if start.sandbox and turn.permissions != "full" else {}
-        requests = Requests(turn, start.working_mode, start.readable)
+        requests = Requests(turn, start.working_mode, start.readable, start.ask_rules)
         async with Process(argv + arguments, cwd=turn.workdir, env=env, role=turn.role) as process:
             dialogue = ClaudeDialogue(process, turn, requests)
             async with contextlib.aclosing(dialogue.events()) as events:
@@ -164,7 +173,7 @@ class ClaudeHost(ProgramHost, ListsSessions):
         mode = "acceptEdits" if settings.accepts_edits(trusts_folder=is_trusted) else "default"
         readable += with_rg
         sandbox = await asyncio.to_thread(sandbox_settings, turn, settings, env, readable)
-        return _Start(mode, None if is_trusted else rules, sandbox, readable)
+        return _Start(mode, None if is_trusted else rules, sandbox, readable, settings.ask_rules)
 
     def _argv(self, turn: Turn) -> list[str]:
         argv = [*self.argv, *_STREAMING]

@@ -10,6 +10,7 @@ from clawhold.hosts.claude.actions import FILE_TOOLS, describe
 from clawhold.hosts.claude.links import links_followed
 from clawhold.hosts.host import Turn
 from clawhold.hosts.planning import permit_while_planning
+from clawhold.hosts.policy import is_nameable, real_path
 from clawhold.hosts.trust import Project
 from clawhold.lenient import Json, as_object, as_objects, as_text
 
@@ -31,7 +32,12 @@ _ACKNOWLEDGED = {"jsonrpc": "2.0", "id": 0, "result": {}}
 class Requests:
     """The requests of one turn."""
 
-    def __init__(self, turn: Turn, working_mode: str, readable: Sequence[Path]) -> None:
+    def __init__(
+        self, turn: Turn, working_mode: str, readable: Sequence[Path], ask_rules: Sequence[str]
+    ) -> None:
+        self.is_confined = False
+        """Whether Claude Code has said that its sandbox holds each command."""
+        self._ask_rules = ask_rules
         self._turn = turn
         self._working_mode = working_mode
         self._readable = readable
@@ -84,7 +90,12 @@ class Requests:
         turn = self._turn
         folder = self._folders.pop(as_text(request.get("tool_use_id")), turn.workdir)
         async with self._in_order:  # Threads may finish in any order, and questions should not.
-            action = await asyncio.to_thread(describe, request, folder, turn.workdir)
+            action = await asyncio.to_thread(
+                describe, request, folder, turn.workdir, self._ask_rules
+            )
+        # Even in its sandbox, Claude Code asks about what it cannot analyse, such as a loop.
+        if (action.kind, action.sandbox) == ("run", "none") and self._holds_commands_in(folder):
+            action = replace(action, sandbox="workdir")
         if links := self._links.pop(as_text(request.get("tool_use_id")), None):
             action = replace(action, links=links, must_ask=True)
         if is_planning and request.get("tool_name") not in _WEB_TOOLS:
@@ -98,6 +109,10 @@ class Requests:
             go_on = {"type": "setMode", "mode": self._working_mode, "destination": "session"}
             verdict["updatedPermissions"] = [go_on]
         return verdict
+
+    def _holds_commands_in(self, folder: Path) -> bool:
+        root = real_path(self._turn.workdir)
+        return self.is_confined and is_nameable(root) and real_path(folder).is_relative_to(root)
 
     async def _choose(self, given: Json) -> Json:
         answers: dict[str, str] = {}

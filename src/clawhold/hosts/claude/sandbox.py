@@ -1,8 +1,9 @@
-"""How far unasked commands reach in Claude Code's own sandbox, where the owner has it on."""
+"""How far unasked commands reach in Claude Code's sandbox, where `auto` or the owner has it on."""
 
 import contextlib
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -15,6 +16,33 @@ from clawhold.hosts.repository import Repository
 from clawhold.lenient import Json, as_object
 
 _AUTO_ALLOW = "autoAllowBashIfSandboxed"
+_TURNED_ON = {"enabled": True, _AUTO_ALLOW: True, "failIfUnavailable": True}
+"""Without the last, a sandbox that cannot start would let commands run unconfined."""
+_PACKAGES_ON_LINUX = {"bwrap": "bubblewrap", "socat": "socat"}
+STATE_REQUEST = {
+    "type": "control_request",
+    "request_id": "sandbox",
+    "request": {"subtype": "get_sandbox_dialog"},
+}
+"""Managed settings overrule ours, so only Claude Code can say what is in force."""
+
+
+def holds_every_command(state: Json) -> bool:
+    """By the response to `STATE_REQUEST`. One that asks to leave is another matter."""
+    match state:
+        case {
+            "supported": True,
+            "enabled": True,
+            "excluded_commands": [],
+            "dependencies": {"errors": []},
+        }:
+            return not as_object(state.get("restrictions")).get("ignored_glob_patterns")
+    return False
+
+
+def missing_programs(env: Mapping[str, str]) -> list[str]:
+    needed = _PACKAGES_ON_LINUX if sys.platform == "linux" else {}
+    return [name for each, name in needed.items() if not shutil.which(each, path=env.get("PATH"))]
 
 
 def sandbox_settings(
@@ -29,7 +57,11 @@ def sandbox_settings(
     wanted = as_object(settings.own.get("sandbox")).get(_AUTO_ALLOW)
     is_allowed = turn.permissions == "edits" and wanted is not False
     is_on = any(layer.get("enabled") for layer in layers)
-    if not (is_on and (is_allowed or any(layer.get(_AUTO_ALLOW) for layer in layers))):
+    if turn.permissions == "auto":
+        switches = _TURNED_ON
+    elif is_on and (is_allowed or any(layer.get(_AUTO_ALLOW) for layer in layers)):
+        switches = {_AUTO_ALLOW: True} if is_allowed else {}
+    else:
         return {}
     root, private = real_path(turn.workdir), [f for f in turn.private_folders if f.exists()]
     closed = {path for path in map(real_path, turn.policy.closed_paths()) if root in path.parents}
@@ -39,7 +71,7 @@ def sandbox_settings(
     folders, beside = _around_linked_programs(env, readable)
     hidden = [name for name in hidden_variables(env) if name.isascii() and name.isidentifier()]
     return {
-        **({_AUTO_ALLOW: True} if is_allowed else {}),
+        **switches,
         "filesystem": {
             "denyRead": ["/", *map(str, [*private, *beside])],
             "allowRead": [*SYSTEM, *map(str, [*readable, *folders])],

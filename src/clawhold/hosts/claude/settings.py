@@ -60,6 +60,11 @@ class Settings:
         return modes[-1:] == ["acceptEdits"]
 
     @property
+    def ask_rules(self) -> list[str]:
+        layers = [self.own, *self.of_folder.values()]
+        return [as_text(rule) for each in layers for rule in as_list(_permissions(each).get("ask"))]
+
+    @property
     def narrowing_rules(self) -> Json:
         """The folder's rules that only forbid, which hold even if it is not trusted."""
         return {

@@ -21,6 +21,7 @@ from clawhold.hosts.codex.guests import (
 from clawhold.hosts.codex.trust import trust_config
 from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, Setup, Turn
 from clawhold.hosts.listing import Listed, ListsSessions
+from clawhold.hosts.policy import EDITING
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
 from clawhold.lenient import Json, as_object, as_objects, as_text
@@ -36,7 +37,7 @@ class CodexHost(ProgramHost, ListsSessions):
 
     name = "Codex"
     keeps_instructions = streams = mounts_tools = takes_model = compacts = True
-    steers = gathers_attachments = is_coding_agent = True
+    steers = gathers_attachments = is_coding_agent = has_sandbox = True
     version_arguments = ("--version",)
 
     def __init__(self, program: str = "codex") -> None:
@@ -171,7 +172,7 @@ class CodexHost(ProgramHost, ListsSessions):
         async with Process(
             argv, cwd=turn.workdir, env=env, role=turn.role, litter=litter
         ) as process:
-            needs_mount_points = turn.role == "owner" and turn.permissions == "edits"
+            needs_mount_points = turn.role == "owner" and turn.permissions in EDITING
             dialogue = CodexDialogue(process, turn, config)
             try:
                 async with contextlib.aclosing(dialogue.events()) as events:

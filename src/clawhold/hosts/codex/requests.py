@@ -2,10 +2,12 @@
 
 import contextlib
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from clawhold.hosts.asking import Action, Choice
 from clawhold.hosts.codex.actions import change_action, command_action
 from clawhold.hosts.host import Turn
+from clawhold.hosts.policy import EDITING
 from clawhold.hosts.showing import as_fields
 from clawhold.lenient import Json, as_object, as_objects, as_text
 
@@ -27,7 +29,9 @@ class Requests:
     async def _outcome(self, method: str, params: Json) -> Json:
         match method:
             case "item/commandExecution/requestApproval":
-                return await self._decide(command_action(params, self._turn.workdir), params)
+                action = command_action(params, self._turn.workdir)
+                could_stay = self._turn.permissions in EDITING
+                return await self._decide(replace(action, could_stay_inside=could_stay), params)
             case "item/fileChange/requestApproval":
                 edits = self._changes.get(as_text(params.get("itemId")), [])
                 return await self._decide(change_action(params, edits, self._turn.workdir), params)

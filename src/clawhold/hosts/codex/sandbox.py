@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from clawhold.hosts.host import Turn
-from clawhold.hosts.policy import Permissions, is_nameable, real_path
+from clawhold.hosts.policy import EDITING, Permissions, is_nameable, real_path
 from clawhold.hosts.reach import hidden_variables, home_of, is_within, readable_paths
 from clawhold.lenient import Json
 
@@ -24,6 +24,7 @@ _SETTINGS: dict[Permissions, tuple[str, Json | str]] = {
     # to the turn's scratch folder.
     "ask": (_READING, {"granular": dict.fromkeys((*_QUESTIONS, "mcp_elicitations"), True)}),
     "edits": (_EDITING, "on-request"),
+    "auto": (_EDITING, "on-request"),
     "read-only": (_READING, "never"),
     "full": (":danger-full-access", "never"),
 }
@@ -60,12 +61,12 @@ def profiles(turn: Turn, env: Mapping[str, str], program: str, scratch: Path) ->
         if folder.exists() and is_within(folder, readable):
             reading[folder] = "deny"
     config: Json = {"default_permissions": _READING}
-    if turn.permissions in ("ask", "edits"):
+    if turn.permissions in ("ask", *EDITING):
         config["shell_environment_policy.set.TMPDIR"] = str(scratch)
     if turn.permissions == "ask":
         reading[scratch] = "write"
     config[f"permissions.{_READING}"] = _profile(reading, root)
-    if turn.permissions == "edits":
+    if turn.permissions in EDITING:
         closed = {*(root / name for name in MOUNT_POINTS), *turn.policy.closed_paths()}
         inside = sorted(path for path in map(real_path, closed) if path.is_relative_to(root))
         editing = dict.fromkeys(inside, "read") | reading | {root: "write", scratch: "write"}
@@ -87,13 +88,13 @@ def _profile(access: Mapping[Path, str], root: Path) -> Json:
 
 
 def make_mount_points(workdir: Path) -> None:
-    """Left to Codex, one sandbox removes them as another mounts them, and the turn fails."""
+    """Left to Codex, one sandbox removes them as another mounts them, and the turn fails.
+
+    Each is a folder, whatever its name: `git add -A` would commit an empty file.
+    """
     for path in (workdir / name for name in MOUNT_POINTS):
         with contextlib.suppress(OSError):
-            if path.suffix:
-                path.touch(exist_ok=False)
-            else:
-                path.mkdir()
+            path.mkdir()
 
 
 def environment_config(

@@ -1,0 +1,145 @@
+"""`auto`, rules and `/permissions`: what outlasts `/new`, and who can change it."""
+
+import asyncio
+
+import pytest
+
+from clawhold import Action
+from tests.kit.files import commit_all, git, put
+from tests.kit.puppet import Puppet
+
+RUN = Action("run", "rm -f calc.py")
+PUSH = Action("run", "git push", sandbox="outside")
+
+
+@pytest.fixture
+async def host(rig):
+    return await rig.start(Puppet(is_coding_agent=True, has_sandbox=True, mounts_tools=True))
+
+
+async def asked(hub, played, action):
+    asking = asyncio.create_task(played.turn.permit(action))
+    question = await hub.reply()
+    await hub.sync()
+    return question.text, asking
+
+
+async def mode_of_next_turn(rig):
+    return (await rig.exchange("work")).turn.permissions
+
+
+async def test_approve_auto_goes_on_in_a_new_turn_ahead_of_what_waits(rig, hub, host):
+    first = await rig.begin("mend it")
+    question, asking = await asked(hub, first, RUN)
+    assert "- `/approve auto`: from now on in this project" in question
+    await hub.ask("and the docs")
+    assert "`auto` is on" in await hub.ask("/approve auto")
+    second = await host.next()
+    assert asking.cancelled() and first.is_over.is_set()
+    assert (second.text, second.turn.permissions) == ("mend it", "auto")
+    assert second.turn.session and "repeat nothing that is done" in second.prompt
+    second.answer()
+    assert "repeat nothing" not in (await host.next()).prompt
+
+
+async def test_a_stop_while_the_host_is_started_again_ends_the_job(rig, hub, host):
+    played = await rig.begin("mend it")
+    played.may_die.clear()
+    await asked(hub, played, RUN)
+    hub.say("/approve auto")
+    await played.was_cancelled.wait()
+    hub.say("/stop")
+    await hub.sync()
+    played.may_die.set()
+    assert (await hub.reply()).text == "Stopped."
+    await rig.assert_quiet()
+    assert host.texts == ["mend it"]
+
+
+async def test_mode_and_rules_belong_to_the_repository_until_it_is_paired_again(rig, hub, host):
+    main, tree, other = rig.workdir, *map(rig.workdir.with_name, ("tree", "other"))
+    commit_all(put(main / "a", "").parent)
+    git(main, "worktree", "add", "-q", tree)
+    other.mkdir()
+    await hub.ask("/permissions auto")
+    await hub.ask("/approve")
+    question, asking = await asked(hub, await rig.begin("work"), PUSH)
+    assert "- `/approve rule`: from now on in this project, `git push`" in question
+    hub.say("/approve rule")
+    assert (await asking).is_granted
+    await hub.ask("/stop")
+    await hub.ask("/new")
+
+    await rig.restart(workdir=tree)
+    played = await rig.begin("work")
+    assert played.turn.permissions == "auto"
+    assert (await played.turn.permit(Action("run", "git push -u origin fix"))).is_granted
+    question, _ = await asked(hub, played, Action("run", "git commit -m x && git push"))
+    assert "project, `git commit`, with" in question
+    await hub.ask("/stop")
+
+    await rig.restart(workdir=other)
+    listing = await hub.ask("/permissions")
+    assert ("Permissions: ask first" in listing, "git push" in listing) == (True, False)
+    await rig.stop()
+    hub.revoke()
+    await rig.agent.pair(hub.new_code(restores=hub.agent), server=hub.url, repair=True)
+    await rig.start(workdir=main)
+    listing = await hub.ask("/permissions")
+    assert ("Permissions: ask first" in listing, "git push" in listing) == (True, False)
+
+
+async def test_widening_is_confirmed_and_narrowing_is_not(rig, hub, host):
+    assert "3. Change to `auto`" in await hub.ask("/permissions")
+    assert "from now on?" in await hub.ask("3")
+    assert await hub.ask("/deny") == "Nothing was changed."
+    assert await mode_of_next_turn(rig) == "ask"
+    await hub.ask("/permissions AUTO")
+    assert "sandboxed commands go unasked" in await hub.ask("yes")
+    assert "sandboxed commands go unasked" in await hub.ask("/status")
+    assert "Permissions: read-only" in await hub.ask("/permissions read-only")
+    assert "only at the computer" in await hub.ask("/permissions full")
+    assert "The modes are" in await hub.ask("/permissions yolo")
+    assert await mode_of_next_turn(rig) == "read-only"
+
+
+async def test_going_back_to_ask_ends_approve_edits_and_a_removed_rule_ends_at_once(rig, hub, host):
+    played = await rig.begin("work")
+    _, asking = await asked(hub, played, PUSH)
+    await hub.ask("/approve edits")
+    hub.say("/approve rule")
+    await asking
+    assert "4. `git push` goes unasked" in await hub.ask("/permissions")
+    assert "removed the rule" in await hub.ask("4")
+    assert (await asked(hub, played, PUSH))[0].endswith(
+        "\n`/approve` · `/deny` · `/approve rule` (`git push`) · `/approve all`"
+    )
+    await hub.ask("/stop")
+    await hub.ask("/permissions ask")
+    assert await mode_of_next_turn(rig) == "ask"
+
+
+async def test_read_only_in_the_config_is_a_ceiling_for_modes_and_rules(rig, hub, host):
+    _, asking = await asked(hub, await rig.begin("work"), PUSH)
+    hub.say("/approve rule")
+    await asking
+    await hub.ask("/stop")
+    await hub.ask("/permissions auto")
+    await hub.ask("/approve")
+    await rig.restart(permissions="read-only")
+    assert "only at the computer" in await hub.ask("/permissions auto")
+    turn = (await rig.begin("work")).turn
+    assert "read-only" in (await turn.permit(PUSH)).reason
+    approving = asyncio.create_task(turn.owner.approve(PUSH))
+    await hub.reply()
+    for answer in ("/approve rule", "/approve auto"):
+        assert "still open" in await hub.ask(answer)
+    hub.say("no")
+    assert not await approving
+
+
+async def test_a_host_with_no_sandbox_gets_edits_and_the_owner_is_told(rig, hub):
+    await rig.start(Puppet(is_coding_agent=True), permissions="auto")
+    assert await mode_of_next_turn(rig) == "edits"
+    assert "Puppet has none" in await hub.ask("/status")
+    assert "Puppet has none" in await hub.ask("/permissions auto")
