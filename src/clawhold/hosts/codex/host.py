@@ -37,7 +37,7 @@ class CodexHost(ProgramHost, ListsSessions):
 
     name = "Codex"
     keeps_instructions = streams = mounts_tools = takes_model = compacts = True
-    steers = gathers_attachments = is_coding_agent = has_sandbox = True
+    copies_sessions = steers = gathers_attachments = is_coding_agent = has_sandbox = True
     version_arguments = ("--version",)
 
     def __init__(self, program: str = "codex") -> None:
