@@ -11,7 +11,8 @@ from clawhold.bridge.turn.voice import Voice
 from clawhold.hosts.host import Said
 from clawhold.protocol.mentions import with_mentions
 from clawhold.protocol.messages import Me, Message
-from clawhold.protocol.outgoing import LONGEST_MESSAGE, is_silence
+from clawhold.protocol.outgoing import LONGEST_MESSAGE
+from clawhold.protocol.silence import is_silence
 
 _MOST_MARKS = 20
 
@@ -39,6 +40,10 @@ class GuestVoice(Voice):
         # In a shared room, the way to a silence is no more for the others than the token.
         return "" if self.is_silence(answer := self._unmarked(answer)) else super().reply(answer)
 
+    @property
+    def _may_talk_of_tokens(self) -> bool:
+        return False
+
     def _unmarked(self, text: str) -> str:
         self.marks += (marks := MARKS.findall(text))
         return MARKS.sub("", text).strip() if marks else text
@@ -47,12 +52,12 @@ class GuestVoice(Voice):
         """For the message sent now. The first quotes what it answers, if talk has followed."""
         answered, newest = None if self.sent_ids else self._answered_by(text), self._outbox.newest
         is_far = answered and newest.has_talk_followed(answered)
-        newest.note(self._job.chat_id, "the agent's own")
+        newest.note(self.job.chat_id, "the agent's own")
         return Addressing(self.me.user_id, self.members, answered if is_far else None)
 
     def _answered_by(self, text: str) -> Message | None:
         """None if several people wrote, and nothing shows which of them this is for."""
-        heard = [message for message in self._job.messages if message.id not in self._job.recalled]
+        heard = [message for message in self.job.messages if message.id not in self.job.recalled]
         likely = [message for message in heard if message.addresses(self.me)] or heard
         latest = {message.sender_id: message for message in likely}
         senders = set(latest)

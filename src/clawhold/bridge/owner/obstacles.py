@@ -65,7 +65,5 @@ class Obstacles:
             await asyncio.wait([questions.open[0].answer])
         hint = line.phrase("obstacle.pick")
         posted = line.say(numbered(heading, ways, hint), Ordering.PASSES_STALLED)
-        with questions.asking(
-            question := Question(Kind.WAY_OUT, posted, hint, read, job_id=job.id)
-        ):
+        with questions.asking(question := Question(Kind.WAY_OUT, posted, hint, read, job=job)):
             return await question.answer

@@ -27,6 +27,7 @@ from clawhold.bridge.queue.job import Job
 from clawhold.bridge.queue.queue import Queue
 from clawhold.bridge.queue.state import Ending
 from clawhold.bridge.sending.uploads import Uploads
+from clawhold.bridge.speech.hearing import Hearing
 from clawhold.bridge.tasks import Tasks
 from clawhold.bridge.turn.attachments import Downloads
 from clawhold.bridge.turn.clocks import Clocks
@@ -48,6 +49,7 @@ class TurnMaker:
     lookups: Lookups
     questions: Questions
     uploads: Uploads
+    hearing: Hearing
     settings: ChatSettings
     threads: Threads
     pause: UsagePause
@@ -96,14 +98,15 @@ class TurnMaker:
             progress,
             self._toolbox(job),
         )
-        folder = self.state / "attachments" / secrets.token_hex(6)
-        downloads = Downloads(
-            folder, self.uploads.download, self.log, transcriber=options.transcribe
-        )
-        briefing = Briefing(me, downloads, voice, line, options.workdir, self.lookups.now)
+        downloads, home = self.downloads(), options.workdir
+        briefing = Briefing(me, downloads, self.hearing, voice, line, home, self.lookups.now)
         return RunningOwnerTurn(
             outcomes, queue, clocks, self.uploads, briefing, dialogue, self.settings, self.features
         )
+
+    def downloads(self) -> Downloads:
+        folder = self.state / "attachments" / secrets.token_hex(6)
+        return Downloads(folder, self.uploads.download, self.log)
 
     async def close(self, thread: str | None = None) -> None:
         """Close one thread's socket for the tools, or all."""
