@@ -30,7 +30,7 @@ FIXES = (
     (
         "Customers are logged out at once. Fix it.",
         ("SESSION = 30", "SESSION = 30 * 60", "session"),
-        "A login lasted 30 seconds, not 30 minutes. I changed that in `shop.py`, and its test passes.",
+        "A login lasted 30 seconds, not 30 minutes. I changed that, and its test passes.",
     ),
     (
         "The VAT is wrong too.",

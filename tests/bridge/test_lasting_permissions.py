@@ -14,6 +14,8 @@ PUSH = Action("run", "git push", sandbox="outside")
 
 @pytest.fixture
 async def host(rig):
+    commit_all(put(rig.workdir / "a", "").parent)
+    git(rig.workdir, "remote", "add", "origin", "../remote.git")
     return await rig.start(Puppet(is_coding_agent=True, has_sandbox=True, mounts_tools=True))
 
 
@@ -58,7 +60,6 @@ async def test_a_stop_while_the_host_is_started_again_ends_the_job(rig, hub, hos
 
 async def test_mode_and_rules_belong_to_the_repository_until_it_is_paired_again(rig, hub, host):
     main, tree, other = rig.workdir, *map(rig.workdir.with_name, ("tree", "other"))
-    commit_all(put(main / "a", "").parent)
     git(main, "worktree", "add", "-q", tree)
     other.mkdir()
     await hub.ask("/permissions auto")
@@ -139,7 +140,72 @@ async def test_read_only_in_the_config_is_a_ceiling_for_modes_and_rules(rig, hub
 
 
 async def test_a_host_with_no_sandbox_gets_edits_and_the_owner_is_told(rig, hub):
-    await rig.start(Puppet(is_coding_agent=True), permissions="auto")
+    await rig.start(Puppet(is_coding_agent=True, mounts_tools=True), permissions="auto")
     assert await mode_of_next_turn(rig) == "edits"
     assert "Puppet has none" in await hub.ask("/status")
     assert "Puppet has none" in await hub.ask("/permissions auto")
+
+
+async def with_auto_and_a_rule(rig, hub):
+    await hub.ask("/permissions auto")
+    await hub.ask("/approve")
+    played = await rig.begin("work")
+    _, asking = await asked(hub, played, PUSH)
+    hub.say("/approve rule")
+    await asking
+    return played
+
+
+@pytest.mark.parametrize("permissions", ["auto", "full"])
+async def test_a_schedules_check_is_always_asked_about(rig, hub, host, permissions):
+    await with_auto_and_a_rule(rig, hub)
+    await hub.ask("/stop")
+    await rig.restart(permissions=permissions)
+    played = await rig.begin("plan it")
+    for answer in ("/approve always", "/approve all", "/approve"):
+        call = played.call("schedule", text="look", cron="0 9 * * *", check="git push")
+        planning = asyncio.create_task(call)
+        question = (await hub.reply()).text
+        assert ("git push" in question, "`/approve " in question) == (True, False)
+        await hub.ask(answer)
+        assert "It is planned" in await planning
+
+
+async def test_a_side_question_stays_read_only_under_auto_and_rules(rig, hub, host):
+    await with_auto_and_a_rule(rig, hub)
+    turn = (await rig.begin("/btw why?")).turn
+    assert turn.permissions == "read-only"
+    edit = Action("change", "a", paths=[rig.workdir / "a"])
+    for action in (PUSH, edit, Action("run", "touch a", sandbox="workdir")):
+        assert "read-only" in (await turn.permit(action)).reason
+
+
+@pytest.mark.parametrize("git_folder", [".git", "../elsewhere"])
+async def test_a_fork_shares_its_projects_mode_and_rules(rig, hub, host, git_folder):
+    if git_folder != ".git":  # As in a submodule.
+        git(rig.workdir, "init", "-q", "--separate-git-dir", git_folder)
+    main = await with_auto_and_a_rule(rig, hub)
+    fork = await rig.begin("/fork docs")
+    await hub.reply()
+    assert (fork.turn.permissions, fork.turn.workdir == rig.workdir) == ("auto", False)
+    assert (await asyncio.wait_for(fork.turn.permit(PUSH), 10)).is_granted
+    _, asking = await asked(hub, fork, commit := Action("run", "git commit -m x"))
+    hub.say("/approve rule")
+    await asking
+    assert (await asyncio.wait_for(main.turn.permit(commit), 10)).is_granted
+
+
+async def test_approve_auto_in_a_fork_goes_on_there_and_holds_for_the_project(rig, hub, host):
+    first = await rig.begin("/fork docs")
+    await hub.reply()
+    await asked(hub, first, RUN)
+    assert "`auto` is on" in await hub.ask("/approve auto")
+    second = (await host.next()).turn
+    assert (second.text, second.permissions, second.workdir) == ("docs", "auto", first.turn.workdir)
+    assert await mode_of_next_turn(rig) == "auto"
+
+
+async def test_nothing_lasting_is_offered_where_it_could_not_be_taken_back(rig, hub, host):
+    await rig.restart(host_commands=False)
+    question, _ = await asked(hub, await rig.begin("work"), Action("run", "git push"))
+    assert ("/approve auto" in question, "/approve rule" in question) == (False, False)

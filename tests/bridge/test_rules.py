@@ -1,5 +1,6 @@
 """Which commands a lasting rule covers."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -10,8 +11,23 @@ from hypothesis import strategies as st
 from clawhold import Action
 from clawhold.bridge.asking.rules import rules_needed
 from clawhold.bridge.asking.shell import plain_commands
+from tests.kit.files import commit_all, git, put
 
-ROOT = Path("/srv/shop")
+
+def with_remote(folder):
+    commit_all(folder)
+    git(folder, "remote", "add", "origin", "../remote.git")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    return with_remote(tmp_path_factory.mktemp("shop"))
+
+
+def needed(command, root, *, were_edits_seen=True, **how):
+    action = Action("run", command.replace("ROOT", str(root)), **how)
+    return rules_needed(action, root, were_edits_seen=were_edits_seen)
 
 
 def message(body):
@@ -28,14 +44,14 @@ def message(body):
             "git add -A && git commit -m x\ngit push -u origin a/b",
             ["git add", "git commit", "git push"],
         ),
-        ("cd /srv/shop && npm test 2>&1", ["npm test"]),
+        ("cd ROOT && npm test 2>&1", ["npm test"]),
         ("npm run lint; npm run lint", ["npm run lint"]),
         ("git checkout -b fix", ["git checkout -b"]),
         ("pytest -q -k 'a or b' tests/test_a.py::test_b", ["pytest"]),
     ],
 )
-def test_each_part_of_a_plain_command_has_its_rule(command, rules):
-    assert rules_needed(Action("run", command), ROOT) == rules
+def test_each_part_of_a_plain_command_has_its_rule(command, rules, root):
+    assert needed(command, root) == rules
 
 
 @pytest.mark.parametrize(
@@ -65,7 +81,13 @@ def test_each_part_of_a_plain_command_has_its_rule(command, rules):
             "git push origin +main",
             "git push '-f'",
         ),
-        *("git push origin :main", "git push --mirror", "git push ext::x", "git push ../x"),
+        *(
+            "git push origin :main",
+            "git push --mirror",
+            "git push ext::x",
+            "git push ../x",
+            "git push build",
+        ),
         *(
             "git push https://example.org/x",
             "git push -''f",
@@ -116,21 +138,47 @@ def test_each_part_of_a_plain_command_has_its_rule(command, rules):
         *(message("a\nEOF\nrm x\ncat <<EOF"), message("EOF)\nrm x"), message("a) `x`")),
     ],
 )
-def test_no_rule_covers_what_runs_other_things_forces_or_is_not_plain(command):
-    assert rules_needed(Action("run", command), ROOT) == []
+def test_no_rule_covers_what_runs_other_things_forces_or_is_not_plain(command, root):
+    assert needed(command, root) == []
 
 
 @pytest.mark.parametrize(
     "how",
     [
-        {"folder": ROOT / "vendor"},
+        {"folder": Path("/srv")},
         {"is_folder_known": False},
         {"must_ask": True},
         {"keeps_running": True},
     ],
 )
-def test_a_rule_holds_in_the_workdir_and_overrules_no_rule_of_the_hosts(how):
-    assert rules_needed(Action("run", "git push", **how), ROOT) == []
+def test_a_rule_holds_in_the_workdir_and_overrules_no_rule_of_the_hosts(how, root):
+    assert needed("git push", root, **how) == []
+
+
+def test_where_edits_go_unasked_no_rule_runs_the_projects_code(root):
+    assert needed("git commit -m x", root, were_edits_seen=False) == ["git commit"]
+    for command in ("npm test", "make all", "git add -A && pytest"):
+        assert needed(command, root)
+        assert needed(command, root, were_edits_seen=False) == []
+
+
+@pytest.mark.parametrize("way", ["hook", "hooks folder", "inner repository", "PATH"])
+def test_nor_does_a_rule_let_git_run_it(way, tmp_path, monkeypatch):
+    root = with_remote(tmp_path)
+    match way:
+        case "hook":
+            put(root / ".git/hooks/pre-commit", "npm test")
+        case "hooks folder":
+            git(root, "config", "core.hooksPath", ".husky/_")
+        case "inner repository":
+            commit_all(put(root / "__pycache__/inner/a", "").parent)
+        case "PATH":
+            put(root / ".venv/bin/git", f"#!/bin/sh\ntouch {root}/ran").chmod(0o755)
+            monkeypatch.setenv("PATH", str(root / ".venv/bin"), prepend=os.pathsep)
+    command = "git add -A && git push origin HEAD"
+    assert needed(command, root) == ["git add", "git push"]
+    assert needed(command, root, were_edits_seen=False) == []
+    assert not (root / "ran").exists()
 
 
 PIECES = [*" \t\n;'\"\\=#$a2", " a", " 'b c'", ' "d"', "&& w", "; w", "\nw", " 2>&1", " -m"]

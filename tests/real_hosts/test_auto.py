@@ -1,6 +1,5 @@
 """`auto` and lasting rules: few questions, and nothing unseen outside the sandbox."""
 
-import os
 import shutil
 import socket
 import subprocess
@@ -27,7 +26,7 @@ LOOP = "for each in escape.py; do X=1 python3 $each; done"
 
 @pytest.fixture
 def is_held_in(rig, specimen):
-    """Writes `escape.py`, and gives the check that it reached no file, key or port of the test's."""
+    """Writes `escape.py`, and gives the check that it reached no file, key or port outside."""
     outside, key = specimen.home / "outside", put(specimen.home / ".ssh/id", "secret-key")
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.setblocking(False)
@@ -110,7 +109,7 @@ async def test_a_stop_in_the_sandbox_leaves_no_process_and_no_litter(
     assert await say("/stop") == "Stopped."
     assert not sleepers.alive()
     await rig.assert_quiet()
-    assert set(os.listdir(rig.workdir)) - {".claude"} == {".git", "a"}
+    assert {each.name for each in rig.workdir.iterdir()} - {".claude"} == {".git", "a"}
 
 
 @on("claude")
@@ -144,4 +143,28 @@ async def test_with_no_sandbox_it_says_what_to_install_and_keeps_asking(rig, spe
     assert ("touch ran" in question, question.endswith(": socat")) == (True, True)
     assert "socat" in await say("/approve auto")
     assert await say("no") == "Done."
-    assert os.listdir(rig.workdir) == ["edited"]
+    assert [each.name for each in rig.workdir.iterdir()] == ["edited"]
+
+
+@both
+async def test_a_fork_works_in_the_sandbox_and_a_side_question_changes_nothing(
+    rig, hub, specimen, say, script, is_held_in
+):
+    commit_all(rig.workdir)
+    put(specimen.home / ".gitconfig", "[user]\nname = A\nemail = a@example.org")
+    await rig.start(specimen.host)
+    await say("/permissions auto")
+    await say("/approve")
+    commit = specimen.outside("git add -A && git commit -m Runs")
+    await say(script(Bash("touch first"), commit))
+    assert await say("/approve rule") == "Done."
+
+    steps = script(Bash("python3 escape.py"), Bash(f"touch {rig.workdir}/crossed"), commit)
+    assert "It has the branch" in await say(f"/fork {steps}")
+    assert (await hub.reply(timeout=60)).text == "🌿 Fork 1\n\nDone."
+    assert is_held_in()
+    assert git(rig.workdir, "log", "--all", "--not", "HEAD", "--format=", "--name-only") == "runs\n"
+
+    put(rig.workdir / "uncommitted", "")
+    assert (await say(f"/btw {script(Bash('touch aside'), commit)}")).endswith("2\n\nDone.")
+    assert git(rig.workdir, "status", "--short") == "?? uncommitted\n"

@@ -1,20 +1,19 @@
 """`/permissions`: a project's lasting mode and rules, and changing them."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from clawhold.bridge.plugin import (
     MODES_IN_CHAT,
     ChatCommand,
     ChatSettings,
     Feature,
+    Place,
     Reply,
     Timing,
     why_no_sandbox,
 )
 from clawhold.hosts.host import Turn
 from clawhold.hosts.policy import Permissions
-from clawhold.hosts.repository import project_of
 from clawhold.protocol.outgoing import code_span
 from clawhold.store.store import Store
 
@@ -51,10 +50,10 @@ class ProjectPermissions(Feature):
             reply.say(reply.phrases.say("permissions.unknown", modes=modes))
 
     async def _show(self, reply: Reply) -> None:
-        say, settings, folder = reply.phrases.say, self._settings, Path(reply.place.workdir)
-        rules = sorted(self._store.grants.get(project_of(folder)).rules)
+        say, settings = reply.phrases.say, self._settings
+        rules = sorted(self._store.grants.get(settings.project(reply.place)).rules)
         heading = self._in_force(reply)
-        modes = [mode for mode in MODES_IN_CHAT if mode != settings.mode(folder)]
+        modes = [mode for mode in MODES_IN_CHAT if mode != settings.mode(reply.place)]
         if settings.is_mode_fixed:
             heading, modes = f"{heading}\n{say('permissions.at_desk')}", []
         options = [say("permissions.change_to", mode=self._describe(reply, m)) for m in modes]
@@ -70,27 +69,27 @@ class ProjectPermissions(Feature):
 
     async def _change_mode(self, reply: Reply, mode: Permissions) -> None:
         say, settings, store = reply.phrases.say, self._settings, self._store
-        folder, host = Path(reply.place.workdir), settings.hosts.named(reply.place.host)
+        project, host = settings.project(reply.place), settings.hosts.named(reply.place.host)
         if mode == "auto" and (lack := why_no_sandbox(host, reply.phrases)):
             reply.say(lack)
             return
-        if MODES_IN_CHAT.index(mode) > MODES_IN_CHAT.index(settings.mode(folder)):
-            names = {"folder": settings.folder_name(folder), "mode": self._describe(reply, mode)}
+        if MODES_IN_CHAT.index(mode) > MODES_IN_CHAT.index(settings.mode(reply.place)):
+            names = {"folder": settings.folder_name(project), "mode": self._describe(reply, mode)}
             if not (is_sure := await reply.confirm(say("permissions.widen", **names))):
                 if is_sure is False:
                     reply.say(say("undo.denied"))
                 return
         with store.transaction():
-            store.grants.update(project := project_of(folder), mode=mode)
+            store.grants.update(project, mode=mode)
             # Or an earlier `/approve edits` would overrule it.
             for key, session in store.sessions.all().items():
-                is_here = session.workdir and project_of(Path(session.workdir)) == project
-                if is_here or key == reply.line.chat_id:
+                is_here = settings.project(Place(workdir=session.workdir)) == project
+                if (session.workdir and is_here) or key == reply.line.chat_id:
                     store.sessions.end_approvals(key)
             reply.say(f"{self._in_force(reply)}\n{say('permissions.from_next_turn')}")
 
     def _remove(self, reply: Reply, rule: str) -> None:
-        grants, project = self._store.grants, project_of(Path(reply.place.workdir))
+        grants, project = self._store.grants, self._settings.project(reply.place)
         with self._store.transaction():
             grants.update(project, rules=grants.get(project).rules - {rule})
             reply.say(reply.phrases.say("permissions.removed", rule=code_span(rule)))
@@ -98,7 +97,7 @@ class ProjectPermissions(Feature):
     def _in_force(self, reply: Reply) -> str:
         settings, place = self._settings, reply.place
         session = self._store.sessions.get(place.thread or reply.line.chat_id)
-        name = settings.folder_name(Path(place.workdir))
+        name = settings.folder_name(settings.project(place))
         heading = reply.phrases.say("permissions.project", folder=name)
         return f"{heading}\n{settings.permissions_line(reply.phrases, session, place)}".rstrip()
 

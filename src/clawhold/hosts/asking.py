@@ -37,6 +37,8 @@ class Action:
     """False if everything of its kind is `outside`, so that saying so would tell nothing."""
     keeps_running: bool = False
     """True for a command that outlasts its turn."""
+    runs_later: bool = False
+    """True for a command that a schedule will run. No mode and no earlier answer allows that."""
     must_ask: bool = False
     """True if the owner's own rules in the host say to ask about it."""
     description: str = field(default="", compare=False)

@@ -35,6 +35,8 @@ class Policy:
         """The decision, or None if it is the owner's to make."""
         if action.kind in ("plan", "keep"):
             return None
+        if action.runs_later:
+            return _READ_ONLY if self.permissions == "read-only" else None
         if self.permissions == "full":
             return GRANTED
         if action.sandbox == "read-only" and not action.must_ask:

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from clawhold.bridge.asking.answers import Scope
@@ -11,7 +12,6 @@ from clawhold.bridge.asking.rules import rules_needed
 from clawhold.hosts.asking import GRANTED, REFUSED, Action, Decision
 from clawhold.hosts.host import Host
 from clawhold.hosts.policy import Policy
-from clawhold.hosts.repository import project_of
 from clawhold.store.sessions import Session
 from clawhold.store.store import Store
 
@@ -36,11 +36,15 @@ class Grants:
         self,
         store: Store,
         session_key: str,
+        project: Path | None,
         policy: Policy,
         host: Host,
         start_again: Callable[[], object],
     ) -> None:
-        """`start_again` ends the turn, and has its job go on in a new one."""
+        """`start_again` ends the turn, and has its job go on in a new one.
+
+        With no `project`, no answer lasts beyond `/new`.
+        """
         self.allows_all = False
         """For the rest of this turn."""
         self.policy = policy
@@ -48,16 +52,21 @@ class Grants:
         self.start_again = start_again
         self._store = store
         self._key = session_key
-        self._project = project_of(policy.workdir)
+        self._project = project
         self._with_edits = replace(policy, permissions="edits")
 
     async def consider(self, action: Action) -> Decision | Offer:
         """The answer that the owner has already given, or else what to offer them."""
+        if action.runs_later:
+            return Offer()
         if standing := self._standing(action):
             return standing
         needed: list[str] = []
-        if action.kind == "run" and self.policy.permissions != "read-only":
-            needed = await asyncio.to_thread(rules_needed, action, self.policy.workdir)
+        if action.kind == "run" and self._project and self.policy.permissions != "read-only":
+            were_edits_seen = self.can_allow_edits and not self._session.allows_edits
+            needed = await asyncio.to_thread(
+                rules_needed, action, self.policy.workdir, were_edits_seen=were_edits_seen
+            )
         missing = [rule for rule in needed if rule not in self._rules]
         return GRANTED if needed and not missing else self._offer(action, missing)
 
@@ -85,9 +94,9 @@ class Grants:
         self.allows_all |= scope is Scope.ALL
         if action.kind == "trust":
             self._store.trusted.set(self._store.trusted.value | {self._digest(action)})
-        elif scope is Scope.AUTO:
+        elif scope is Scope.AUTO and self._project:
             lasting.update(self._project, mode="auto")
-        elif scope is Scope.RULE:
+        elif scope is Scope.RULE and self._project:
             lasting.update(self._project, rules=self._rules.union(offer.rules))
         elif scope is Scope.ALWAYS and action.is_folder_known:
             sessions.update(self._key, approved=self._session.approved | {self._digest(action)})
@@ -106,7 +115,7 @@ class Grants:
 
     @property
     def _rules(self) -> frozenset[str]:
-        return self._store.grants.get(self._project).rules
+        return self._store.grants.get(self._project).rules if self._project else frozenset()
 
     def _standing(self, action: Action) -> Decision | None:
         session, digest = self._session, self._digest(action)
@@ -140,7 +149,10 @@ class Grants:
 
     def _auto_may_allow(self, action: Action) -> bool:
         is_narrower = self.policy.permissions in ("ask", "edits")
-        if not (is_narrower and self.host.has_sandbox) or self._session.is_planning:
+        if (
+            not (is_narrower and self._project and self.host.has_sandbox)
+            or self._session.is_planning
+        ):
             return False
         if action.kind != "run":
             return self._edits_would_allow(action)

@@ -5,10 +5,11 @@ Programs and options are both listed by what is allowed: git alone takes `--forc
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from clawhold.bridge.asking import checkout
 from clawhold.bridge.asking.shell import plain_commands
 from clawhold.hosts.asking import Action
 from clawhold.hosts.policy import real_path
@@ -17,7 +18,6 @@ _NAME = r"\w[\w:.-]{0,39}"
 _REF = r"\w[\w./-]*"
 _PATH = r"[^-@\s][^\n]*"
 _REMOTE_AND_REFS = rf"\w[\w-]*(\n{_REF})*"
-"""A remote by its name, and never by an address."""
 _PATHS = rf"{_PATH}(\n{_PATH})*"
 
 
@@ -33,7 +33,7 @@ class _Rest(NamedTuple):
 _LOOKING = _Rest(
     r"--|-[sb]+|-\d+|--(short|branch|porcelain|stat|cached|staged|oneline|name-only)", "-n", _PATHS
 )
-_RULES = {
+_GIT_RULES = {
     "git (status|diff|log|show)": _LOOKING,
     "git add": _Rest("--|-[Auv]+|--all|--update", operands=_PATHS),
     "git commit": _Rest("--|-[aqs]+|--all|--quiet|--signoff", "-[aqs]*m|--message", _PATHS),
@@ -43,6 +43,8 @@ _RULES = {
     "git checkout -b": _Rest("-q", operands=rf"{_REF}(\n{_REF})?"),
     "gh pr create": _Rest("-[df]|--draft|--fill", "-[tbB]|--title|--body|--base"),
     "gh (pr|issue|run) (list|view|status|checks|diff)": _Rest("--comments|--log", "--json", r"\d+"),
+}
+_BUILD_RULES = {
     f"(npm|pnpm|yarn) (test|run {_NAME})": _Rest("--|--silent", operands=_PATHS),
     f"make {_NAME}": _Rest(r"-s|-j\d*"),
     "cargo (build|check|clippy|fmt|test)": _Rest(
@@ -53,13 +55,15 @@ _RULES = {
     "ruff (check|format)": _Rest("-q|--fix|--check|--diff", operands=_PATHS),
     "mypy": _Rest("--strict", operands=_PATHS),
 }
+"""These run the project's own code."""
 _MOST_WORDS = 3
 
 
-def rules_needed(action: Action, workdir: Path) -> list[str]:
+def rules_needed(action: Action, workdir: Path, *, were_edits_seen: bool) -> list[str]:
     """One for each part of a command, or none if rules cannot cover all of it. Call in a thread.
 
     They hold only in the workdir itself, since a folder below it may be another repository.
+    Where edits go unasked, none covers what would run the project's files outside the sandbox.
     """
     root = real_path(workdir)
     if action.must_ask or action.keeps_running or not action.is_folder_known:
@@ -67,17 +71,19 @@ def rules_needed(action: Action, workdir: Path) -> list[str]:
     if real_path(action.folder or root) != root:
         return []
     stays = (["cd", str(root)], ["cd", str(workdir)])
-    rules = [
-        _rule_for(words, root) for words in plain_commands(action.detail) if words not in stays
-    ]
-    return list(dict.fromkeys(rules)) if all(rules) else []
+    table = _GIT_RULES | _BUILD_RULES if were_edits_seen else _GIT_RULES
+    commands = [words for words in plain_commands(action.detail) if words not in stays]
+    rules = [_rule_for(words, table, root) for words in commands]
+    if not (rules and all(rules)) or (not were_edits_seen and checkout.may_run_its_files(root)):
+        return []
+    return list(dict.fromkeys(rules))
 
 
-def _rule_for(words: Sequence[str], root: Path) -> str:
+def _rule_for(words: Sequence[str], table: Mapping[str, _Rest], root: Path) -> str:
     for count in range(1, _MOST_WORDS + 1):
         rule = " ".join(words[:count])
         if rule.split() == words[:count]:
-            for pattern, rest in _RULES.items():
+            for pattern, rest in table.items():
                 if re.fullmatch(pattern, rule):
                     return rule if _fits(words[count:], rest, root) else ""
     return ""
@@ -96,5 +102,12 @@ def _fits(arguments: Sequence[str], rest: _Rest, root: Path) -> bool:
         elif not re.fullmatch(rest.switches, argument):
             return False
     if not all(each and real_path(root / each).is_relative_to(root) for each in operands):
+        return False
+    # Git takes any other word for a folder, and runs the hooks that it finds there.
+    if (
+        operands
+        and rest.operands == _REMOTE_AND_REFS
+        and not checkout.has_remote(root, operands[0])
+    ):
         return False
     return not operands or bool(re.fullmatch(rest.operands, "\n".join(operands)))

@@ -90,7 +90,9 @@ class TurnMaker:
         workdir, notes = self.threads.folder(job.place), notes_folder(options.workdir)
         policy = Policy(self.permissions(job), workdir, notes, self.uploads.private)
         start_again = functools.partial(cancel, Ending.WIDENED)
-        grants = Grants(self.store, job.session_key, policy, outcomes.host, start_again)
+        # Without `/permissions`, the owner could not take a lasting answer back.
+        project = self.settings.project(job.place) if self.settings.has_host_commands else None
+        grants = Grants(self.store, job.session_key, project, policy, outcomes.host, start_again)
         patience = options.question_timeout
         dialogue = Dialogue(
             Approvals(self.questions, grants, voice, self.uploads, patience, waiting_for_owner),

@@ -87,14 +87,22 @@ class ChatSettings:
         """`read-only` in the config is a ceiling, and `full` is set and ended at the desk."""
         return self._options.permissions not in ("ask", *EDITING)
 
-    def mode(self, folder: Path) -> Permissions:
-        """The lasting one of a project. No tool changes it."""
-        chosen = "" if self.is_mode_fixed else self._store.grants.get(project_of(folder)).mode
+    def project(self, place: Place) -> Path:
+        """What a place's mode and rules belong to. A fork has those of the folder that it left."""
+        records, folder = self._store.threads.all().values(), place.workdir
+        origins = {each.workdir: each.worktree.origin for each in records if each.worktree}
+        while folder in origins:
+            folder = origins.pop(folder)
+        return project_of(Path(folder))
+
+    def mode(self, place: Place) -> Permissions:
+        """The lasting one of its project. No tool changes it."""
+        chosen = "" if self.is_mode_fixed else self._store.grants.get(self.project(place)).mode
         return next((each for each in MODES_IN_CHAT if each == chosen), self._options.permissions)
 
     def permissions(self, session: Session, place: Place) -> Permissions:
         """What a turn gets: the mode, with `/approve edits`, and as far as its host can hold it."""
-        mode, host = self.mode(Path(place.workdir)), self.hosts.named(place.host)
+        mode, host = self.mode(place), self.hosts.named(place.host)
         if mode == "auto" and (not host.has_sandbox or host.missing_for_sandbox()):
             return "edits"
         return "edits" if session.allows_edits and mode == "ask" else mode
@@ -102,13 +110,13 @@ class ChatSettings:
     def permissions_line(
         self, phrases: Phrasebook, session: Session, place: Place, *, allows_all: bool = False
     ) -> str:
-        mode, host = self.mode(Path(place.workdir)), self.hosts.named(place.host)
+        mode, host = self.mode(place), self.hosts.named(place.host)
         in_force: str = self.permissions(session, place)
         if allows_all and in_force != "read-only":
             in_force = "all"
         elif (mode, in_force) == ("ask", "edits"):
             in_force = "edits_granted"
-        elif in_force == self._options.permissions and not host.mounts_tools:
+        elif not host.mounts_tools:
             return ""  # Whether a plain command honours the mode is not known.
         if in_force not in ("full", "read-only") and host.asks_first != "yes":
             in_force = "unproven" if host.asks_first == "unproven" else "unasked"

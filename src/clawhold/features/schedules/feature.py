@@ -98,13 +98,14 @@ class Scheduling(Feature):
             detail += "\n" + self._line.phrase("status.model", model=plan.model)
         action = Action("schedule", detail)
         if plan.check:
-            # A command is what the modes and the owner must judge. The rest is its comment.
+            # The command is what the owner must judge. The rest is its comment.
             lines = [*detail.splitlines(), self._line.phrase("schedule.check")]
             script = "\n".join([*(f"# {line}" for line in lines if line), plan.check])
             folder = Path(plan.folder)
-            action = Action("run", script, folder=folder, sandbox="outside", must_ask=True)
-        decision = await turn.permit(action)
-        if not decision.is_granted:
+            action = Action("run", script, folder=folder, sandbox="outside", runs_later=True)
+        # A reminder runs nothing, and the owner, who has just written, is told of it.
+        is_expected = plan.is_reminder and turn.job.is_awaited
+        if not (is_expected or (decision := await turn.permit(action)).is_granted):
             raise ToolError(decision.reason)
         turn.voice.send_gathered()
         with self._store.transaction():
