@@ -16,7 +16,8 @@ PUSH = Action("run", "git push", sandbox="outside")
 async def host(rig):
     commit_all(put(rig.workdir / "a", "").parent)
     git(rig.workdir, "remote", "add", "origin", "../remote.git")
-    return await rig.start(Puppet(is_coding_agent=True, has_sandbox=True, mounts_tools=True))
+    traits = ("is_coding_agent", "has_sandbox", "mounts_tools", "copies_sessions")
+    return await rig.start(Puppet(**dict.fromkeys(traits, True)))
 
 
 async def asked(hub, played, action):
