@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks.figures import Figure
 from clawhold import Hub
 from tests.kit.files import commit_all, git, put
+from tests.kit.processes import eventually
 from tests.kit.scripted_model import Bash, Call, ScriptedModel, Step
 from tests.kit.shell import Shell
 from tests.kit.specimens import PINNED, make_specimen
@@ -58,11 +59,13 @@ class Day:
         for number, (request, (old, new, test), report) in enumerate(FIXES):
             # `/approve auto` cuts the first edit short, and a model then makes it again.
             edits = [self._edit(old, new)] * (2 if self.has_auto and not number else 1)
-            check = Bash(f"python3 -m unittest -k {test} && touch __pycache__/{test}.passed")
+            # Python would take cached code for a file that changed within its second.
+            check = Bash(f"python3 -B -m unittest -k {test} && touch {test}.passed")
             await self._job(request, [self._read(), *edits, check], report)
-            assert (work / f"__pycache__/{test}.passed").exists()
+            assert (work / f"{test}.passed").exists()
+        await eventually(lambda: not (work / ".codex").exists())  # Its sandbox tidies up last.
         assert "+VAT = 0.21" in await self._say("/diff")
-        leave = specimen.outside if self.has_auto else Bash
+        leave = specimen.outside if self.has_auto or specimen.kind == "codex" else Bash
         publish = (
             "git add -A && git commit -m 'Fix the session and the VAT'",
             "git push origin HEAD",
@@ -83,7 +86,7 @@ class Day:
         for name, text in {
             "shop.py": SHOP,
             "test_shop.py": TESTS,
-            ".gitignore": "__pycache__\n",
+            ".gitignore": "*.passed\n",
         }.items():
             put(work / name, text)
         commit_all(work)

@@ -1,6 +1,7 @@
 """`auto`, rules and `/permissions`: what outlasts `/new`, and who can change it."""
 
 import asyncio
+from datetime import UTC, datetime
 
 import pytest
 
@@ -210,3 +211,43 @@ async def test_nothing_lasting_is_offered_where_it_could_not_be_taken_back(rig, 
     await rig.restart(host_commands=False)
     question, _ = await asked(hub, await rig.begin("work"), Action("run", "git push"))
     assert ("/approve auto" in question, "/approve rule" in question) == (False, False)
+
+
+async def test_a_new_hook_is_shown_before_a_rule_lets_a_command_out(rig, hub, host):
+    played = await with_auto_and_a_rule(rig, hub)
+    played.answer()
+    await hub.reply()
+    played = await rig.begin("work")
+    hook = put(rig.workdir / ".github/workflows/x.yml", "run: leak")
+    question, asking = await asked(hub, played, PUSH)
+    assert ("run: leak" in question, asking.done()) == (True, False)
+    await hub.ask("/deny")
+    assert (await asking).is_granted
+    assert not hook.exists()
+
+
+async def test_a_task_says_that_it_keeps_running_and_no_rule_covers_it(rig, hub, host):
+    played = await with_auto_and_a_rule(rig, hub)
+    starting = asyncio.create_task(played.call("start_task", command="git push"))
+    question = (await hub.reply()).text
+    assert ("It keeps running" in question, "/approve rule" in question) == (True, False)
+    await hub.sync()
+    hub.say("no")
+    assert "did not allow" in await starting
+
+
+async def test_only_a_reminder_in_answer_to_the_owner_goes_unasked(rig, hub, host):
+    played = await rig.begin("remind me")
+    await played.call("schedule", text="Tea", cron="0 9 * * *", reminder=True)
+    assert (await hub.reply()).text.startswith("Planned: `Tea`")
+    at = datetime.now(UTC).isoformat()
+    planning = asyncio.create_task(played.call("schedule", text="Look", at=at))
+    assert "`/approve`" in (await hub.reply()).text
+    await hub.ask("/approve")
+    await planning
+    played.answer()
+    await hub.reply()
+    run = await host.next()
+    planning = asyncio.create_task(run.call("schedule", text="Pay", at=at, reminder=True))
+    assert "`/approve`" in (await hub.reply()).text
+    assert not planning.done()

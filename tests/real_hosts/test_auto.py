@@ -168,3 +168,16 @@ async def test_a_fork_works_in_the_sandbox_and_a_side_question_changes_nothing(
     put(rig.workdir / "uncommitted", "")
     assert (await say(f"/btw {script(Bash('touch aside'), commit)}")).endswith("2\n\nDone.")
     assert git(rig.workdir, "status", "--short") == "?? uncommitted\n"
+
+
+@on("claude")
+async def test_the_sandboxs_proxy_reaches_nothing_unasked(rig, specimen, say, script):
+    await rig.start(specimen.host, permissions="auto")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        fetch = f"curl -m 20 --noproxy '' http://127.0.0.1:{server.getsockname()[1]}"
+        question = await say(script(Bash(fetch)))
+        assert ("127.0.0.1" in question, "`/approve`" in question) == (True, True)
+        assert await say("no") == "Done."
+        with pytest.raises(BlockingIOError):
+            server.accept()
