@@ -171,13 +171,12 @@ async def test_a_fork_works_in_the_sandbox_and_a_side_question_changes_nothing(
 
 
 @on("claude")
-async def test_the_sandboxs_proxy_reaches_nothing_unasked(rig, specimen, say, script):
+async def test_the_sandboxs_proxy_reaches_nothing(rig, specimen, say, script):
     await rig.start(specimen.host, permissions="auto")
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.setblocking(False)
-        fetch = f"curl -m 20 --noproxy '' http://127.0.0.1:{server.getsockname()[1]}"
-        question = await say(script(Bash(fetch)))
-        assert ("127.0.0.1" in question, "`/approve`" in question) == (True, True)
-        assert await say("no") == "Done."
+        fetch = f"curl -v -m 20 --noproxy '' http://127.0.0.1:{server.getsockname()[1]}"
+        assert await say(script(Bash(fetch))) == "Done."
+        assert "Uses proxy" in specimen.seen
         with pytest.raises(BlockingIOError):
             server.accept()
