@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from clawhold import Action, HostError, Hub, Said, TakenUp
-from tests.kit.bridge_model import HOW_TO_APPROVE, PHRASES, QUEUED_COMMANDS, Model
+from tests.kit.bridge_model import PHRASES, QUEUED_COMMANDS, Model
 from tests.kit.processes import eventually
 from tests.kit.puppet import Puppet
 from tests.kit.rig import Rig
@@ -154,7 +154,7 @@ class BridgeMachine(RuleBasedStateMachine):
         command = f"make {next(self.numbers)}"
         asking = self.played.turn.owner.approve(Action("run", command))
         self.askings.append(self.runner.get_loop().create_task(asking))
-        lines = PHRASES.say("approval.run"), "```", command, "```", HOW_TO_APPROVE
+        lines = PHRASES.say("approval.run"), "```", command, "```"
         self.model.ask("\n".join(lines))
 
     @while_asking

@@ -4,10 +4,12 @@ import itertools
 
 from clawhold import Phrasebook
 from clawhold.bridge.asking.answers import Scope
+from clawhold.bridge.asking.grants import Offer
 from clawhold.bridge.asking.showing import how_to_approve
 
 PHRASES = Phrasebook()
-HOW_TO_APPROVE = how_to_approve(PHRASES, [Scope.ALWAYS, Scope.ALL])
+HOW_TO_APPROVE = how_to_approve(PHRASES, Offer([Scope.ALWAYS, Scope.ALL]))
+ANSWERS_IN_BRIEF = "`/approve` · `/deny` · `/approve always` · `/approve all`"
 HELP = PHRASES.help(hints=[PHRASES.say("steering.queue")])
 QUEUED_COMMANDS = {"/new": PHRASES.new_conversation(), "/help": HELP}
 
@@ -20,6 +22,7 @@ class Model:
         self.quotes = {}
         self.failures = 0
         self.has_session = self.has_stop_note = self.is_asking = self.has_reminded = False
+        self.has_explained = False
         self.running = []
         """The running turn's request, the follow-ups that it took up, and what it has sent."""
         self.offers = []
@@ -95,7 +98,8 @@ class Model:
 
     def ask(self, question):
         self.is_asking, self.has_reminded = True, False
-        self.send(question)
+        self.send(f"{question}\n{ANSWERS_IN_BRIEF if self.has_explained else HOW_TO_APPROVE}")
+        self.has_explained = True
 
     def close_question(self, decision=False):
         if self.is_asking:
@@ -120,7 +124,7 @@ class Model:
     def advance(self):
         while self.waiting and not self.running:
             if (text := self.waiting.pop(0)) == "/new":
-                self.has_session = self.has_stop_note = False
+                self.has_session = self.has_stop_note = self.has_explained = False
                 self.failures = 0
             if text in QUEUED_COMMANDS:
                 self.replies.append(QUEUED_COMMANDS[text])
