@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 
 from benchmarks.soak_tally import (
-    INTERRUPTED,
     answered_by,
     is_follow_up,
+    is_notice,
     misplaced,
     tally,
     tally_named_work,
@@ -75,7 +75,7 @@ class Soak:
         for sent in reversed(self.hub.sent):
             if numbers := answered_by(sent.text):
                 return numbers[-1] + 1 + notices
-            notices += sent.text == INTERRUPTED
+            notices += is_notice(sent.text)
         return notices
 
     def signed(self, book):
@@ -162,7 +162,7 @@ async def main():
             joined = set(soak.signed("joined"))
             kinds = [name.partition("-")[0] for name in soak.names("accepted")]
             read_twice = joined.intersection(soak.signed("led"))
-    cut_short = sum(sent.text == INTERRUPTED for sent in hub.sent)
+    cut_short = sum(is_notice(sent.text) for sent in hub.sent)
     print(f"{asked.messages} messages, {soak.kills} SIGKILLs, {time.monotonic() - began:.0f} s")
     print(f"{cut_short} turns were cut short and got their notice")
     print(f"{kinds.count('task')} tasks were started, and {kinds.count('plan')} schedules planned")

@@ -4,9 +4,14 @@ import re
 
 from clawhold import Phrasebook
 
-INTERRUPTED = Phrasebook().say("turn.interrupted")
+_NOTICE = Phrasebook().say("turn.interrupted_request", request="`N`")
 _NAME = re.compile(r"(?:task|plan|side|fork|more)-\d+")
 _PROMISE = re.compile("^Planned:|It has the branch")
+
+
+def is_notice(reply):
+    """Whether it says that a numbered message's turn was cut short."""
+    return re.sub(r"\d+", "N", reply) == _NOTICE
 
 
 def is_follow_up(number):
@@ -31,7 +36,7 @@ def tally(messages, replies, ledger, joined):
     answers = [number for reply in replies for number in answered_by(reply)]
     lost = surplus = notices = expected = 0
     for reply in [*replies, str(messages)]:
-        notices += reply == INTERRUPTED
+        notices += is_notice(reply)
         for number in answered_by(reply):
             if number < expected:
                 continue

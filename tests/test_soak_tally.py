@@ -2,7 +2,10 @@
 
 import pytest
 
-from benchmarks.soak_tally import INTERRUPTED, misplaced, tally
+from benchmarks.soak_tally import misplaced, tally
+from clawhold import Phrasebook
+
+INTERRUPTED = Phrasebook().say("turn.interrupted_request", request="`2`")
 
 
 @pytest.mark.parametrize(

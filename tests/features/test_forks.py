@@ -24,6 +24,8 @@ async def fork(rig, files=None):
     checkout.write(files or {})
     played.answer()
     await rig.hub.reply()
+    if files:
+        assert "Files changed" in (await rig.hub.reply()).text
     return checkout, notice
 
 

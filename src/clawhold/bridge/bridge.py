@@ -23,6 +23,7 @@ from clawhold.bridge.owner.commands import CommandTable
 from clawhold.bridge.owner.turn_maker import TurnMaker
 from clawhold.bridge.owner.worker import OwnerWorker
 from clawhold.bridge.places.host_choice import HostChoice
+from clawhold.bridge.places.renamed import follow_renamed
 from clawhold.bridge.places.room import Room
 from clawhold.bridge.places.sessions import OwnerSessions
 from clawhold.bridge.places.settings import ChatSettings
@@ -112,6 +113,7 @@ class Bridge:
             store=store, tasks=tasks, options=options, limits=limits, link=link, lookups=lookups,
             questions=questions, uploads=uploads, settings=settings, sessions=self.sessions,
             threads=threads, room=room, pause=pause, awake=awake, state=state, log=log,
+            find_command=commands.find, admit=gate.admit,
         )  # fmt: skip
         self._intake = Intake(self.owner, self.guests, store, lookups, questions, options, log)
         losses = self._losses = Losses(line, link, lookups, store, tasks)
@@ -129,6 +131,7 @@ class Bridge:
         return not (has_work or self.questions.open or any(queue.task for queue in self.queues))
 
     async def recover(self) -> None:
+        follow_renamed(self.line.chat_id, self.store, self.options)
         for feature in self.features:
             await feature.recover()
 

@@ -10,6 +10,7 @@ from clawhold.bridge.queue.job import Stop
 from clawhold.daemon.installed import code_digest
 from clawhold.daemon.status import describe
 from clawhold.errors import ToolError
+from clawhold.features.recap import recap
 from clawhold.lenient import Json
 from clawhold.protocol import frames
 from clawhold.protocol.outgoing import LONGEST_MESSAGE, quote_block
@@ -136,6 +137,11 @@ class Control:
         if not _SESSION_ID.fullmatch(session_id):
             raise ToolError(f"{session_id!r} is not a session id. Copy it from {host.name}.")
         sessions = self._bridge.sessions
+        if session_id in sessions.of_other_threads():
+            raise ToolError(
+                "That session belongs to a side question, a fork or a scheduled run."
+                " Make it the main one with /threads in the chat."
+            )
         folder = await sessions.folder_of(session_id) or self._settings.workdir
         if folder not in self._settings.folders:
             raise self._out_of_bounds(folder)
@@ -146,10 +152,15 @@ class Control:
         replaced = sessions.in_use.id
         self._bridge.questions.close(Kind.LIST, Kind.CONFIRMATION)
         await sessions.switch(folder, session_id)
+        if summary := await recap(sessions, self._line.phrases):
+            heading = self._line.phrase(
+                "resume.attached", folder=self._settings.folder_name(folder)
+            )
+            self._line.say(f"{heading}\n\n{summary}")
         return {"session": session_id, "folder": str(folder), "replaced": replaced or None}
 
     def _out_of_bounds(self, folder: Path) -> ToolError:
         return ToolError(
             f"That session belongs to {folder}, which is neither the workdir nor a project."
-            " Add the folder under [projects] in the config, and restart the bridge."
+            " Open it with /cd in the chat, or add it under [projects] in the config and restart."
         )

@@ -164,6 +164,7 @@ class RunningOwnerTurn(RunningTurn):
 
     def _prompt(self, turn: Turn) -> Prompt:
         store, briefing, features = self._store, self._briefing, self._features
+        turn = replace(turn, tools=()) if self.host.hides_tools else turn
         from_features = [feature.instructions(turn) for feature in features]
         to_tell = [line for feature in features for line in feature.context(turn)]
         to_tell += store.for_next_turn(self.job.place.thread)
@@ -205,6 +206,7 @@ class RunningOwnerTurn(RunningTurn):
                 return
             case Answer():
                 settings.model_worked(self._owners.model)
+                self._owners.closing_lines = [each.closing_line(job) for each in self._features]
         super()._see(event, turn, prompt)
 
     def _follow(self, folder: Path) -> bool:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from clawhold.hosts.own_commands import command_names, skill_names, up_to_repository
 from clawhold.hosts.reach import home_of
 from clawhold.lenient import as_list
 
@@ -23,6 +24,8 @@ _NAMES = {
 }
 """Each agent, with what its program, its npm package and its `initialize` call it."""
 KNOWN = tuple(_NAMES)
+WITHOUT_TOOLS = ("copilot", "pi")
+"""These accept a session's MCP servers, and do not give the model their tools."""
 _BASE_FOLDERS = {
     "XDG_DATA_HOME": ".local/share",
     "XDG_STATE_HOME": ".local/state",
@@ -77,6 +80,21 @@ def state_folders(agent: str, env: Mapping[str, str]) -> list[Path]:
     if moved := env.get(_MOVED_BY.get(agent, "")):
         folders.append(Path(os.path.expanduser(moved)))
     return folders
+
+
+def commands_in_files(agent: str, folder: Path, env: Mapping[str, str]) -> set[str]:
+    """The owner's commands for a known agent, which lists them itself only in a session."""
+    if agent not in KNOWN:
+        return set()
+    home = home_of(env)
+    bases = [home, *up_to_repository(folder)]
+    roots = [Path(env.get("XDG_CONFIG_HOME") or home / ".config", agent), home / f".{agent}/agent"]
+    roots += (base / f".{agent}" for base in bases)
+    names = command_names(r / kind for r in roots for kind in ("command", "commands", "prompts"))
+    if agent != "opencode":
+        return names
+    roots += (base / shared for base in bases for shared in (".claude", ".agents"))
+    return names | skill_names(root / kind for root in roots for kind in ("skill", "skills"))
 
 
 def make_folders(agent: str, env: Mapping[str, str]) -> None:

@@ -21,8 +21,10 @@ from clawhold.hosts.claude.sandbox import (
 )
 from clawhold.hosts.claude.settings import config_folder, left_out, read_settings
 from clawhold.hosts.claude.shell import agents_shell
+from clawhold.hosts.desk import Holder
 from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, SessionOpenError, Setup, Turn
-from clawhold.hosts.listing import Listed, ListsSessions
+from clawhold.hosts.listing import Exchange, Listed, ListsSessions
+from clawhold.hosts.own_commands import command_names, skill_names, up_to_repository
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
 from clawhold.hosts.reach import readable_paths
@@ -56,7 +58,7 @@ class ClaudeHost(ProgramHost, ListsSessions):
     """Runs each turn in a `claude -p` of its own, which resumes the conversation's session."""
 
     name = "Claude Code"
-    keeps_instructions = streams = mounts_tools = takes_model = compacts = True
+    keeps_instructions = streams = mounts_tools = takes_model = compacts = plans = True
     copies_sessions = steers = gathers_attachments = is_coding_agent = has_sandbox = True
     version_arguments = ("--version",)
     login_command = "claude auth login"
@@ -114,6 +116,11 @@ class ClaudeHost(ProgramHost, ListsSessions):
             if model.get("value") != "default"
         ]
 
+    def own_commands(self, folder: Path) -> set[str]:
+        roots = [config_folder(self.env), *(each / ".claude" for each in up_to_repository(folder))]
+        commands = command_names(root / "commands" for root in roots)
+        return commands | skill_names(root / "skills" for root in roots)
+
     def variables(self) -> Sequence[str]:
         return "ANTHROPIC_", "CLAUDE_", "AWS_", "CLOUD_ML_", "GOOGLE_"
 
@@ -129,11 +136,20 @@ class ClaudeHost(ProgramHost, ListsSessions):
     async def folder_of(self, session: str, workdir: Path) -> Path | None:
         return await asyncio.to_thread(sessions.folder_of, config_folder(self.env), session)
 
+    async def latest_anywhere(self, workdir: Path) -> Sequence[Listed]:
+        return await asyncio.to_thread(sessions.latest_anywhere, config_folder(self.env))
+
+    async def last_exchange(self, session: str, workdir: Path) -> Exchange:
+        return await asyncio.to_thread(sessions.last_exchange, config_folder(self.env), session)
+
+    async def holders(self, session: str) -> Sequence[Holder]:
+        return await asyncio.to_thread(sessions.holders, config_folder(self.env), session)
+
     async def _refuse_if_open_at_desk(self, turn: Turn) -> None:
         """Claude Code would let both sides write, and then keep the turns of only one."""
         if turn.role == "guest" or not turn.session or turn.copies_session:
             return
-        if await asyncio.to_thread(sessions.is_open, config_folder(self.env), turn.session):
+        if await self.holders(turn.session):
             raise SessionOpenError("The session is open in another Claude Code.")
 
     async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:

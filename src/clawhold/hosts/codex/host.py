@@ -20,11 +20,14 @@ from clawhold.hosts.codex.guests import (
 )
 from clawhold.hosts.codex.shell import agents_shell
 from clawhold.hosts.codex.trust import trust_config, trusted_configs
+from clawhold.hosts.desk import Holder
 from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, Setup, Turn
-from clawhold.hosts.listing import Listed, ListsSessions
+from clawhold.hosts.listing import Exchange, Listed, ListsSessions
+from clawhold.hosts.own_commands import skill_names, up_to_repository
 from clawhold.hosts.policy import EDITING
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
+from clawhold.hosts.reach import home_of
 from clawhold.hosts.shell import Shell
 from clawhold.lenient import Json, as_object, as_objects, as_text
 
@@ -38,7 +41,7 @@ class CodexHost(ProgramHost, ListsSessions):
     """Runs each turn in a `codex app-server` of its own, which resumes the session's thread."""
 
     name = "Codex"
-    keeps_instructions = streams = mounts_tools = takes_model = compacts = True
+    keeps_instructions = streams = mounts_tools = takes_model = compacts = plans = True
     copies_sessions = steers = gathers_attachments = is_coding_agent = has_sandbox = True
     version_arguments = ("--version",)
     login_command = "codex login"
@@ -109,6 +112,11 @@ class CodexHost(ProgramHost, ListsSessions):
             for model in as_objects(as_object(answer.get("result")).get("data"))
         ]
 
+    def own_commands(self, folder: Path) -> set[str]:
+        roots = [codex_home(self.env), home_of(self.env) / ".agents"]
+        roots += (each / n for each in up_to_repository(folder) for n in (".codex", ".agents"))
+        return skill_names(root / "skills" for root in roots)
+
     def variables(self) -> Sequence[str]:
         key = as_text(own_provider(owners_config(self.env)).get("env_key"))
         return ["OPENAI_", "CODEX_", "AZURE_OPENAI_", *filter(None, [key])]
@@ -119,7 +127,8 @@ class CodexHost(ProgramHost, ListsSessions):
         return agents_shell(self.argv[0], self.env, [owners, *of_folder])
 
     def resume_command(self, session: str) -> Sequence[str]:
-        return "codex", "resume", session
+        """Unless told a sandbox, Codex looks for the last turn's profile, which only we define."""
+        return "codex", "--sandbox", "read-only", "resume", session
 
     async def latest_sessions(self, folders: Sequence[Path]) -> Sequence[Listed]:
         async with self._server_with_no_thread() as server:
@@ -128,6 +137,17 @@ class CodexHost(ProgramHost, ListsSessions):
     async def folder_of(self, session: str, workdir: Path) -> Path | None:
         async with self._server_with_no_thread() as server:
             return await sessions.folder_of(server, session)
+
+    async def latest_anywhere(self, workdir: Path) -> Sequence[Listed]:
+        async with self._server_with_no_thread() as server:
+            return await sessions.latest_anywhere(server)
+
+    async def last_exchange(self, session: str, workdir: Path) -> Exchange:
+        async with self._server_with_no_thread() as server:
+            return await sessions.last_exchange(server, session)
+
+    async def holders(self, session: str) -> Sequence[Holder]:
+        return await asyncio.to_thread(sessions.holders, codex_home(self.env), session)
 
     def _server_with_no_thread(self) -> Process:
         return Process([*self.argv, "app-server"], cwd=Path("/"), env=self.env)
