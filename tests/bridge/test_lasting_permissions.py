@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from clawhold import Action
+from clawhold import Action, Planning, Said
 from tests.kit.files import commit_all, git, put
 from tests.kit.puppet import Puppet
 
@@ -17,7 +17,7 @@ PUSH = Action("run", "git push", sandbox="outside")
 async def host(rig):
     commit_all(put(rig.workdir / "a", "").parent)
     git(rig.workdir, "remote", "add", "origin", "../remote.git")
-    traits = ("is_coding_agent", "has_sandbox", "mounts_tools", "copies_sessions")
+    traits = ("is_coding_agent", "has_sandbox", "mounts_tools", "copies_sessions", "plans")
     return await rig.start(Puppet(**dict.fromkeys(traits, True)))
 
 
@@ -251,3 +251,15 @@ async def test_only_a_reminder_in_answer_to_the_owner_goes_unasked(rig, hub, hos
     planning = asyncio.create_task(run.call("schedule", text="Pay", at=at, reminder=True))
     assert "`/approve`" in (await hub.reply()).text
     assert not planning.done()
+
+
+async def test_approve_auto_does_not_plan_again_what_was_approved(rig, hub, host):
+    played = await rig.begin("/plan mend it")
+    assert played.turn.is_planning
+    played.emit(Planning(is_on=False))
+    played.emit(Said("Going ahead.", "message"))
+    await hub.reply()
+    await asked(hub, played, RUN)
+    await hub.ask("/approve auto")
+    turn = (await host.next()).turn
+    assert (turn.permissions, turn.is_planning, turn.slash_text) == ("auto", False, "")

@@ -51,7 +51,8 @@ class SlashCommands(Feature):
         command = self._find_command(job.messages[-1], job.place)
         if command is _COMPACT and not turn.files:
             return replace(turn, compacts=True)
-        if self._pause.has_cut(job):
+        was_widened = self._store.sessions.get(job.session_key).widened_job == job.id
+        if was_widened or self._pause.has_cut(job):
             return turn  # That would repeat a command's shell lines, or plan what was approved.
         if command is _PLAN:
             self._store.sessions.update(job.session_key, is_planning=True)

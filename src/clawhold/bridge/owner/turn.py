@@ -135,8 +135,6 @@ class RunningOwnerTurn(RunningTurn):
             turn = replace(turn, tools=toolbox.command(), answer_mcp=toolbox.answer_mcp)
         for feature in self._features:
             turn = await feature.before_turn(job, turn)
-        if self._session.widened_job == job.id:
-            turn = replace(turn, slash_text="")  # To run it again would repeat its shell lines.
         if has_tools:
             toolbox.lend(OwnerTurn(job, turn.workdir, self.voice, partial(self._permit, turn)))
         return turn
