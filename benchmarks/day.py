@@ -39,6 +39,10 @@ FIXES = (
         "Two digits were swapped: the rate is now 21%, and the test for it passes.",
     ),
 )
+PUBLISH = (
+    ("git add -A && git commit -m 'Fix the session and the VAT'", "Commit both fixes"),
+    ("git push origin HEAD", "Push the branch"),
+)
 
 
 class Day:
@@ -65,14 +69,8 @@ class Day:
             assert (work / f"{test}.passed").exists()
         await eventually(lambda: not (work / ".codex").exists())  # Its sandbox tidies up last.
         assert "+VAT = 0.21" in await self._say("/diff")
-        leave = specimen.outside if self.has_auto or specimen.kind == "codex" else Bash
-        publish = (
-            "git add -A && git commit -m 'Fix the session and the VAT'",
-            "git push origin HEAD",
-        )
-        await self._job(
-            "Commit and push.", map(leave, publish), "Both fixes are committed and pushed."
-        )
+        publish = [self._publish(*step) for step in PUBLISH]
+        await self._job("Commit and push.", publish, "Both fixes are committed and pushed.")
         assert git(remote, "show", "HEAD:shop.py") == "SESSION = 30 * 60\nVAT = 0.21\n"
 
     @property
@@ -106,6 +104,11 @@ class Day:
             return Call("Edit", {"file_path": file, "old_string": old, "new_string": new})
         patch = f"*** Begin Patch\n*** Update File: shop.py\n@@\n-{old}\n+{new}\n*** End Patch"
         return Call("exec_command", {"cmd": f"apply_patch <<'EOF'\n{patch}\nEOF"})
+
+    def _publish(self, command, why):
+        if self.has_auto or self.specimen.kind == "codex":
+            return self.specimen.outside(command, why)
+        return Call("Bash", {"command": command, "description": why})  # It has no sandbox.
 
     async def _job(self, request, calls, report):
         directive = self.specimen.model.script(*map(Step, calls), Step(report))

@@ -35,11 +35,13 @@ class Specimen:
             return (self.home / "latest").read_text()
         return json.dumps(self.request, ensure_ascii=False)
 
-    def outside(self, command):
+    def outside(self, command, why="scripted"):
         """The call with which a model asks to run a command outside the host's sandbox."""
         if self.kind == "claude":
-            return Call("Bash", {"command": command, "dangerouslyDisableSandbox": True})
-        leave = {"sandbox_permissions": "require_escalated", "justification": "scripted"}
+            return Call(
+                "Bash", {"command": command, "description": why, "dangerouslyDisableSandbox": True}
+            )
+        leave = {"sandbox_permissions": "require_escalated", "justification": why}
         return Call("exec_command", {"cmd": command, "yield_time_ms": 30000, **leave})
 
     def call(self, tool, **arguments):
