@@ -68,7 +68,9 @@ class Day:
             await self._job(request, [self._read(), *edits, check], report)
             assert (work / f"{test}.passed").exists()
         await eventually(lambda: not (work / ".codex").exists())  # Its sandbox tidies up last.
-        assert "+VAT = 0.21" in await self._say("/diff")
+        text = await self._say("/diff")
+        while "+VAT = 0.21" not in text:  # A count of changes that was slow comes by itself.
+            text = await self._hear()
         publish = [self._publish(*step) for step in PUBLISH]
         await self._job("Commit and push.", publish, "Both fixes are committed and pushed.")
         assert git(remote, "show", "HEAD:shop.py") == "SESSION = 30 * 60\nVAT = 0.21\n"
