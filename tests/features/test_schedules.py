@@ -400,7 +400,15 @@ async def test_a_stored_schedule_is_bound_to_the_project_in_force_once(rig, hub,
 
 async def test_a_check_decides_whether_the_model_runs(rig, hub, host, sleep_for):
     check = "echo ran >> checks; cat news; exit $(cat code)"
-    await plan(rig, "Poll", cron="0 0 * * *", check=check)
+    played = await rig.begin("plan it")
+    planning = asyncio.create_task(
+        played.call("schedule", text="Poll", cron="0 0 * * *", check=check)
+    )
+    await hub.reply()
+    await hub.ask("yes")
+    await planning
+    played.answer()
+    await hub.reply()
     (code := rig.workdir / "code").write_text("1")
     sleep_for(DAY)
     await eventually(lambda: (rig.workdir / "checks").exists() and not rig.rows(THREADS))

@@ -26,6 +26,7 @@ from clawhold.features.images import MarkdownImages
 from clawhold.features.messaging import Messaging
 from clawhold.features.models import Models
 from clawhold.features.notes import ChangedNotes
+from clawhold.features.permissions import ProjectPermissions
 from clawhold.features.schedules.dispatch import Dispatcher
 from clawhold.features.schedules.feature import Scheduling
 from clawhold.features.schedules.runs import ScheduledRuns
@@ -105,6 +106,7 @@ def make_features(
         Resume(settings, sessions, log),
         ChangeFolder(settings, sessions, threads, store, [state, *uploads.private], log),
         Models(settings, store, pause, log),
+        ProjectPermissions(settings, store),
         SlashCommands(settings, store, pause, lookups, find_command),
         UsageReport(line, store, settings, threads, pause),
         shell,

@@ -12,6 +12,7 @@ from clawhold.protocol.directory import GroupSettings
 from clawhold.protocol.identity import Identity
 from clawhold.store.database import Database
 from clawhold.store.facts import Fact, LastRun, Pause, Profile, Settings
+from clawhold.store.grants import LastingGrants
 from clawhold.store.inbox import Inbox, State
 from clawhold.store.schedules import Schedules
 from clawhold.store.sessions import Sessions
@@ -44,6 +45,7 @@ class Store:
         self.schedules = Schedules(db)
         self.threads = ThreadRecords(db)
         self.unsent = Unsent(db)
+        self.grants = LastingGrants(db)
         self.identity: Fact[Identity | None] = Fact(db, "identity", Decoder(Identity).decode, None)
         self.profile = Fact(db, "profile", Decoder(Profile).decode, Profile())
         self.settings = Fact(db, "settings", Decoder(Settings).decode, Settings())
@@ -124,6 +126,7 @@ class Store:
                 )
             # Whoever holds the account now has not said yes to anything.
             self.trusted.set(frozenset())
+            self.grants.end_all()
             self.opened.set(())
             for key in [identity.owner_chat, *(f"{PREFIX}{n}" for n in self.threads.all())]:
                 self.sessions.end_approvals(key)

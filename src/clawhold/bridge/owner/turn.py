@@ -23,7 +23,7 @@ from clawhold.bridge.sending.uploads import Uploads
 from clawhold.bridge.tasks import Tasks, log_fault
 from clawhold.bridge.turn.clocks import Clocks
 from clawhold.bridge.turn.own_files import hide_notes_from_git
-from clawhold.bridge.turn.prompt import CUT_BY_LIMIT, Prompt, own_words
+from clawhold.bridge.turn.prompt import CUT_BY_LIMIT, CUT_FOR_SANDBOX, Prompt, own_words
 from clawhold.bridge.turn.running import RunningTurn
 from clawhold.hosts.asking import Action, Decision
 from clawhold.hosts.host import (
@@ -37,6 +37,7 @@ from clawhold.hosts.host import (
     Retrying,
     Said,
     SessionOpened,
+    SurvivorsError,
     TakenUp,
     ToolStarted,
     Turn,
@@ -166,6 +167,7 @@ class RunningOwnerTurn(RunningTurn):
         to_tell = [line for feature in features for line in feature.context(turn)]
         to_tell += store.for_next_turn(self.job.place.thread)
         to_tell += [CUT_BY_LIMIT] if store.pause.value.has_cut(self.job.id) else []
+        to_tell += [CUT_FOR_SANDBOX] if self._session.widened_job == self.job.id else []
         instructions = briefing.instructions(store.profile.value, from_features)
         new_messages = briefing.new_messages(self.job)
         return self._compose(briefing.material, instructions, new_messages, to_tell)
@@ -235,6 +237,16 @@ class RunningOwnerTurn(RunningTurn):
         super()._cancel(why)
         if why is Ending.STOP:
             self._dying = [each for f in self._features for each in f.stop_work_of(self.job)]
+
+    def _conclude(self, error: BaseException | None, survivors: int) -> None:
+        if self._ending is not Ending.WIDENED or self.job.outcome:
+            super()._conclude(error, survivors)
+            return
+        self._settle()
+        if isinstance(error, SurvivorsError):
+            self._owners.failed(error)
+        else:
+            self._owners.widened()
 
     async def _count_survivors(self) -> int:
         return sum([await dying for dying in self._dying])

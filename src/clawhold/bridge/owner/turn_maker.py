@@ -25,6 +25,7 @@ from clawhold.bridge.places.usage_pause import UsagePause
 from clawhold.bridge.plugin import Feature
 from clawhold.bridge.queue.job import Job
 from clawhold.bridge.queue.queue import Queue
+from clawhold.bridge.queue.state import Ending
 from clawhold.bridge.sending.uploads import Uploads
 from clawhold.bridge.speech.hearing import Hearing
 from clawhold.bridge.tasks import Tasks
@@ -68,7 +69,7 @@ class TurnMaker:
     def permissions(self, job: Job) -> Permissions:
         if self._is_side_question(job):
             return "read-only"
-        return self.settings.permissions(self.threads.session(job.place))
+        return self.settings.permissions(self.threads.session(job.place), job.place)
 
     def turn(self, job: Job, queue: Queue) -> RunningOwnerTurn:
         options, line, me = self.options, self.questions.line, self.lookups.me
@@ -88,7 +89,11 @@ class TurnMaker:
 
         workdir, notes = self.threads.folder(job.place), notes_folder(options.workdir)
         policy = Policy(self.permissions(job), workdir, notes, self.uploads.private)
-        grants, patience = Grants(self.store, job.session_key, policy), options.question_timeout
+        start_again = functools.partial(cancel, Ending.WIDENED)
+        # Without `/permissions`, the owner could not take a lasting answer back.
+        project = self.settings.project(job.place) if self.settings.has_host_commands else None
+        grants = Grants(self.store, job.session_key, project, policy, outcomes.host, start_again)
+        patience = options.question_timeout
         dialogue = Dialogue(
             Approvals(self.questions, grants, voice, self.uploads, patience, waiting_for_owner),
             Steering(job, queue, voice, self.settings, me),

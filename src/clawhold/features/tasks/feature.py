@@ -109,7 +109,8 @@ class BackgroundTasks(Feature):
         host = self._settings.hosts.named(turn.job.place.host)
         session = self._store.sessions.get(turn.job.session_key)
         shell = await shell_of(host, turn.workdir, session.id)
-        decision = await turn.permit(Action("run", command, folder=turn.workdir, sandbox="outside"))
+        action = Action("run", command, folder=turn.workdir, sandbox="outside", keeps_running=True)
+        decision = await turn.permit(action)
         if not decision.is_granted:
             raise ToolError(decision.reason)
         self._check_room()  # Other calls may have started tasks while the owner was asked.

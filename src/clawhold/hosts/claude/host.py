@@ -13,7 +13,12 @@ from clawhold.hosts.claude import guests, sessions
 from clawhold.hosts.claude.actions import READING_TOOLS
 from clawhold.hosts.claude.dialogue import ClaudeDialogue
 from clawhold.hosts.claude.requests import Requests
-from clawhold.hosts.claude.sandbox import folder_with_rg, past_links, sandbox_settings
+from clawhold.hosts.claude.sandbox import (
+    folder_with_rg,
+    missing_programs,
+    past_links,
+    sandbox_settings,
+)
 from clawhold.hosts.claude.settings import config_folder, left_out, read_settings
 from clawhold.hosts.claude.shell import agents_shell
 from clawhold.hosts.desk import Holder
@@ -46,6 +51,7 @@ class _Start:
     sandbox: Json | None = None
     readable: Sequence[Path] = ()
     """What may be read unasked, beside the system."""
+    ask_rules: Sequence[str] = ()
 
 
 class ClaudeHost(ProgramHost, ListsSessions):
@@ -53,7 +59,7 @@ class ClaudeHost(ProgramHost, ListsSessions):
 
     name = "Claude Code"
     keeps_instructions = streams = mounts_tools = takes_model = compacts = plans = True
-    copies_sessions = steers = gathers_attachments = is_coding_agent = True
+    copies_sessions = steers = gathers_attachments = is_coding_agent = has_sandbox = True
     version_arguments = ("--version",)
     login_command = "claude auth login"
 
@@ -90,6 +96,9 @@ class ClaudeHost(ProgramHost, ListsSessions):
     async def login_problem(self) -> str | None:
         is_logged_in, _ = await self.ask_program("auth", "status")
         return None if is_logged_in else f"Run: {self.login_command}"
+
+    def missing_for_sandbox(self) -> Sequence[str]:
+        return missing_programs(self.env)
 
     async def models(self) -> Sequence[Model]:
         # No hook or server of the owner's should start for a list.
@@ -164,7 +173,7 @@ class ClaudeHost(ProgramHost, ListsSessions):
             start = await self._settle_start(turn, with_rg)
             arguments = _owners_arguments(turn, start)
             env |= past_links(env, with_rg) if start.sandbox and turn.permissions != "full" else {}
-        requests = Requests(turn, start.working_mode, start.readable)
+        requests = Requests(turn, start.working_mode, start.readable, start.ask_rules)
         async with Process(argv + arguments, cwd=turn.workdir, env=env, role=turn.role) as process:
             dialogue = ClaudeDialogue(process, turn, requests)
             async with contextlib.aclosing(dialogue.events()) as events:
@@ -189,7 +198,7 @@ class ClaudeHost(ProgramHost, ListsSessions):
         self._variables[turn.workdir] = settings.variables(trusts_folder=is_trusted)
         readable += with_rg
         sandbox = await asyncio.to_thread(sandbox_settings, turn, settings, env, readable)
-        return _Start(mode, None if is_trusted else rules, sandbox, readable)
+        return _Start(mode, None if is_trusted else rules, sandbox, readable, settings.ask_rules)
 
     def _argv(self, turn: Turn) -> list[str]:
         argv = [*self.argv, *_STREAMING]

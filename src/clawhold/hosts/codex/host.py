@@ -24,6 +24,7 @@ from clawhold.hosts.desk import Holder
 from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, Setup, Turn
 from clawhold.hosts.listing import Exchange, Listed, ListsSessions
 from clawhold.hosts.own_commands import skill_names, up_to_repository
+from clawhold.hosts.policy import EDITING
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
 from clawhold.hosts.reach import home_of
@@ -41,7 +42,7 @@ class CodexHost(ProgramHost, ListsSessions):
 
     name = "Codex"
     keeps_instructions = streams = mounts_tools = takes_model = compacts = plans = True
-    copies_sessions = steers = gathers_attachments = is_coding_agent = True
+    copies_sessions = steers = gathers_attachments = is_coding_agent = has_sandbox = True
     version_arguments = ("--version",)
     login_command = "codex login"
 
@@ -203,7 +204,7 @@ class CodexHost(ProgramHost, ListsSessions):
         async with Process(
             argv, cwd=turn.workdir, env=env, role=turn.role, litter=litter
         ) as process:
-            needs_mount_points = turn.role == "owner" and turn.permissions == "edits"
+            needs_mount_points = turn.role == "owner" and turn.permissions in EDITING
             dialogue = CodexDialogue(process, turn, config)
             try:
                 async with contextlib.aclosing(dialogue.events()) as events:
