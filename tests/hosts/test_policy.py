@@ -73,3 +73,11 @@ def test_a_notes_folder_that_is_a_link_is_no_way_out(workdir):
     (workdir / "clawchat").mkdir()
     (workdir / "clawchat/memory").symlink_to(workdir.parent)
     assert rulings(workdir, change("clawchat/memory/CLAUDE.md")) == "n??y"
+
+
+@pytest.mark.parametrize("name", [".venv/bin", "tools"])
+def test_a_folder_of_the_project_that_is_on_path_is_not_written_unasked(workdir, monkeypatch, name):
+    (folder := workdir / name).mkdir(parents=True)
+    monkeypatch.setenv("PATH", f"{folder}:/usr/bin")
+    assert folder in Policy("auto", workdir).closed_paths()
+    assert rulings(workdir, Action("change", "", paths=[folder / "git"])) == "n??y"

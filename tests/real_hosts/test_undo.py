@@ -64,7 +64,7 @@ async def test_the_reply_ends_with_what_changed(rig, hub, specimen, permissions)
     command, hold = "echo new > a.txt; seq 2 > b.txt", Hold()
     edit = Call("exec_command", {"cmd": command}) if specimen.kind == "codex" else Bash(command)
     hub.say(specimen.model.script(Step("", edit), Step(hold, "Finished.")))
-    line = "Files changed during this turn: 2 (+3 −1) · /diff"
+    line = "Files changed: 2 (+3 −1) · /diff"
     assert await reply_after_a_count(rig, hold) == f"Finished.\n\n{line}"
     await rig.assert_quiet()
 

@@ -11,7 +11,7 @@ from tests.kit.closing_line import until_counted
 from tests.undo.conftest import IDENTITY, Project
 
 KEY = "sk-live-q8Zr3Kx7Vb2Nw9Lm4Tc6Hy1Pd5Gs0JfAe"
-LINE = "Files changed during this turn: {} · /diff"
+LINE = "Files changed: {} · /diff"
 
 
 async def counted(project, played, script):

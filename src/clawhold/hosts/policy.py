@@ -58,7 +58,7 @@ class Policy:
         root = real_path(self.workdir)
         later = find_later_files(root, with_output=False)
         nearest = itertools.islice(later, _MOST_CLOSED)
-        paths = [*self.private_folders, *self.linked_settings(), *nearest]
+        paths = [*self.private_folders, *self.linked_settings(), *self._on_path(), *nearest]
         return [path for path in paths if is_nameable(path) and is_nameable(real_path(path))]
 
     def _touches_only_notes(self, action: Action) -> bool:
@@ -85,7 +85,7 @@ class Policy:
             return False
         if not to_change:
             return True
-        if _is_shared(real) or self._is_within(real, self.linked_settings()):
+        if _is_shared(real) or self._is_within(real, [*self.linked_settings(), *self._on_path()]):
             return False
         return not may_run_later(real.relative_to(root))
 
@@ -93,6 +93,12 @@ class Policy:
         """The links among the settings. What they lead to is a setting too, whatever its name."""
         patterns = (".*", ".claude/*", ".codex/*", ".git/hooks", ".git/hooks/*")
         return [path for each in patterns for path in self.workdir.glob(each) if path.is_symlink()]
+
+    def _on_path(self) -> list[Path]:
+        """A `git` written into `.venv/bin` is the next one that clawhold or the owner runs."""
+        root = real_path(self.workdir)
+        folders = (real_path(Path(entry)) for entry in os.get_exec_path() if entry.startswith("/"))
+        return [folder for folder in folders if root in folder.parents and folder.is_dir()]
 
     def _is_within(self, real: Path, folders: Sequence[Path]) -> bool:
         return any(real.is_relative_to(self._real(folder)) for folder in folders)
