@@ -9,7 +9,6 @@ import asyncio
 import io
 import itertools
 import re
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -18,25 +17,40 @@ from rich.console import Console
 from rich.style import Style
 from rich.text import Text
 
+from tests.kit.files import commit_all
 from tests.kit.processes import eventually
 from tests.kit.screen import Screen
-from tests.kit.scripted_model import Call, ScriptedModel, Step, claude_env
+from tests.kit.scripted_model import Call, Hold, ScriptedModel, Step, claude_env
 from tests.kit.shell import CLAWHOLD, NO_BUS
 from tests.kit.specimens import PINNED
 
 COLUMNS = 88
-PROJECT = {"login.py": "MAX_AGE = 30\n", "Makefile": "test:\n\t@sleep 600\n"}
-FIX = Step(
-    "A login lasts 30 seconds, not 30 minutes. I will mend that and run the tests.",
-    Call("Bash", {"command": "sed -i 's/30/30 * 60/' login.py && make test"}),
-)
+PROJECT = {
+    "login.py": "MAX_AGE = 30\n",
+    "Makefile": "test:\n\t@touch testing.log; sleep 600\n",
+    ".gitignore": "*.log\n",
+}
+
+
+def steps(project):
+    """`/approve auto` cuts the first edit short. The last two steps are other threads'."""
+    file = {"file_path": str(project / "login.py")}
+    edit = Call("Edit", file | {"old_string": "30", "new_string": "30 * 60"})
+    return [
+        Step(Call("Read", file)),
+        Step("A login lasts 30 seconds, not 30 minutes.", edit),
+        Step(edit),
+        Step(Call("Bash", {"command": "make test"})),
+        Step("Only login.py uses it."),
+        Step(Hold()),
+    ]
 
 
 def make_project(folder):
     folder.mkdir()
     for name, text in PROJECT.items():
         (folder / name).write_text(text)
-    subprocess.run(["git", "init", "--quiet", folder], check=True)
+    commit_all(folder)
     return folder
 
 
@@ -46,13 +60,12 @@ async def converse(screen, project):
         await screen.shows(until)
 
     await screen.shows("you  ›")
-    await say("Why do I keep getting logged out?", until="you can add why")
-    screen.type("/approve\r")
-    await eventually(lambda: (project / "login.py").read_text() != PROJECT["login.py"], timeout=30)
-    await say("/stop", until="Stopped.")
-    await say("/diff", until="+MAX_AGE")
-    await say("/undo", until="leaves things as they are")
-    await say("/approve", until="Undone.")
+    await say("Why do I keep getting logged out?", until="/approve auto")
+    await say("/approve auto", until="is on for this project")
+    await eventually((project / "testing.log").exists, timeout=60)
+    await say("/btw where else is MAX_AGE used?", until="Only login.py")
+    await say("/fork write the release notes", until="came along")
+    await say("/stop", until="Stopped:")
 
 
 def styled(row):
@@ -67,7 +80,7 @@ def styled(row):
 
 async def main(file, home, model):
     project, env = make_project(home / "shop"), claude_env(home, model.port) | NO_BUS
-    (home / ".claude/CLAUDE.md").write_text(model.script(FIX))
+    (home / ".claude/CLAUDE.md").write_text(model.script(*steps(project)))
     screen = Screen(COLUMNS, rows=60)
     command = *CLAWHOLD, "try", "--host", "claude", "--", PINNED / "claude"
     async with screen.running(*command, env=env, cwd=project):

@@ -2,9 +2,11 @@
 
 import asyncio
 import subprocess
+import time
 
 import pytest
 
+from clawhold.features.undo.history import History
 from tests.kit.closing_line import until_counted
 from tests.kit.files import commit_all, put
 from tests.kit.processes import eventually
@@ -129,3 +131,20 @@ async def test_a_task_runs_in_the_worktree_that_the_turn_entered(rig, hub, speci
     await said(hub, specimen.model.script(*steps), "Started.")
     await eventually((rig.workdir / ".claude/worktrees/w/built").exists)
     assert not (rig.workdir / "built").exists()
+
+
+@on("claude", "codex")
+async def test_no_tool_runs_before_a_slow_snapshot_is_done(rig, hub, specimen, monkeypatch):
+    commit_all((file := put(rig.workdir / "a.txt", "old\n")).parent)
+    begin = History.begin
+
+    def give_the_host_time_to_overtake(*arguments):
+        deadline = time.monotonic() + 5
+        while time.monotonic() < deadline and file.read_text() == "old\n":
+            time.sleep(0.02)
+        begin(*arguments)
+
+    monkeypatch.setattr(History, "begin", give_the_host_time_to_overtake)
+    await rig.start(specimen.host, permissions="full")
+    await said(hub, "DO:sh echo new > a.txt", "done")
+    assert "-old\n+new" in await said(hub, "/diff", "turn")

@@ -96,6 +96,7 @@ class Turn:
     follow_ups: asyncio.Queue[FollowUp] = field(default_factory=asyncio.Queue)
     """For a host that `steers`. One that never gets its `TakenUp` runs as a later turn."""
     _send: Callable[[str, Path | None], Awaitable[bool]] | None = field(default=None, repr=False)
+    _prepared: Callable[[], Awaitable[None]] | None = field(default=None, repr=False)
 
     @property
     def full_prompt(self) -> str:
@@ -122,6 +123,11 @@ class Turn:
         Raises `ToolError` for a file that cannot be sent.
         """
         return self._send is not None and await self._send(text, Path(file) if file else None)
+
+    async def until_prepared(self) -> None:
+        """A host that `starts_ahead` waits for this before anything may change a file."""
+        if self._prepared:
+            await self._prepared()
 
     async def permit(self, action: Action) -> Decision:
         """Decide by the turn's permissions, and ask the owner where those say so."""
@@ -328,6 +334,8 @@ class Host(Protocol):
     """True if `run` honours `Turn.is_planning`."""
     copies_sessions: bool = False
     """True if `run` honours `Turn.copies_session`, also while that session is in a turn."""
+    starts_ahead: bool = False
+    """True if `run` awaits `Turn.until_prepared`, so that it may start during the snapshot."""
     steers: bool = False
     """True if `run` passes `Turn.follow_ups` on to the model."""
     is_coding_agent: bool = False

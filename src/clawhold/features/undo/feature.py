@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -79,12 +80,13 @@ class Undo(Feature):
         return [line for where, line in self._untold.value if is_main and where == here]
 
     async def before_turn(self, job: Job, turn: Turn) -> Turn:
-        if self._settings.has_host_commands and not is_side_turn(job, turn):
-            (self._unasked.discard if job.is_awaited else self._unasked.add)(
-                real_name(turn.workdir)
-            )
-            await self._turns.begin(job, turn.workdir)
-        return turn
+        if not self._settings.has_host_commands or is_side_turn(job, turn):
+            return turn
+        (self._unasked.discard if job.is_awaited else self._unasked.add)(real_name(turn.workdir))
+        watched = self._turns.begin(job, turn.workdir)
+        if not self._settings.hosts.named(job.place.host).starts_ahead:
+            await watched.caught_up()
+        return replace(turn, _prepared=watched.caught_up)
 
     def see(self, job: Job, event: Event) -> None:
         match event:

@@ -98,7 +98,7 @@ class WatchedTurn:
     ) -> None:
         """`is_shared` says whether something else may be writing in the turn's folder now."""
         self.number = number
-        self.is_ending = self.has_failed = False
+        self.is_ending = self.has_failed = self._is_late = False
         self._snapshots = snapshots
         self._spawn = spawn
         self._is_shared = is_shared
@@ -112,26 +112,23 @@ class WatchedTurn:
         self._last_seen_alone = 0.0
         self._alone_until: float | None = None
 
-    async def begin(self, workdir: Path, since_ns: int = 0) -> None:
-        is_shared = self.look_for_others()
-        if await self._take(lambda h: h.begin(self.number, workdir, is_shared, since_ns)):
-            self._watching = self._spawn(self._watch())
+    def begin(self, workdir: Path, after: Sequence["WatchedTurn"], *, is_late: bool) -> None:
+        """`after` are those that must end first. A late one's turn is at work there already."""
+        self._is_late, since_ns = is_late, time.time_ns() if is_late else 0
 
-    def begin_late(self, workdir: Path, after: Sequence["WatchedTurn"]) -> None:
-        """For a turn that is at work there already. `after` are those that must end first."""
-        since_ns = time.time_ns()
-
-        async def begin() -> None:
+        async def take_first_snapshot() -> None:
             for other in after:
                 await other.end()
-            await self.begin(workdir, since_ns)
+            is_shared = self.look_for_others()
+            if await self._take(lambda h: h.begin(self.number, workdir, is_shared, since_ns)):
+                self._watching = self._spawn(self._watch())
 
-        self._beginning = self._add_step(begin)
+        self._beginning = self._add_step(take_first_snapshot)
 
     async def caught_up(self) -> None:
-        """Wait for a late beginning."""
+        """Wait for the first snapshot."""
         if self._beginning:
-            await asyncio.shield(self._beginning)
+            await asyncio.wait([self._beginning])
 
     @contextlib.asynccontextmanager
     async def waiting(self) -> AsyncIterator[None]:
@@ -164,13 +161,15 @@ class WatchedTurn:
                 await self._snapshots.count_turn()
 
         self.is_ending = True
+        if self._beginning and not self._is_late:
+            self._beginning.cancel()  # If that is not done, the turn was stopped before it began.
         self._wait_has_ended.set()
         await asyncio.shield(self._add_step(take_last_snapshot))
 
     def _add_step(self, step: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
         async def in_order(earlier: asyncio.Task[None] | None) -> None:
             if earlier:
-                await earlier
+                await asyncio.wait([earlier])
             await step()
 
         self._last_step = self._spawn(in_order(self._last_step))

@@ -78,11 +78,11 @@ class Turns:
             if watched := stay.watched.get(folder):
                 await (watched.caught_up() if stay.job.is_active else watched.end())
 
-    async def begin(self, job: Job, workdir: Path) -> None:
+    def begin(self, job: Job, workdir: Path) -> WatchedTurn:
         stay = self.stays[job.id] = Stay(job, real_name(workdir))
-        for earlier in self._watching(stay.folder):
-            await earlier.end()
-        await self._watch(stay).begin(workdir)
+        earlier = self._watching(stay.folder)
+        (watched := self._watch(stay)).begin(workdir, after=earlier, is_late=False)
+        return watched
 
     def follow(self, job: Job, workdir: Path) -> None:
         if not (stay := self.stays.get(job.id)):
@@ -91,7 +91,7 @@ class Turns:
         stay.folder = real_name(workdir)
         if not stay.watches(stay.folder):
             earlier = self._watching(stay.folder)
-            self._watch(stay).begin_late(workdir, after=earlier)
+            self._watch(stay).begin(workdir, after=earlier, is_late=True)
 
     @contextlib.asynccontextmanager
     async def waiting(self, job: Job) -> AsyncIterator[None]:

@@ -37,7 +37,7 @@ class ClaudeDialogue(Dialogue):
         if turn.compacts:
             process.send(_command_line(self._prompt_uuid, "/compact", []))
         elif not turn.slash_text:  # That waits for the list of commands.
-            process.send(_user_line(self._prompt_uuid, turn.prompt, turn.files))
+            self._send_prompt(_user_line(self._prompt_uuid, turn.prompt, turn.files))
 
     def _translate(self, message: Json) -> Iterator[Event | HostError]:
         yield from self._output.translate(message)
@@ -73,7 +73,14 @@ class ClaudeDialogue(Dialogue):
         named = [command for command in commands if command.get("name") == turn.slash_name]
         if named and not any(command.get("builtin") for command in named):
             line = _command_line(self._prompt_uuid, turn.slash_command, line["message"]["content"])
-        self._process.send(line)
+        self._send_prompt(line)
+
+    def _send_prompt(self, line: Json) -> None:
+        async def send() -> None:
+            await self._turn.until_prepared()
+            self._process.send(line)
+
+        self._start(self._prompt_uuid, send())
 
     def _steer(self, follow_up: FollowUp) -> None:
         line_uuid = str(uuid.uuid4())

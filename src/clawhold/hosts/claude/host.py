@@ -59,7 +59,9 @@ class ClaudeHost(ProgramHost, ListsSessions):
 
     name = "Claude Code"
     keeps_instructions = streams = mounts_tools = takes_model = compacts = plans = True
-    copies_sessions = steers = gathers_attachments = is_coding_agent = has_sandbox = True
+    starts_ahead = copies_sessions = steers = gathers_attachments = is_coding_agent = (
+        has_sandbox
+    ) = True
     version_arguments = ("--version",)
     login_command = "claude auth login"
 

@@ -43,6 +43,7 @@ class CodexHost(ProgramHost, ListsSessions):
     name = "Codex"
     keeps_instructions = streams = mounts_tools = takes_model = compacts = plans = True
     copies_sessions = steers = gathers_attachments = is_coding_agent = has_sandbox = True
+    starts_ahead = True
     version_arguments = ("--version",)
     login_command = "codex login"
 
@@ -210,6 +211,7 @@ class CodexHost(ProgramHost, ListsSessions):
                 async with contextlib.aclosing(dialogue.events()) as events:
                     async for event in events:
                         # At Codex's first word: they now count as litter, and no thread is open.
+                        await turn.until_prepared()
                         if needs_mount_points:
                             sandbox.make_mount_points(turn.workdir)
                             needs_mount_points = False
