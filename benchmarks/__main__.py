@@ -1,6 +1,6 @@
 """Print each figure with its goal.
 
-Arguments pick parts: latency, stress, search, snapshot, footprint, real_hosts.
+Arguments pick parts: latency, stress, search, snapshot, start, footprint, threads, real_hosts, day.
 """
 
 import asyncio
@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import footprint, latency, real_hosts, search, snapshot, stress
+from benchmarks import day, footprint, latency, real_hosts, search, snapshot, start, stress, threads
 from clawhold import Hub
 
 PARTS = {
@@ -16,8 +16,11 @@ PARTS = {
     "stress": stress,
     "search": search,
     "snapshot": snapshot,
+    "start": start,
     "footprint": footprint,
+    "threads": threads,
     "real_hosts": real_hosts,
+    "day": day,
 }
 
 

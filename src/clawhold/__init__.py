@@ -36,6 +36,7 @@ if TYPE_CHECKING:  # The public API. At run time, `_exports` reads it from here.
     from clawhold.hosts.claude import ClaudeHost as ClaudeHost
     from clawhold.hosts.codex import CodexHost as CodexHost
     from clawhold.hosts.command import CommandHost as CommandHost
+    from clawhold.hosts.desk import Holder as Holder
     from clawhold.hosts.function import FunctionHost as FunctionHost
     from clawhold.hosts.function import Respond as Respond
     from clawhold.hosts.host import Answer as Answer
@@ -64,6 +65,7 @@ if TYPE_CHECKING:  # The public API. At run time, `_exports` reads it from here.
     from clawhold.hosts.host import Turn as Turn
     from clawhold.hosts.host import Usage as Usage
     from clawhold.hosts.host import Working as Working
+    from clawhold.hosts.listing import Exchange as Exchange
     from clawhold.hosts.listing import Listed as Listed
     from clawhold.hosts.policy import Permissions as Permissions
     from clawhold.hosts.policy import Policy as Policy

@@ -60,7 +60,7 @@ def shown(node, owner=""):
 def names_in(expression):
     for node in ast.walk(expression):
         match node:
-            case ast.Attribute(value=ast.Name(id="asyncio")):
+            case ast.Attribute(value=ast.Name(id="asyncio" | "psutil")):
                 continue
             case ast.Name(id=name) | ast.Attribute(attr=name):
                 yield name

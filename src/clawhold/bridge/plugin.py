@@ -21,7 +21,7 @@ from clawhold.bridge.lookups import Lookups
 from clawhold.bridge.options import Limits, Options
 from clawhold.bridge.places.room import Room
 from clawhold.bridge.places.sessions import OwnerSessions
-from clawhold.bridge.places.settings import ChatSettings
+from clawhold.bridge.places.settings import MODES_IN_CHAT, ChatSettings
 from clawhold.bridge.places.threads import Thread, Threads
 from clawhold.bridge.places.usage_pause import UsagePause
 from clawhold.bridge.queue.job import Job, Outcome
@@ -31,6 +31,7 @@ from clawhold.bridge.sending.outbox import Posted
 from clawhold.bridge.sending.uploads import Uploads, inside_workdir, may_be_secret
 from clawhold.bridge.tasks import Alarm, Tasks
 from clawhold.bridge.turn.own_files import note_stamps, notes_folder
+from clawhold.bridge.turn.sandbox import why_no_sandbox
 from clawhold.bridge.turn.voice import Voice
 from clawhold.errors import ClawholdError
 from clawhold.hosts.asking import Action, Decision
@@ -41,11 +42,13 @@ from clawhold.store.sessions import Place
 from clawhold.tools.tool import Tool
 
 __all__ = [
+    "MODES_IN_CHAT",
     "Addressing", "Alarm", "Awake", "CalledOffError", "ChatCommand", "ChatSettings", "Feature",
     "Job", "Limits", "Lookups", "Options", "Outcome", "OwnerLine", "OwnerSessions", "OwnerTurn",
     "Place", "Posted", "Questions", "Reply", "Room", "Tasks", "Thread", "Threads", "Timing",
     "Uploads", "UsagePause", "inside_workdir", "may_be_secret", "note_stamps", "notes_folder",
     "reread_machines_zone", "show_folder", "show_in_brief", "state_of", "tool", "tools_of",
+    "why_no_sandbox",
 ]  # fmt: skip
 
 MakeFeatures = Callable[..., Sequence["Feature"]]
@@ -80,7 +83,7 @@ class Timing(enum.Enum):
 
 @dataclass(frozen=True)
 class ChatCommand:
-    """A row of the command table. The line of `/word` in `/help` is the phrase `help.word`."""
+    """A row of the command table. The line of `/word` in `/commands` is the phrase `help.word`."""
 
     word: str
     timing: Timing
@@ -162,6 +165,17 @@ class Feature:
     def around_question(self, job: Job) -> contextlib.AbstractAsyncContextManager[None]:
         """Entered before a turn's question is shown, and left before the turn hears the answer."""
         return contextlib.nullcontext()
+
+    def on_stop(self, thread: Thread | None) -> Sequence[Awaitable[int]]:
+        """Begin to end what a stop covers of its own work, in one thread or else in all.
+
+        It tells the owner of that itself. Each result counts what would not die.
+        """
+        return ()
+
+    def closing_line(self, job: Job) -> str:
+        """A line to end the reply with. Called once, as the host answers."""
+        return ""
 
     def stop_work_of(self, job: Job) -> Sequence[Awaitable[int]]:
         """Begin to end what a stopped turn began. Each result counts what would not die."""

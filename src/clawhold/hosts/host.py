@@ -4,7 +4,7 @@ import asyncio
 import base64
 import enum
 import re
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -96,6 +96,7 @@ class Turn:
     follow_ups: asyncio.Queue[FollowUp] = field(default_factory=asyncio.Queue)
     """For a host that `steers`. One that never gets its `TakenUp` runs as a later turn."""
     _send: Callable[[str, Path | None], Awaitable[bool]] | None = field(default=None, repr=False)
+    _prepared: Callable[[], Awaitable[None]] | None = field(default=None, repr=False)
 
     @property
     def full_prompt(self) -> str:
@@ -122,6 +123,11 @@ class Turn:
         Raises `ToolError` for a file that cannot be sent.
         """
         return self._send is not None and await self._send(text, Path(file) if file else None)
+
+    async def until_prepared(self) -> None:
+        """A host that `starts_ahead` waits for this before anything may change a file."""
+        if self._prepared:
+            await self._prepared()
 
     async def permit(self, action: Action) -> Decision:
         """Decide by the turn's permissions, and ask the owner where those say so."""
@@ -319,11 +325,17 @@ class Host(Protocol):
     streams: bool = False
     """True if long silence means that the host is stuck."""
     mounts_tools: bool = False
+    hides_tools: bool = False
+    """True if its program takes the tools and never offers them to the model."""
     takes_model: bool = False
     compacts: bool = False
     """True if `run` honours `Turn.compacts`."""
+    plans: bool = False
+    """True if `run` honours `Turn.is_planning`."""
     copies_sessions: bool = False
     """True if `run` honours `Turn.copies_session`, also while that session is in a turn."""
+    starts_ahead: bool = False
+    """True if `run` awaits `Turn.until_prepared`, so that it may start during the snapshot."""
     steers: bool = False
     """True if `run` passes `Turn.follow_ups` on to the model."""
     is_coding_agent: bool = False
@@ -332,6 +344,8 @@ class Host(Protocol):
     """What the owner is told to run when its login has expired."""
     asks_first: Literal["yes", "unproven", "no"] = "yes"
     """Whether it asks before it writes or runs anything, which `/status` must not overstate."""
+    has_sandbox: bool = False
+    """True if it confines commands under `auto`. Any other host is given `edits` instead."""
     gathers_attachments: bool = False
     """True to have bare attachments wait a moment for the message that goes with them."""
 
@@ -350,9 +364,17 @@ class Host(Protocol):
         """What `/model` lists, for a host that `takes_model`. This makes no model request."""
         return ()
 
+    def own_commands(self, folder: Path) -> Collection[str]:
+        """The names of the owner's commands and skills there. This must not wait."""
+        return ()
+
     async def login_problem(self) -> str | None:
         """How to log in, if the host says that it is not."""
         return None
+
+    def missing_for_sandbox(self) -> Sequence[str]:
+        """The packages to install before its sandbox can run."""
+        return ()
 
     async def forget(self, conversation: str) -> None:
         """Let go of anything that is kept for a conversation."""

@@ -32,6 +32,7 @@ class OwnerOutcomes(Outcomes):
     ) -> None:
         super().__init__(job, settings.hosts.named(job.place.host), voice, store, line, log)
         self.model = settings.model if self.host is settings.hosts.current else ""
+        self.closing_lines: list[str] = []
         self.has_used_tools = False
         self._settings = settings
         self._pause = pause
@@ -47,6 +48,14 @@ class OwnerOutcomes(Outcomes):
             self.store.sessions.update(self.job.session_key, failures=0)
             self.tell_owner(self._line.phrase(f"compact.{key}", before=before, after=after))
 
+    def widened(self) -> None:
+        """The job goes first again, and its next turn has the new permissions."""
+        with self.store.transaction():
+            self._send_what_was_said()
+            self.store.sessions.update(self.job.session_key, widened_job=self.job.id)
+            self._wait_again(Outcome.PAUSED, "going on in a sandbox")
+            self.tell_owner(self._line.phrase("approval.auto_is_on"))
+
     def failed(self, error: HostError) -> None:
         if isinstance(error, SessionOpenError):
             self._wait_again(Outcome.SESSION_OPEN, "the session is open at the desk")
@@ -54,6 +63,9 @@ class OwnerOutcomes(Outcomes):
             self._paused(error)
         else:
             self._fail(error.cause, self._describe(error, self._advice(error.cause)))
+
+    def _final_text(self, answer: str = "") -> str:
+        return "\n\n".join(filter(None, [super()._final_text(answer), *self.closing_lines]))
 
     def _report_failure(self, cause: str, summary: str) -> None:
         if not self.job.place.thread:  # The owner may ask the model what this means.

@@ -36,7 +36,7 @@ class OwnerWorker(Worker):
         self._awake = awake
         self._threads = maker.threads
         self._store, self._settings, self._pause = maker.store, maker.settings, maker.pause
-        self._obstacles = Obstacles(maker.questions, maker.settings)
+        self._obstacles = Obstacles(maker.questions, maker.settings, maker.store.sessions)
         self._found_session_open: set[str] = set()
 
     async def work(self, job: Job, queue: Queue) -> None:
@@ -76,7 +76,9 @@ class OwnerWorker(Worker):
     async def _room_for(self, job: Job, *, writes: bool) -> AsyncIterator[None]:
         def on_wait(shortage: Shortage) -> None:
             job.waits_for_others = True
-            if job.is_awaited:
+            # A turn that has answered holds its room a moment longer, which is not worth a word.
+            others = (thread.queue.current for thread in self._threads)
+            if job.is_awaited and any(other and other.is_active for other in others):
                 line, most = self.maker.questions.line, self.maker.options.parallel_turns
                 text = line.phrase(f"thread.waits_for_{shortage}", count=most)
                 headed = self.maker.outcomes(job).voice.headed(text)

@@ -12,6 +12,8 @@ Shortage = Literal["folder", "turns"]
 
 @dataclass(eq=False)
 class _Claim:
+    """A job that has room, or waits for it."""
+
     writes_in: Path | None
     is_turn: bool
     granted: asyncio.Event = field(default_factory=asyncio.Event)

@@ -23,8 +23,9 @@ Sections = dict[str, Iterable[str]]
 
 FROM_OWNER = "## New message from your owner"
 FROM_GUESTS = "## New messages"
+FROM_SCHEDULE = "## A schedule has come due."
 TRANSCRIPT = "## The conversation so far"
-OWN_HEADINGS = ("## New m", "## With the", "## Before you", "## Your instr", "## The conv")
+OWN_HEADINGS = ("## New m", "## With the", "## Before you", "## Your instr", "## The conv", "## A ")
 """How an owner's prompt can begin, even when a host has cut it short for a title."""
 
 LONGEST_TEXT = 8_000
@@ -40,9 +41,15 @@ CUT_BY_LIMIT = (
     " see it, it was sent once. It may be partly done: go on from where it stopped, and repeat"
     " nothing that is done."
 )
+CUT_FOR_SANDBOX = (
+    "Your owner answered your last request for permission by letting edits and sandboxed commands"
+    " go unasked, and you were restarted for that. That request was neither refused nor carried"
+    " out: make it again, inside the sandbox if it can work there. Then go on with the message"
+    " below, and repeat nothing that is done."
+)
 _NO_ONE_WAITS = f"To say nothing, reply with exactly {SILENCE_TOKEN}"
 _HEADINGS = {
-    Origin.SCHEDULE: f"## A schedule has come due. {_NO_ONE_WAITS}",
+    Origin.SCHEDULE: f"{FROM_SCHEDULE} {_NO_ONE_WAITS}",
     Origin.TASK: f"## A background task has ended. {_NO_ONE_WAITS}",
 }
 _NOTES = {

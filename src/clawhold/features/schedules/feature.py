@@ -19,6 +19,7 @@ from clawhold.errors import ToolError
 from clawhold.features.schedules import orders
 from clawhold.features.schedules.dispatch import Dispatcher
 from clawhold.features.schedules.timetable import read_request
+from clawhold.features.schedules.wording import in_words
 from clawhold.features.task_list import Ongoing
 from clawhold.hosts.asking import Action
 from clawhold.hosts.host import Turn
@@ -98,13 +99,14 @@ class Scheduling(Feature):
             detail += "\n" + self._line.phrase("status.model", model=plan.model)
         action = Action("schedule", detail)
         if plan.check:
-            # A command is what the modes and the owner must judge. The rest is its comment.
+            # The command is what the owner must judge. The rest is its comment.
             lines = [*detail.splitlines(), self._line.phrase("schedule.check")]
             script = "\n".join([*(f"# {line}" for line in lines if line), plan.check])
             folder = Path(plan.folder)
-            action = Action("run", script, folder=folder, sandbox="outside", must_ask=True)
-        decision = await turn.permit(action)
-        if not decision.is_granted:
+            action = Action("run", script, folder=folder, sandbox="outside", runs_later=True)
+        # A reminder runs nothing, and the owner, who has just written, is told of it.
+        is_expected = plan.is_reminder and turn.job.is_awaited
+        if not (is_expected or (decision := await turn.permit(action)).is_granted):
             raise ToolError(decision.reason)
         turn.voice.send_gathered()
         with self._store.transaction():
@@ -193,7 +195,8 @@ class Scheduling(Feature):
         if due is None:
             return phrases.say("schedule.is_paused", kind=kind)
         key = "schedule.repeating" if plan.cron else "schedule.once"
-        return phrases.say(key, kind=kind, when=self._line.when(due), cron=code_span(plan.cron))
+        rule = plan.cron and in_words(plan.cron, phrases)
+        return phrases.say(key, kind=kind, when=self._line.when(due), rule=rule)
 
 
 def _name_of(run: Job) -> str:

@@ -13,11 +13,18 @@ from clawhold.hosts.claude import guests, sessions
 from clawhold.hosts.claude.actions import READING_TOOLS
 from clawhold.hosts.claude.dialogue import ClaudeDialogue
 from clawhold.hosts.claude.requests import Requests
-from clawhold.hosts.claude.sandbox import folder_with_rg, past_links, sandbox_settings
+from clawhold.hosts.claude.sandbox import (
+    folder_with_rg,
+    missing_programs,
+    past_links,
+    sandbox_settings,
+)
 from clawhold.hosts.claude.settings import config_folder, left_out, read_settings
 from clawhold.hosts.claude.shell import agents_shell
+from clawhold.hosts.desk import Holder
 from clawhold.hosts.host import TOOL_SERVER, Event, HostError, Model, SessionOpenError, Setup, Turn
-from clawhold.hosts.listing import Listed, ListsSessions
+from clawhold.hosts.listing import Exchange, Listed, ListsSessions
+from clawhold.hosts.own_commands import command_names, skill_names, up_to_repository
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
 from clawhold.hosts.reach import readable_paths
@@ -44,14 +51,17 @@ class _Start:
     sandbox: Json | None = None
     readable: Sequence[Path] = ()
     """What may be read unasked, beside the system."""
+    ask_rules: Sequence[str] = ()
 
 
 class ClaudeHost(ProgramHost, ListsSessions):
     """Runs each turn in a `claude -p` of its own, which resumes the conversation's session."""
 
     name = "Claude Code"
-    keeps_instructions = streams = mounts_tools = takes_model = compacts = True
-    copies_sessions = steers = gathers_attachments = is_coding_agent = True
+    keeps_instructions = streams = mounts_tools = takes_model = compacts = plans = True
+    starts_ahead = copies_sessions = steers = gathers_attachments = is_coding_agent = (
+        has_sandbox
+    ) = True
     version_arguments = ("--version",)
     login_command = "claude auth login"
 
@@ -89,6 +99,9 @@ class ClaudeHost(ProgramHost, ListsSessions):
         is_logged_in, _ = await self.ask_program("auth", "status")
         return None if is_logged_in else f"Run: {self.login_command}"
 
+    def missing_for_sandbox(self) -> Sequence[str]:
+        return missing_programs(self.env)
+
     async def models(self) -> Sequence[Model]:
         # No hook or server of the owner's should start for a list.
         arguments = [*_STREAMING, "--strict-mcp-config", '--settings={"disableAllHooks":true}']
@@ -105,6 +118,11 @@ class ClaudeHost(ProgramHost, ListsSessions):
             if model.get("value") != "default"
         ]
 
+    def own_commands(self, folder: Path) -> set[str]:
+        roots = [config_folder(self.env), *(each / ".claude" for each in up_to_repository(folder))]
+        commands = command_names(root / "commands" for root in roots)
+        return commands | skill_names(root / "skills" for root in roots)
+
     def shell(self, workdir: Path, session: str) -> Shell:
         return agents_shell(self.argv[0], self.env, self._variables.get(workdir, {}), session)
 
@@ -117,11 +135,20 @@ class ClaudeHost(ProgramHost, ListsSessions):
     async def folder_of(self, session: str, workdir: Path) -> Path | None:
         return await asyncio.to_thread(sessions.folder_of, config_folder(self.env), session)
 
+    async def latest_anywhere(self, workdir: Path) -> Sequence[Listed]:
+        return await asyncio.to_thread(sessions.latest_anywhere, config_folder(self.env))
+
+    async def last_exchange(self, session: str, workdir: Path) -> Exchange:
+        return await asyncio.to_thread(sessions.last_exchange, config_folder(self.env), session)
+
+    async def holders(self, session: str) -> Sequence[Holder]:
+        return await asyncio.to_thread(sessions.holders, config_folder(self.env), session)
+
     async def _refuse_if_open_at_desk(self, turn: Turn) -> None:
         """Claude Code would let both sides write, and then keep the turns of only one."""
         if turn.role == "guest" or not turn.session or turn.copies_session:
             return
-        if await asyncio.to_thread(sessions.is_open, config_folder(self.env), turn.session):
+        if await self.holders(turn.session):
             raise SessionOpenError("The session is open in another Claude Code.")
 
     async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
@@ -145,7 +172,7 @@ class ClaudeHost(ProgramHost, ListsSessions):
             start = await self._settle_start(turn, with_rg)
             arguments = _owners_arguments(turn, start)
             env |= past_links(env, with_rg) if start.sandbox and turn.permissions != "full" else {}
-        requests = Requests(turn, start.working_mode, start.readable)
+        requests = Requests(turn, start.working_mode, start.readable, start.ask_rules)
         async with Process(argv + arguments, cwd=turn.workdir, env=env, role=turn.role) as process:
             dialogue = ClaudeDialogue(process, turn, requests)
             async with contextlib.aclosing(dialogue.events()) as events:
@@ -170,7 +197,7 @@ class ClaudeHost(ProgramHost, ListsSessions):
         self._variables[turn.workdir] = settings.variables(trusts_folder=is_trusted)
         readable += with_rg
         sandbox = await asyncio.to_thread(sandbox_settings, turn, settings, env, readable)
-        return _Start(mode, None if is_trusted else rules, sandbox, readable)
+        return _Start(mode, None if is_trusted else rules, sandbox, readable, settings.ask_rules)
 
     def _argv(self, turn: Turn) -> list[str]:
         argv = [*self.argv, *_STREAMING]
