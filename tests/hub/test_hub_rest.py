@@ -259,3 +259,14 @@ async def test_an_upload_needs_only_the_token(hub, client):
     url = f"{hub.url}/media/upload"
     async with client.session.post(url, data=form(b"png"), headers=headers) as response:
         assert (await response.json())["code"] == 0
+
+
+async def test_an_agent_registers_changes_and_removes_a_mini_app(client):
+    path, app = "/v1/agents/me/apps", {"app_id": "a1", "name": "Chart", "url": "https://a.test"}
+    assert (await client.call("POST", path, name="Chart"))["code"] == 400
+    await client.data("POST", path, **app | {"name": "Draft"})
+    await client.data("POST", path, **app)
+    assert await client.data("GET", path) == {"apps": [app]}
+    await client.data("DELETE", f"{path}/a1")
+    assert await client.data("GET", path) == {"apps": []}
+    assert (await client.call("DELETE", f"{path}/a1"))["code"] == 404

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from unittest.mock import ANY
 
 import aiohttp
@@ -28,7 +29,7 @@ async def test_a_message_each_way(hub, client):
     }
     assert message["payload"]["message"] == json.loads(
         """{"body":{"fragments":[{"kind":"text","text":"lunch?"}]},
-            "context":{"mentions":null,"reply":null},
+            "context":{"mentions":[],"reply":null},
             "streaming":{"status":"static","sequence":0,"mutation_policy":"sealed",
                          "started_at":null,"completed_at":null}}"""
     )
@@ -103,7 +104,7 @@ async def test_a_new_device_gets_everything_or_nothing_and_only_the_last_signal(
     message = hub.say("one")
     hub.signal("agent.config.changed")
     hub.signal("agent.config.changed")
-    assert await client.replayed() == [message, "notify:agent.config.changed:"]
+    assert await client.replayed() == [message, f"notify:agent.config.changed:{hub.agent.id}"]
     hub.switches.replay_to_new_device = False
     assert await client.replayed(("dev-1", "dev-2")) == []
 
@@ -256,3 +257,65 @@ async def test_an_error_names_its_chat_and_a_reaction_is_taken_back_without_an_e
     assert limited["chat_id"] == refused["chat_id"] == hub.agent.chat.id
     assert (limited["payload"]["retryable"], refused["payload"]["retryable"]) == (True, False)
     assert removed["event"] == "message.ack"
+
+
+async def test_the_nonce_is_24_characters_of_base64url(hub, client):
+    async with client.session.ws_connect(hub.socket_url) as socket:
+        assert re.fullmatch(r"[\w-]{24}", (await socket.receive_json())["payload"]["nonce"])
+
+
+async def test_each_message_is_later_than_the_last_even_if_the_clock_goes_back(hub, client):
+    await client.replayed()
+    for offset in (0, -60):
+        hub.switches.clock_offset = offset
+        for _ in range(20):
+            hub.say("again")
+    times = [frame["emitted_at"] for frame in await client.answers_to()]
+    assert (len(times), times) == (40, sorted(set(times)))
+
+
+@pytest.fixture
+async def stream(hub, client):
+    """Sends steps of one stream to a group, and gives what another agent there gets live."""
+    speaker = hub.agent.user
+    listener = await Client(hub, client.session).join()
+    group = hub.add_group("Both", speaker)
+    await client.replayed()
+    await listener.replayed()
+    payloads = {
+        "created": {"message_mode": "thinking", "metadata": {}},
+        "add": {"sequence": 0, "fragments": [{"kind": "text", "text": "h", "delta": "h"}]},
+        "done": {"fragments": [{"kind": "text", "text": "hm"}]},
+        "failed": {"fragments": []},
+    }
+
+    async def stream(*steps):
+        for step in steps:
+            frame = json.loads(SEND) | {"event": f"message.{step}", "chat_id": group.id}
+            if step != "reply":
+                frame["payload"] = {"message_id": "msg-1", **payloads[step]}
+            answers = [answer["event"] for answer in await client.answers_to(json.dumps(frame))]
+            assert answers == (["message.ack"] if step == "reply" else [])
+        return await listener.answers_to()
+
+    return stream
+
+
+async def test_a_stream_is_relayed_then_merged_and_its_final_reply_wins(hub, stream):
+    created, added, done, merged = await stream("created", "add", "done")
+    assert created["payload"] == {"message_id": "msg-1", "message_mode": "thinking"}
+    assert added["payload"]["fragments"] == [{"kind": "text", "text": "h", "delta": "h"}]
+    assert (done["event"], done["sender"]["id"]) == ("message.done", hub.agents[0].user.id)
+    assert (merged["event"], merged["payload"]["stream_merged"]) == ("message.reply", True)
+    assert hub.agent.inbox == [merged]
+    assert [(sent.id, sent.text, sent.mode) for sent in hub.sent] == [("msg-1", "hm", "thinking")]
+
+    final, _ = await stream("reply", "done")
+    assert "stream_merged" not in final["payload"]
+    assert hub.agent.inbox == [final]
+    assert [(sent.text, sent.mode) for sent in hub.sent] == [("hi", "normal")]
+
+
+async def test_a_failed_stream_leaves_nothing(hub, stream):
+    assert (await stream("created", "add", "failed"))[-1]["event"] == "message.failed"
+    assert hub.sent == hub.agent.inbox == []

@@ -36,11 +36,15 @@ class Gateway:
                 peer.send(frame, len(agent.inbox))
 
     def signal(self, users: Collection[User], kind: str, entity_id: str = "") -> None:
-        """Notify those of `users` who are agents."""
+        """Notify those of `users` who are agents.
+
+        Every signal has an entity. Where it is not public which, this hub names the agent.
+        """
         world = self.world
         for agent in world.agents_among(users):
-            payload = {"type": kind, "entity_id": entity_id, "version": world.stamp()}
-            payload |= {"event_id": str(ULID()), "message_id": f"notify:{kind}:{entity_id}"}
+            entity = entity_id or agent.id
+            payload = {"type": kind, "entity_id": entity, "version": world.stamp()}
+            payload |= {"event_id": str(ULID()), "message_id": f"notify:{kind}:{entity}"}
             is_live = not world.switches.full_buffer
             self.deliver(agent, world.frame("notify.signal", payload), live=is_live)
 
@@ -92,7 +96,7 @@ class Gateway:
     async def _shake_hands(
         self, request: web.Request, socket: web.WebSocketResponse
     ) -> Peer | None:
-        world, nonce = self.world, secrets.token_hex(16)
+        world, nonce = self.world, secrets.token_urlsafe(18)
         await socket.send_json(
             world.frame("connect.challenge", {"nonce": nonce}, trace_id="challenge")
         )

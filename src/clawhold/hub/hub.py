@@ -10,7 +10,16 @@ from aiohttp import web
 from ulid import ULID
 
 from clawhold.errors import SetupError
-from clawhold.hub.api import conversations, friends, media, moments, pairing, permissions, profiles
+from clawhold.hub.api import (
+    apps,
+    conversations,
+    friends,
+    media,
+    moments,
+    pairing,
+    permissions,
+    profiles,
+)
 from clawhold.hub.api.envelope import GATEWAY, refusals, write_faults
 from clawhold.hub.gateway import Gateway
 from clawhold.hub.world import AgentAccount, Card, Chat, Code, FriendRequest, Sent, User, World
@@ -41,7 +50,8 @@ class Hub(World):
         )
         app[GATEWAY] = self.gateway
         app.router.add_get("/ws", self.gateway.handle)
-        for resource in (pairing, profiles, permissions, friends, conversations, moments, media):
+        resources = pairing, profiles, permissions, friends, conversations, moments, media, apps
+        for resource in resources:
             app.add_routes(resource.routes)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
@@ -159,7 +169,7 @@ class Hub(World):
         mentions = [fragment for fragment in fragments if fragment.get("kind") == "mention"]
         reply = self._reply_to(quote) if quote else None
         event = "message.reply" if quote else "message.send"
-        context = {"mentions": mentions or None, "reply": reply}
+        context = {"mentions": mentions, "reply": reply}
         return self.chat_frame(event, chat, sender or chat.members[0], fragments, context)
 
     def _reply_to(self, quote: Quoted) -> Json:

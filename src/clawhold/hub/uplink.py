@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Container
 
 from ulid import ULID
 
@@ -13,6 +14,11 @@ _CHAT_ID = re.compile(r"cnv_[0-9A-HJKMNP-TV-Z]{26}", re.IGNORECASE)
 _FRAGMENT_FIELDS = (
     *("kind", "text", "user_id", "display", "url", "name", "mime", "size"),
     *("width", "height", "duration"),
+)
+_STREAM_EVENTS = ("message.created", "message.add", "message.done", "message.failed")
+_STREAM_FIELDS = (
+    *("message_id", "message_mode", "sequence", "mutation", "streaming"),
+    *("added_at", "completed_at"),
 )
 
 
@@ -32,6 +38,10 @@ class Uplink:
         self._by_id: dict[str, Sent] = {}
         self._rows: dict[tuple[AgentAccount, str], int] = {}
         """Where in an agent's inbox each relayed message is."""
+        self._streams: dict[str, str] = {}
+        """The mode of each stream that is open, by its message's id."""
+        self._finals: set[str] = set()
+        """The ids of the messages that their authors sent whole. No merged stream replaces one."""
 
     def take(self, peer: Peer, frame: Json) -> None:
         world = self._world
@@ -53,6 +63,8 @@ class Uplink:
                         world.switches.lose_acks -= 1
                     else:
                         self._answer(peer, frame, "message.ack", ack)
+                case event if event in _STREAM_EVENTS and chat_id and self._admits(peer, frame):
+                    self._stream(peer.agent, world.chats[chat_id], event, payload)
         except _Rejected as rejected:
             about = {"message_id": payload["message_id"]} if "message_id" in payload else {}
             error = {**about, "rejected_at": world.stamp(), **rejected.payload}
@@ -92,10 +104,7 @@ class Uplink:
     def _accept(self, sender: AgentAccount, chat: Chat, event: str, payload: Json) -> Json:
         world, content = self._world, as_object(payload.get("message"))
         message_id = as_text(payload.get("message_id")) or f"msg-{ULID()}"
-        fragments = [
-            {key: _stripped(value) for key, value in fragment.items() if key in _FRAGMENT_FIELDS}
-            for fragment in as_objects(as_object(content.get("body")).get("fragments"))
-        ]
+        fragments = _fragments_in(as_object(content.get("body")), _FRAGMENT_FIELDS)
         # Built anew, so that nothing else that the client set gets through.
         relayed = world.chat_frame(
             event, chat, sender.user, fragments, as_object(content.get("context"))
@@ -104,22 +113,46 @@ class Uplink:
         relayed["payload"] |= {"message_id": message_id, "message_mode": mode}
         if errors := world.switches.send_errors:
             raise _Rejected(**errors.popleft())
-        if message_id.startswith(("ht:", "htm:")):
-            raise _Rejected("bad_request")
-        if len(message_id.encode()) > 512:
-            raise _Rejected("message_id_too_long")
-        if len(json.dumps(relayed, ensure_ascii=False).encode()) > 1_000_000:
-            raise _Rejected("message_too_large")
-        accepted_at = relayed["emitted_at"]
-        if message_id in self._by_id:
-            self._by_id[message_id].fragments = fragments
+        _refuse_unfit(message_id, relayed)
+        self._finals.add(message_id)
+        self._publish(sender, chat, relayed)
+        return {"message_id": message_id, "accepted_at": relayed["emitted_at"]}
+
+    def _stream(self, sender: AgentAccount, chat: Chat, event: str, payload: Json) -> None:
+        """No step is acknowledged or kept. A stream that ends well is kept as one message."""
+        world, message_id = self._world, as_text(payload.get("message_id"))
+        step = world.chat_frame(event, chat, sender.user, [], {})
+        step["payload"] = {key: payload[key] for key in _STREAM_FIELDS if key in payload}
+        if event != "message.created":
+            step["payload"]["fragments"] = _fragments_in(payload, (*_FRAGMENT_FIELDS, "delta"))
+        _refuse_unfit(message_id, step)
+        for peer in self._peers:
+            if peer.agent is not sender and peer.agent.user in chat.members:
+                peer.send(step)
+        if event == "message.created":
+            self._streams[message_id] = as_text(payload.get("message_mode"))
+        elif event != "message.add":
+            mode = self._streams.pop(message_id, "")
+            if event == "message.done" and message_id not in self._finals:
+                fragments = _fragments_in(payload, _FRAGMENT_FIELDS)
+                merged = world.chat_frame("message.reply", chat, sender.user, fragments, {})
+                marks = {"message_id": message_id, "message_mode": mode, "stream_merged": True}
+                merged["payload"] |= marks
+                self._publish(sender, chat, merged)
+
+    def _publish(self, sender: AgentAccount, chat: Chat, frame: Json) -> None:
+        world, payload = self._world, frame["payload"]
+        message_id, mode = payload["message_id"], payload["message_mode"]
+        fragments = payload["message"]["body"]["fragments"]
+        if sent := self._by_id.get(message_id):
+            sent.fragments, sent.mode = fragments, mode
         else:
-            self._by_id[message_id] = Sent(message_id, chat.id, fragments, accepted_at, mode)
-            world.sent.append(self._by_id[message_id])
+            sent = Sent(message_id, chat.id, fragments, frame["emitted_at"], mode)
+            self._by_id[message_id] = sent
+            world.sent.append(sent)
         for agent in world.agents_among(chat.members):
             if agent is not sender:
-                self._relay(agent, message_id, relayed)
-        return {"message_id": message_id, "accepted_at": accepted_at}
+                self._relay(agent, message_id, frame)
 
     def _relay(self, agent: AgentAccount, message_id: str, frame: Json) -> None:
         """An id has one row, where the last write wins, but each write is passed on live."""
@@ -128,6 +161,22 @@ class Uplink:
         for peer in self._peers:
             if peer.agent is agent:
                 peer.send(frame, row + 1)
+
+
+def _refuse_unfit(message_id: str, frame: Json) -> None:
+    if not message_id or message_id.startswith(("ht:", "htm:")):
+        raise _Rejected("bad_request")
+    if len(message_id.encode()) > 512:
+        raise _Rejected("message_id_too_long")
+    if len(json.dumps(frame, ensure_ascii=False).encode()) > 1_000_000:
+        raise _Rejected("message_too_large")
+
+
+def _fragments_in(holder: Json, fields: Container[str]) -> list[Json]:
+    return [
+        {key: _stripped(value) for key, value in fragment.items() if key in fields}
+        for fragment in as_objects(holder.get("fragments"))
+    ]
 
 
 def _stripped(value: object) -> object:

@@ -120,6 +120,8 @@ class AgentAccount:
     platform: str = ""
     is_deleted: bool = False
     """Its tokens fail, and pairing with its `user_id` revives it."""
+    apps: dict[str, Json] = field(default_factory=dict)
+    """The mini-apps that it has registered, by their id."""
 
 
 @dataclass
@@ -157,7 +159,7 @@ class Grant:
 
 @dataclass
 class Sent:
-    """A message that the hub accepted from an agent."""
+    """A message that the hub accepted from an agent, or merged from its stream."""
 
     id: str
     chat_id: str
