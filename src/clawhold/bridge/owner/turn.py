@@ -16,6 +16,7 @@ from clawhold.bridge.owner.toolbox import Toolbox
 from clawhold.bridge.places.sessions import desk_command
 from clawhold.bridge.places.settings import ChatSettings
 from clawhold.bridge.plugin import Feature, OwnerTurn
+from clawhold.bridge.queue.job import Job
 from clawhold.bridge.queue.queue import Queue
 from clawhold.bridge.queue.state import Ending
 from clawhold.bridge.sending.uploads import Uploads
@@ -29,11 +30,15 @@ from clawhold.hosts.host import (
     Answer,
     Compacted,
     Event,
+    File,
     FolderChanged,
+    FollowUp,
     Planning,
+    Retrying,
     Said,
     SessionOpened,
     TakenUp,
+    ToolStarted,
     Turn,
 )
 from clawhold.hosts.planning import permit_while_planning
@@ -91,7 +96,12 @@ class RunningOwnerTurn(RunningTurn):
             self.offer_follow_ups()
         try:
             await briefing.read_own_files(self._outcomes.log)
-            turn = await self._shaped_by_features()
+            files = await briefing.fetch_attachments(job)
+            if briefing.is_unheard(job):
+                self._settle()
+                self._outcomes.passed_over("no words were heard")
+                return
+            turn = await self._shaped_by_features(files)
             if turn.compacts and not self._session.id_for(self.host.name):
                 self._settle()
                 self._outcomes.passed_over("no session", "compact.nothing")
@@ -100,9 +110,9 @@ class RunningOwnerTurn(RunningTurn):
         finally:
             hide_notes_from_git(briefing.home)
 
-    async def _shaped_by_features(self) -> Turn:
+    async def _shaped_by_features(self, files: list[File]) -> Turn:
         job, briefing, toolbox = self.job, self._briefing, self.dialogue.toolbox
-        files, policy = await briefing.fetch_attachments(job), self.dialogue.approvals.grants.policy
+        policy = self.dialogue.approvals.grants.policy
         usual_model = self._settings.usual_model if self._session.has_named_model else ""
         turn = Turn(
             text=own_words(job, briefing.material),
@@ -131,9 +141,17 @@ class RunningOwnerTurn(RunningTurn):
     async def _pass_on_follow_ups(self) -> None:
         """After a fault here, the follow-ups are not lost: each runs as a turn of its own."""
         try:
-            await self.dialogue.steering.pass_on(self._briefing.follow_up)
+            await self.dialogue.steering.pass_on(self._prepare_follow_up)
         except Exception as error:
             log_fault(self._outcomes.log, "a follow-up", error)
+
+    async def _prepare_follow_up(self, job: Job) -> FollowUp | None:
+        follow_up = await self._briefing.follow_up(job)
+        if not self._briefing.is_unheard(job):
+            return follow_up
+        self._store.inbox.remove(job.items)
+        self._queue.leave(job)
+        return None
 
     async def _permit(self, turn: Turn, action: Action) -> Decision:
         """For clawhold's own tools, which the host's plan mode knows nothing of."""
@@ -146,7 +164,7 @@ class RunningOwnerTurn(RunningTurn):
         from_features = [feature.instructions(turn) for feature in features]
         to_tell = [line for feature in features for line in feature.context(turn)]
         to_tell += store.for_next_turn(self.job.place.thread)
-        to_tell += [CUT_BY_LIMIT] if store.pause.value.cut_job == self.job.id else []
+        to_tell += [CUT_BY_LIMIT] if store.pause.value.has_cut(self.job.id) else []
         instructions = briefing.instructions(store.profile.value, from_features)
         new_messages = briefing.new_messages(self.job)
         return self._compose(briefing.material, instructions, new_messages, to_tell)
@@ -155,7 +173,8 @@ class RunningOwnerTurn(RunningTurn):
         job, dialogue, settings = self.job, self.dialogue, self._settings
         if isinstance(event, FolderChanged) and not self._follow(event.folder):
             return
-        dialogue.progress.see(event)
+        if not (isinstance(event, Retrying) and self._is_a_bare_retry):
+            dialogue.progress.see(event)
         for feature in self._features:
             feature.see(job, event)
         if self.host.streams:
@@ -167,6 +186,8 @@ class RunningOwnerTurn(RunningTurn):
                 posted = self.voice.hear(event, is_quiet=settings.progress == "off")
                 if posted and event.kind == "question":
                     dialogue.steering.expect_reply_to(posted)
+            case ToolStarted():
+                self._owners.has_used_tools = True
             case Planning():
                 self._store.sessions.update(job.session_key, is_planning=event.is_on)
             case TakenUp() if joined := dialogue.steering.take_up(event.id):
@@ -191,6 +212,11 @@ class RunningOwnerTurn(RunningTurn):
             self._store.sessions.update(self.job.session_key, moved_to=moved_to)
             self.dialogue.toolbox.follow(folder)
         return is_same
+
+    @property
+    def _is_a_bare_retry(self) -> bool:
+        """The owner knows that the host has trouble, and nothing shows yet that it is over."""
+        return self._store.pause.value.has_cut(self.job.id) and not self._owners.has_used_tools
 
     def _describe_session(self, opened: SessionOpened, turn: Turn) -> None:
         """For `/resume`, and for going on at the desk."""

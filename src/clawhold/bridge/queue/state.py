@@ -70,7 +70,7 @@ class Entry:
     id: str
     kind: Kind = Kind.TURN
     is_awaited: bool = True
-    """False for work that came due by itself, which the owner cannot have meant by a second stop."""
+    """False for work that came due by itself, which a second stop cannot have been meant for."""
     phase: Phase = Phase.WAITING
     ending: Ending | None = None
     has_reached_host: bool = False

@@ -18,13 +18,12 @@ from clawhold.bridge.plugin import (
     Threads,
 )
 from clawhold.features.tasks.output import Output
-from clawhold.features.tasks.run import Run
+from clawhold.features.tasks.run import Run, shell_of
 from clawhold.hosts.host import Answer, Event, HostError, Turn
-from clawhold.hosts.process.process import environment
-from clawhold.hosts.program import ProgramHost
 from clawhold.protocol.clipping import clipped
-from clawhold.protocol.outgoing import error_block, is_silence, tidied
+from clawhold.protocol.outgoing import error_block, tidied
 from clawhold.protocol.quoting import quoted
+from clawhold.protocol.silence import is_silence
 from clawhold.store.inbox import Origin
 from clawhold.store.store import Store
 
@@ -108,8 +107,8 @@ class ScheduledRuns(Feature):
         """How it ended, and the end of what it printed."""
         self._folder.mkdir(mode=0o700, exist_ok=True)
         host, output = self._settings.hosts.named(job.place.host), Output(self._folder, number)
-        env = host.env if isinstance(host, ProgramHost) else environment()
-        run = Run(command, Path(job.place.workdir), env, output)
+        folder = Path(job.place.workdir)
+        run = Run(command, folder, await shell_of(host, folder), output)
         self._checks[job.id] = _, finishing = run, self._tasks.spawn(run.finish())
         finishing.add_done_callback(lambda _: self._checks.pop(job.id, None))
         try:
