@@ -37,7 +37,6 @@ if TYPE_CHECKING:  # The public API. At run time, `_exports` reads it from here.
     from clawhold.hosts.codex import CodexHost as CodexHost
     from clawhold.hosts.command import CommandHost as CommandHost
     from clawhold.hosts.function import FunctionHost as FunctionHost
-    from clawhold.hosts.function import Respond as Respond
     from clawhold.hosts.host import Answer as Answer
     from clawhold.hosts.host import AnswerMcp as AnswerMcp
     from clawhold.hosts.host import Cause as Cause
@@ -50,9 +49,11 @@ if TYPE_CHECKING:  # The public API. At run time, `_exports` reads it from here.
     from clawhold.hosts.host import HostError as HostError
     from clawhold.hosts.host import Model as Model
     from clawhold.hosts.host import Planning as Planning
+    from clawhold.hosts.host import Received as Received
     from clawhold.hosts.host import Retrying as Retrying
     from clawhold.hosts.host import Role as Role
     from clawhold.hosts.host import Said as Said
+    from clawhold.hosts.host import Sender as Sender
     from clawhold.hosts.host import SessionLostError as SessionLostError
     from clawhold.hosts.host import SessionOpened as SessionOpened
     from clawhold.hosts.host import SessionOpenError as SessionOpenError
@@ -65,8 +66,10 @@ if TYPE_CHECKING:  # The public API. At run time, `_exports` reads it from here.
     from clawhold.hosts.host import Usage as Usage
     from clawhold.hosts.host import Working as Working
     from clawhold.hosts.listing import Listed as Listed
+    from clawhold.hosts.own_process.host import ProcessHost as ProcessHost
     from clawhold.hosts.policy import Permissions as Permissions
     from clawhold.hosts.policy import Policy as Policy
+    from clawhold.hosts.responding import Respond as Respond
     from clawhold.hosts.running import ProgramError as ProgramError
     from clawhold.hosts.running import run_program as run_program
     from clawhold.hosts.shell import Shell as Shell

@@ -7,8 +7,9 @@ import threading
 import pytest
 
 from clawhold import Agent, ClawholdError, Host, Hub, ProgramError, SetupError, run_program
+from tests.kit.processes import eventually
 
-NOT_ALL = "I could not end everything"
+UNKNOWN = "I cancelled that turn and will send nothing more from it. I cannot tell"
 
 
 async def test_the_session_lasts_until_new_and_the_transcript_stays(rig, hub):
@@ -67,55 +68,109 @@ async def test_run_program_gives_the_output_or_names_the_failure(tmp_path):
 
 
 @pytest.fixture
-def blocking():
+async def blocking(sleepers):
     """A function that starts the kind of work that a message names, and then waits."""
-    may_end, children, tasks = threading.Event(), [], []
+    may_end, tasks, threads = threading.Event(), [], []
 
     async def respond(turn):
-        loop, has_begun = asyncio.get_running_loop(), asyncio.Event()
-
-        def work():
-            loop.call_soon_threadsafe(has_begun.set)
-            may_end.wait()
-
         match turn.text:
             case "to_thread":
-                tasks.append(asyncio.create_task(asyncio.to_thread(work)))
-                await has_begun.wait()
-            case "executor":
-                loop.run_in_executor(None, work)
-                await has_begun.wait()
+                tasks.append(asyncio.get_running_loop().run_in_executor(None, may_end.wait))
             case "thread":
-                threading.Thread(target=may_end.wait, daemon=True).start()
-            case "process":
-                children.append(subprocess.Popen(["sleep", "60"]))
+                threads.append(threading.Thread(target=may_end.wait))
+                threads[-1].start()
+            case "task":
+                tasks.append(asyncio.create_task(asyncio.Event().wait()))
+            case "orphan":
+                await asyncio.to_thread(subprocess.run, ["sh", "-c", f"{sleepers.sleep} &"])
             case "finished":
-                await asyncio.to_thread(subprocess.run, ["true"])
+                await asyncio.to_thread(int)
+                await run_program(["true"])
+                await asyncio.gather(turn.send(file=__file__), asyncio.sleep(0))
         await turn.send("begun")
         await asyncio.Event().wait()
 
     yield respond
     may_end.set()
-    for child in children:
-        child.kill()
-        child.wait()
+    for task in tasks:
+        task.cancel()
+    for thread in threads:
+        thread.join()
 
 
-@pytest.mark.parametrize("work", ["to_thread", "executor", "thread", "process"])
-async def test_work_that_goes_on_is_admitted_by_its_own_turn_only(rig, hub, blocking, work):
+@pytest.mark.parametrize("work", ["to_thread", "thread", "task", "orphan"])
+async def test_no_stop_is_claimed_while_anything_could_carry_work_on(
+    rig, hub, blocking, work, caplog
+):
+    """A later turn may have handed its work to what an earlier one left."""
     await rig.start(blocking)
-    await hub.ask(work)
-    assert (await hub.ask("/stop")).startswith(f"{NOT_ALL}: 1 ")
-    await hub.ask("finished")
-    assert await hub.ask("/stop") == "Stopped."
+    for text in (work, "plain"):
+        await hub.ask(text)
+        assert (await hub.ask("/stop")).startswith(UNKNOWN)
+    assert "ProcessHost(respond)" in caplog.text
 
 
-@pytest.mark.parametrize("work", ["to_thread", "process"])
-async def test_another_chats_work_is_not_held_against_a_turn(rig, hub, blocking, work):
+async def test_no_stop_is_claimed_beside_a_child_that_was_there_first(rig, hub, blocking):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE):
+        await rig.start(blocking)
+        await hub.ask("plain")
+        assert (await hub.ask("/stop")).startswith(UNKNOWN)
+
+
+async def test_an_idle_pool_and_another_chats_task_cast_no_doubt(rig, hub, blocking):
     await rig.start(blocking, friends=True)
-    await hub.ask("plain")
-    await hub.ask(work, chat=hub.add_friend("Ann"))
+    await hub.ask("task", chat=hub.add_friend("Ann"))
+    await hub.ask("finished")
+    assert (await hub.reply()).text == "begun"
     assert await hub.ask("/stop") == "Stopped."
+
+
+async def in_pieces(turn):
+    for word in turn.text.split():
+        yield word if word != "fail" else 1 / 0
+
+
+def in_plain_pieces(turn):
+    yield from turn.text.split()
+
+
+def plainly(turn):
+    return turn.text.replace(" ", "")
+
+
+async def awaited(turn):
+    return plainly(turn)
+
+
+@pytest.mark.parametrize(
+    "respond", [plainly, in_pieces, in_plain_pieces, lambda turn: awaited(turn)]
+)
+async def test_every_kind_of_function_gives_one_reply(rig, hub, respond):
+    await rig.start(respond)
+    assert await hub.ask("a b c") == "abc"
+
+
+async def test_what_a_generator_said_before_it_failed_arrives(rig, hub):
+    await rig.start(in_pieces)
+    assert await hub.ask("a b fail") == "ab"
+    assert "ZeroDivisionError" in (await hub.reply()).text
+
+
+async def test_a_plain_function_blocks_nothing_and_is_not_called_stopped(rig, hub, caplog):
+    has_begun, may_end = threading.Event(), threading.Event()
+
+    def respond(turn):
+        has_begun.set()
+        may_end.wait()
+        return turn.text
+
+    await rig.start(respond)
+    assert "/stop cannot end" in caplog.text
+    hub.say("too late")
+    await eventually(has_begun.is_set)
+    assert (await hub.ask("/stop")).startswith(UNKNOWN)
+    may_end.set()
+    assert await hub.ask("next") == "next"
 
 
 @pytest.mark.parametrize("is_friends", [False, True])

@@ -67,8 +67,10 @@ async def test_a_mistake_that_types_would_catch_is_named_without_them(rig, hub):
         await rig.agent.run(CommandHost)
     with pytest.raises(ClawholdError, match="ask, read-only, full"):
         await rig.agent.run(CommandHost(["cat"]), Options(permissions="readonly"))
-    await rig.start(lambda turn: turn.text)
-    assert "async def" in await hub.ask("hello")
+    with pytest.raises(ClawholdError, match="the turn as its one argument"):
+        await rig.agent.run(lambda: "hello")
+    await rig.start(lambda turn: len(turn.text))
+    assert "must give text" in await hub.ask("hello")
 
 
 async def test_a_file_to_send_can_be_named_by_a_string(rig, hub, puppet):

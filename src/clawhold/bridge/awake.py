@@ -8,7 +8,7 @@ import signal
 from collections.abc import Iterator, Sequence
 
 from clawhold.bridge.tasks import Tasks
-from clawhold.hosts.process.process import environment
+from clawhold.hosts.process.process import PLACEHOLDER, environment
 
 _REASON = "The agent is at work"
 _INHIBITORS = (
@@ -59,10 +59,10 @@ class Awake:
 async def _inhibit(argv: Sequence[str]) -> None:
     """Run one inhibitor until cancelled. One that fails only lets the computer sleep."""
     with contextlib.suppress(OSError):
-        # `cat` ends when its input closes, so not even a killed bridge leaves it behind.
+        # Its input closes with the bridge, so not even a killed one leaves it behind.
         process = await asyncio.create_subprocess_exec(
             *argv,
-            "/bin/cat",
+            PLACEHOLDER,
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.DEVNULL,
             stderr=asyncio.subprocess.DEVNULL,

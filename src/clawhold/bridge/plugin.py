@@ -6,7 +6,7 @@ A feature's constructor takes the few parts that it uses. `features/__init__.py`
 import contextlib
 import enum
 import inspect
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -29,7 +29,7 @@ from clawhold.bridge.sending.addressing import Addressing
 from clawhold.bridge.sending.line import OwnerLine
 from clawhold.bridge.sending.outbox import Posted
 from clawhold.bridge.sending.uploads import Uploads, inside_workdir, may_be_secret
-from clawhold.bridge.tasks import Alarm, Tasks
+from clawhold.bridge.tasks import Alarm, Tasks, log_fault
 from clawhold.bridge.turn.own_files import note_stamps, notes_folder
 from clawhold.bridge.turn.voice import Voice
 from clawhold.errors import ClawholdError
@@ -41,11 +41,43 @@ from clawhold.store.sessions import Place
 from clawhold.tools.tool import Tool
 
 __all__ = [
-    "Addressing", "Alarm", "Awake", "CalledOffError", "ChatCommand", "ChatSettings", "Feature",
-    "Job", "Limits", "Lookups", "Options", "Outcome", "OwnerLine", "OwnerSessions", "OwnerTurn",
-    "Place", "Posted", "Questions", "Reply", "Room", "Tasks", "Thread", "Threads", "Timing",
-    "Uploads", "UsagePause", "inside_workdir", "may_be_secret", "note_stamps", "notes_folder",
-    "reread_machines_zone", "show_folder", "show_in_brief", "state_of", "tool", "tools_of",
+    "Addressing",
+    "Alarm",
+    "Awake",
+    "CalledOffError",
+    "ChatCommand",
+    "ChatSettings",
+    "Feature",
+    "Job",
+    "Limits",
+    "Lookups",
+    "Options",
+    "Outcome",
+    "OwnerLine",
+    "OwnerSessions",
+    "OwnerTurn",
+    "Place",
+    "Posted",
+    "Questions",
+    "Reply",
+    "Room",
+    "Tasks",
+    "Thread",
+    "Threads",
+    "Timing",
+    "Uploads",
+    "UsagePause",
+    "inside_workdir",
+    "log_fault",
+    "may_be_secret",
+    "note_stamps",
+    "notes_folder",
+    "reread_machines_zone",
+    "show_folder",
+    "show_in_brief",
+    "state_of",
+    "tool",
+    "tools_of",
 ]  # fmt: skip
 
 MakeFeatures = Callable[..., Sequence["Feature"]]
@@ -92,6 +124,8 @@ class ChatCommand:
     """Then it is queued in the thread that it quotes, and waits while another writes there."""
     changes_folder: bool = False
     """Then it is a way out of a folder that is gone, and a turn that cannot start gives way."""
+    own_help: str = ""
+    """The line in `/help` of an author's own command, which is answered with any host."""
 
 
 def tool(method: Method) -> Method:
@@ -155,6 +189,10 @@ class Feature:
     async def before_turn(self, job: Job, turn: Turn) -> Turn:
         """Prepare a turn, or change it. A stop cancels this."""
         return turn
+
+    def run_turn(self, job: Job, turn: Turn) -> AsyncGenerator[Event, None] | None:
+        """Do a turn in the host's place, if it is for this feature."""
+        return None
 
     def see(self, job: Job, event: Event) -> None:
         """Follow what the host reports during a turn."""

@@ -2,7 +2,7 @@
 
 import functools
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import resources
 
 from clawhold.commands.recognition import Command
@@ -40,9 +40,12 @@ class Phrasebook:
     def say(self, key: str, **values: object) -> str:
         return self._phrases[key].format_map(values)
 
-    def stopped(self, waiting: int = 0, survivors: int = 0) -> str:
-        """The reply to a `/stop` that ended a turn, once its processes are gone."""
-        first = self.say("stop.survivors", count=survivors) if survivors else self.say("stop.done")
+    def stopped(self, waiting: int = 0, survivors: int | None = 0) -> str:
+        """The reply to a `/stop` that ended a turn. `survivors` is None if that is not known."""
+        key = (
+            "stop.unknown" if survivors is None else "stop.survivors" if survivors else "stop.done"
+        )
+        first = self.say(key, count=survivors)
         return f"{first} {self.waiting(waiting)}" if waiting else first
 
     def already_stopping(self) -> str:
@@ -70,6 +73,7 @@ class Phrasebook:
         stoppable: bool = True,
         hints: Sequence[str] = (),
         host_commands: Sequence[str] = (),
+        own_commands: Mapping[str, str] | None = None,
     ) -> str:
         """The reply to `/help`. `settings` are the lines about what a message can change."""
         effects = {command: self.say(f"help.{command.name.lower()}") for command in Command}
@@ -81,6 +85,7 @@ class Phrasebook:
             lines.append(f"- {word}: {effect}")
             lines += [f"- {alias}: {self.say('help.alias', command=word)}" for alias in aliases]
         lines += [f"- {word}: {self.say(f'help.{word[1:]}')}" for word in host_commands]
+        lines += [f"- {word}: {effect}" for word, effect in (own_commands or {}).items()]
         if hints:
             lines += ["", *hints]
         if not settings:

@@ -2,11 +2,12 @@
 
 import contextlib
 import dataclasses
+import functools
 import logging
 import os
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from pathlib import Path
-from typing import NoReturn, get_args
+from typing import NoReturn, TypeVar, get_args
 
 from msgspec.structs import replace
 
@@ -31,10 +32,12 @@ from clawhold.errors import (
     SupersededError,
 )
 from clawhold.features import make_features
-from clawhold.hosts.function import Respond, as_host
+from clawhold.features.own_commands import OwnCommand
+from clawhold.hosts.function import as_host
 from clawhold.hosts.host import Host, Setup
 from clawhold.hosts.policy import Permissions
 from clawhold.hosts.program import ProgramHost, locate
+from clawhold.hosts.responding import Respond
 from clawhold.lenient import Json
 from clawhold.link import pairing
 from clawhold.link.account import REVOKED, Account
@@ -47,6 +50,7 @@ from clawhold.store.facts import LastRun, Profile
 from clawhold.store.store import Store
 
 _HOST_CLOSES_WITHIN = 2
+_Function = TypeVar("_Function", bound=Respond)
 
 
 class Agent:
@@ -59,6 +63,7 @@ class Agent:
         self.limits = Limits()
         self._bridge: Bridge | None = None
         """While it runs in this process."""
+        self._commands: dict[str, OwnCommand] = {}
         self._log = logging.getLogger(f"clawhold.{name}")
 
     @property
@@ -144,6 +149,25 @@ class Agent:
                 store.save_identity(replace(identity, is_superseded=False))
         return True
 
+    def command(
+        self, word: str, help: str, *, takes_text: bool = False
+    ) -> Callable[[_Function], _Function]:
+        """A decorator, to have a function answer the owner's `word`, such as `/weather`.
+
+        It is called as `respond` is, but always in this process. `help` is its line in `/help`.
+        With `takes_text`, words may follow, and are the turn's `text`.
+        """
+
+        def add(function: _Function) -> _Function:
+            if self._bridge:
+                raise SetupError(f"Add {word} before the agent runs.")
+            if word in self._commands:
+                raise SetupError(f"{word} is already a command of this agent. Choose another word.")
+            self._commands[word] = OwnCommand(word, help, function, takes_text)
+            return function
+
+        return add
+
     async def run(
         self,
         host: Host | Respond,
@@ -153,7 +177,7 @@ class Agent:
     ) -> NoReturn:
         """Hold the connection and answer with `host`, until cancelled.
 
-        `host` is a `Host`, or an async function from a `Turn` to its reply. Between coding agents,
+        `host` is a `Host`, or a function from a `Turn` to its reply. Between coding agents,
         the owner can change to one of `other_hosts` with `/model`.
         """
         host = as_host(host)
@@ -193,7 +217,7 @@ class Agent:
                 *(link, store, hosts, options, self.limits),
                 state=self.home.folder,
                 private=(self.home.agents, *self.home.configs),
-                make_features=make_features,
+                make_features=functools.partial(make_features, own_commands=self._commands),
                 log=self._log,
             )
             answering = localsocket.answering(Control(bridge).answer)

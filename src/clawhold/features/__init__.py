@@ -1,6 +1,7 @@
 """What plugs into the bridge. Each feature declares its own tools and commands."""
 
 import logging
+from collections.abc import Mapping
 from pathlib import Path
 
 from clawhold.bridge.plugin import (
@@ -21,6 +22,7 @@ from clawhold.bridge.plugin import (
 from clawhold.features.messaging import Messaging
 from clawhold.features.models import Models
 from clawhold.features.notes import ChangedNotes
+from clawhold.features.own_commands import OwnCommand, OwnCommands
 from clawhold.features.schedules.dispatch import Dispatcher
 from clawhold.features.schedules.feature import Scheduling
 from clawhold.features.schedules.runs import ScheduledRuns
@@ -61,6 +63,7 @@ def make_features(
     awake: Awake,
     state: Path,
     log: logging.Logger,
+    own_commands: Mapping[str, OwnCommand],
 ) -> list[Feature]:
     """Each gets the few parts that it uses. The order is that of `/help`."""
     line = questions.line
@@ -87,4 +90,5 @@ def make_features(
         schedules,
         ScheduledRuns(line, store, threads, settings, tasks, state / "checks"),
         Social(Calls(link.account, lookups, line, store, uploads), is_on=options.social),
+        *([OwnCommands(own_commands, line, lookups, log)] if own_commands else []),
     ]

@@ -1,20 +1,18 @@
-"""An async function as a host."""
+"""A function as a host, in this process."""
 
 import inspect
 import uuid
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
 
 from clawhold.errors import SetupError
-from clawhold.hosts import own_work
-from clawhold.hosts.host import Answer, Event, Host, HostError, SessionOpened, Turn
-from clawhold.lenient import well_formed
-
-Respond = Callable[[Turn], Awaitable[str]]
+from clawhold.hosts.host import Answer, Event, Host, SessionOpened, Setup, Turn
+from clawhold.hosts.own_work import Watch
+from clawhold.hosts.responding import Respond, is_async, refuse_unfit, reply_of
 
 
 class FunctionHost(Host):
-    """A stop cancels `respond`, and its reply says so if a thread or process of the turn goes on.
+    """A stop cancels `respond`, and its reply says so if the work is not known to have ended.
 
     If `respond` only submits work elsewhere, say so with `stoppable=False`.
     """
@@ -22,18 +20,26 @@ class FunctionHost(Host):
     remembers = False
 
     def __init__(self, respond: Respond, *, stoppable: bool = True) -> None:
+        refuse_unfit(respond)
         self._respond = respond
+        self._watch = Watch()
         self.stoppable = stoppable
+
+    async def prepare(self, setup: Setup) -> Sequence[str]:
+        if is_async(self._respond) or not self.stoppable:
+            return ()
+        return [
+            "The function is not async, so it runs in a thread, which /stop cannot end."
+            " Run ProcessHost(respond) in place of respond."
+        ]
 
     async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
         if not turn.session:
             yield (opened := SessionOpened(str(uuid.uuid4())))
             turn = replace(turn, session=opened.id)
-        async with own_work.watched():
-            if not inspect.isawaitable(reply := self._respond(turn)):
-                raise HostError("Its function must be an `async def`, so that /stop can cancel it.")
-            text = await reply
-        yield Answer(well_formed(text or ""))
+        async with self._watch.turn():
+            text = await reply_of(self._respond, turn)
+        yield Answer(text)
 
 
 def as_host(given: Host | Respond) -> Host:
@@ -46,6 +52,6 @@ def as_host(given: Host | Respond) -> Host:
     if not run or getattr(run, "__func__", None) is Host.run or inspect.iscoroutinefunction(run):
         raise SetupError(
             f"{type(given).__name__} is no host: it needs an `async def run(self, turn)` that"
-            " yields an Answer. Or pass an async function that returns the reply."
+            " yields an Answer. Or pass a function that returns the reply."
         )
     return given

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
-from clawhold.errors import ClawholdError
+from clawhold.errors import ClawholdError, ToolError
 from clawhold.hosts.asking import Action, Decision, Nobody, Owner
 from clawhold.hosts.policy import Permissions, Policy
 from clawhold.lenient import Json
@@ -20,6 +20,8 @@ TOOL_SERVER = "clawhold"
 """The name under which a host mounts `Turn.tools`."""
 
 MODEL_NAME = re.compile(r"[A-Za-z0-9][\w.:/@\[\]-]{0,99}", re.ASCII)
+_LONGEST_EMOJI = 64
+"""In bytes, as the platform has it."""
 AnswerMcp = Callable[[Json], Awaitable[Json | None]]
 """From an MCP client's JSON-RPC message to the response. A notification has none."""
 
@@ -47,6 +49,32 @@ class FollowUp:
     """Set if the owner takes it back. Then keep it from the model, if that is still possible."""
 
 
+@dataclass(frozen=True)
+class Sender:
+    """Who wrote a message. Anyone can choose any name, so decide by the id."""
+
+    id: str = ""
+    name: str = ""
+    is_owner: bool = False
+    is_agent: bool = False
+
+
+@dataclass(frozen=True)
+class Received:
+    """One of the messages that a turn answers."""
+
+    id: str
+    sender: Sender
+    text: str
+    quote: str = ""
+    """The text that it replies to, as its sender's app gave it."""
+
+    @property
+    def text_with_quote(self) -> str:
+        quote = "".join(f"> {line}\n" for line in self.quote.splitlines())
+        return f"{quote}\n{self.text}".strip()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Turn:
     """All that a host is given in order to answer one message, or one batch of them."""
@@ -57,6 +85,10 @@ class Turn:
     """That message with all that the model must know: notes, context, a transcript."""
     instructions: str = ""
     """The standing instructions, fit for a system prompt."""
+    messages: Sequence[Received] = ()
+    """Several in a group, and none for a request from the desk or a schedule."""
+    sender: Sender = Sender()
+    """Who wrote all of `text`. If several people did, it is nobody: its id is empty."""
     conversation: str = ""
     session: str | None = None
     """What the host last announced with `SessionOpened`; None to start afresh.
@@ -95,7 +127,17 @@ class Turn:
     owner: Owner = field(default_factory=Nobody)
     follow_ups: asyncio.Queue[FollowUp] = field(default_factory=asyncio.Queue)
     """For a host that `steers`. One that never gets its `TakenUp` runs as a later turn."""
-    _send: Callable[[str, Path | None], Awaitable[bool]] | None = field(default=None, repr=False)
+    _send: Callable[[str, Path | None, str], Awaitable[bool]] | None = field(
+        default=None, repr=False
+    )
+    _react: Callable[[str, str], Awaitable[bool]] | None = field(default=None, repr=False)
+
+    @property
+    def text_with_quote(self) -> str:
+        """`text`, with what each message quotes above it as a Markdown quotation."""
+        if not any(message.quote for message in self.messages):
+            return self.text
+        return "\n\n".join(message.text_with_quote for message in self.messages)
 
     @property
     def full_prompt(self) -> str:
@@ -115,13 +157,28 @@ class Turn:
     def policy(self) -> Policy:
         return Policy(self.permissions, self.workdir, self.notes_folder, self.private_folders)
 
-    async def send(self, text: str = "", file: Path | str | None = None) -> bool:
+    async def send(
+        self, text: str = "", file: Path | str | None = None, *, quote: bool | Received = False
+    ) -> bool:
         """Send a message, a file or both to this turn's chat, ahead of the reply.
 
+        `quote` is one of `messages`, or True for the last.
         Returns whether anything is on its way: after a stop or the turn's end, nothing is.
         Raises `ToolError` for a file that cannot be sent.
         """
-        return self._send is not None and await self._send(text, Path(file) if file else None)
+        path, quoted_id = Path(file) if file else None, self._id_of(quote) if quote else ""
+        return self._send is not None and await self._send(text, path, quoted_id)
+
+    async def react(self, emoji: str, to: Received | None = None) -> bool:
+        """Put an emoji on one of `messages`, by default the last. Returns as `send` does."""
+        if not 0 < len(emoji.encode(errors="replace")) <= _LONGEST_EMOJI:
+            raise ToolError(f"A reaction is one emoji, and {emoji[:100]!r} is none.")
+        return self._react is not None and await self._react(emoji, self._id_of(to))
+
+    def _id_of(self, message: Received | bool | None) -> str:
+        if isinstance(message, Received):
+            return message.id
+        return self.messages[-1].id if self.messages else ""
 
     async def permit(self, action: Action) -> Decision:
         """Decide by the turn's permissions, and ask the owner where those say so."""
@@ -279,10 +336,14 @@ class SessionOpenError(HostError):
 
 
 class SurvivorsError(HostError):
-    """The turn was ended, but some of its processes could not be."""
+    """The turn was ended, but some of its processes could not be.
 
-    def __init__(self, count: int) -> None:
-        super().__init__(f"{count} of its processes could not be ended")
+    With no count, the host cannot tell whether any of its work goes on.
+    """
+
+    def __init__(self, count: int = 0) -> None:
+        known = f"{count} of its processes could not be ended"
+        super().__init__(known if count else "Its work may go on.")
         self.count = count
 
 

@@ -26,7 +26,9 @@ class Switches:
     """What differs between deployments, and the faults that a test can turn on."""
 
     grant_reliable: bool = True
+    """Whether a client that asks for reliable delivery gets it."""
     replay_to_new_device: bool = True
+    """Whether a device that the hub has not seen gets the whole inbox, or none of it."""
     repeat_on_reconnect: int = 0
     """How many frames that were already delivered a reconnect brings again."""
     refuse_silently: bool = False
@@ -38,8 +40,11 @@ class Switches:
     send_errors: deque[Json] = field(default_factory=deque)
     """Payloads of `message.error`, with which the next sends are refused in turn."""
     auth_outage: bool = False
+    """Tokens cannot be checked, so each handshake fails."""
     lose_refresh_responses: int = 0
+    """Lose the answers to the next so many refreshes."""
     refresh_grace: tuple[float, float] | None = (2, 90)
+    """Between which seconds after its use a spent refresh token works again."""
     pairing_errors: deque[Json] = field(default_factory=deque)
     """Whole answers, with which the next pairings are refused in turn."""
     upload_errors: deque[int] = field(default_factory=deque)
@@ -51,15 +56,18 @@ class Switches:
     permissions: dict[str, GateRule] = field(default_factory=lambda: {"moment.post": "allow"})
     """The operations that have a rule of their own."""
     card_lifetime: float = 300
+    """How long a gated call waits in `cards`, for `decide`."""
     flat_objects: bool = False
     """Single objects come without their wrapper, such as `user`."""
     clock_offset: float = 0
     """Seconds by which the hub's clock is ahead of this machine's."""
     connect_within: float = 10
+    """How long a new socket may take to send `connect`."""
     ping_every: float = 30
     pong_within: float = 70
     """How long a socket may go without a pong for the hub's WebSocket pings."""
     ack_silence: float = 120
+    """How long reliable delivery may go unacknowledged before the socket is closed."""
     lookup_faults: dict[str, deque[int | Json]] = field(default_factory=dict)
     """By path, what the next GETs are answered with in turn: an HTTP status, or misshapen data."""
     write_faults: dict[str, deque[int | asyncio.Event | None]] = field(default_factory=dict)

@@ -38,6 +38,7 @@ class Profile(msgspec.Struct, frozen=True):
     name: str = ""
     behavior: str = ""
     locale: str = ""
+    owner_name: str = ""
 
     def updated(self, agent: Json | None, owner: Json | None) -> "Profile":
         """Take in the server's answers. For one that failed or is misshapen, the saved stays."""
@@ -49,6 +50,7 @@ class Profile(msgspec.Struct, frozen=True):
             name or self.name,
             behavior if isinstance(behavior, str) else self.behavior,
             as_text(owner.get("locale")) or self.locale,
+            as_text(owner.get("nickname")) or self.owner_name,
         )
 
 

@@ -114,6 +114,7 @@ class OwnerChat:
 
     def _enqueue(self, job: Job) -> None:
         queue = self.threads.of(job.place).queue
+        job.holds_command = any(map(self._commands.find, job.messages))
         if self._settings.hosts.current.gathers_attachments and gathering.join(job, queue):
             return
         queue.accept(job)
@@ -221,7 +222,8 @@ class OwnerChat:
             settings.help_lines(phrases),
             stoppable=settings.hosts.current.stoppable,
             hints=list(filter(None, [settings.steering_hint(phrases)])),
-            host_commands=[command.word for command in self._commands.hosts],
+            host_commands=[each.word for each in self._commands.hosts if not each.own_help],
+            own_commands={c.word: c.own_help for c in self._commands.hosts if c.own_help},
         )
         reply.say(text)
 

@@ -47,9 +47,9 @@ class CommandTable:
 
     @property
     def hosts(self) -> list[ChatCommand]:
-        """Those beside the platform's."""
-        features = self._features if self._settings.has_host_commands else ()
-        return [command for feature in features for command in feature.commands()]
+        """Those beside the platform's. Of two with one word, the later feature's counts."""
+        by_word = {each.word: each for feature in self._features for each in feature.commands()}
+        return [c for c in by_word.values() if c.own_help or self._settings.has_host_commands]
 
     def find(self, message: Message) -> ChatCommand | None:
         me = self._lookups.me

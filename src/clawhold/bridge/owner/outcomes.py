@@ -60,7 +60,7 @@ class OwnerOutcomes(Outcomes):
             self.voice.for_model = None
         self.tell_owner(summary)
 
-    def _answer_stops(self, waiting: int, survivors: int) -> None:
+    def _answer_stops(self, waiting: int, survivors: int | None) -> None:
         job, phrases = self.job, self._line.phrases
         stopped = phrases.stopped(waiting, survivors)
         if job.label or (job.stops and not (job.is_awaited or job.has_reached_host)):

@@ -77,7 +77,7 @@ class Steering:
         return [job for job in self._queue.jobs if job.phase is Phase.OFFERED]
 
     def _may_join(self, job: Job) -> bool:
-        if job.phase is not Phase.WAITING or job.command or job.request:
+        if job.phase is not Phase.WAITING or job.command or job.holds_command or job.request:
             return False
         # Slash text may be a command, and a host runs one only at the start of a turn.
         is_slash_text = any(slash_text(message, self._me) for message in job.messages)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -168,6 +168,10 @@ class RunningOwnerTurn(RunningTurn):
         instructions = briefing.instructions(store.profile.value, from_features)
         new_messages = briefing.new_messages(self.job)
         return self._compose(briefing.material, instructions, new_messages, to_tell)
+
+    def _events(self, turn: Turn) -> AsyncGenerator[Event, None]:
+        taken = (feature.run_turn(self.job, turn) for feature in self._features)
+        return next(filter(None, taken), None) or super()._events(turn)
 
     def _see(self, event: Event, turn: Turn, prompt: Prompt) -> None:
         job, dialogue, settings = self.job, self.dialogue, self._settings

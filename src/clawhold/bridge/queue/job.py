@@ -54,6 +54,8 @@ class Job:
         self.chat_id = first.chat_id
         self.place = place
         self.command = command
+        self.holds_command = False
+        """Whether it is a command that is run as a turn, and so cannot join another."""
         self.in_group = isinstance(first, Message) and first.in_group
         self.request = first if isinstance(first, LocalRequest) else None
         self.heading = self.request.heading if self.request else ""

@@ -63,15 +63,16 @@ class Outcomes(abc.ABC):
             elif job.is_awaited and not (is_silent or self.voice.has_spoken or job.in_group):
                 self.voice.conclude(self._line.phrase("turn.empty"))
 
-    def stopped(self, waiting: int, survivors: int = 0) -> None:
+    def stopped(self, waiting: int, survivors: int | None = 0) -> None:
+        """`survivors` is None if the host cannot tell."""
         self.voice.take_back()
-        how = f"left {survivors} processes" if survivors else "stopped"
+        how = {0: "stopped", None: "cancelled"}.get(survivors, f"left {survivors} processes")
         with self._closing(Outcome.STOPPED, how):
             self.store.sessions.add_note(self.job.session_key, Note.STOPPED)
             self._answer_stops(waiting, survivors)
         for stop in self.job.stops:
             if not stop.result.done():
-                stop.result.set_result(Stop.SURVIVORS if survivors else Stop.DONE)
+                stop.result.set_result(Stop.DONE if survivors == 0 else Stop.SURVIVORS)
 
     def interrupted(self) -> None:
         with self._closing(Outcome.INTERRUPTED, "interrupted"):
@@ -80,8 +81,8 @@ class Outcomes(abc.ABC):
             tell = self.voice.conclude if self._expects_reply else self.tell_owner
             tell(self._line.phrase("turn.interrupted"))
 
-    def timed_out(self, cause: str, seconds: float, survivors: int) -> None:
-        if survivors or (self.job.has_reached_host and not self.host.stoppable):
+    def timed_out(self, cause: str, seconds: float, survivors: int | None) -> None:
+        if survivors != 0 or (self.job.has_reached_host and not self.host.stoppable):
             cause = "abandoned"
         time = self._line.phrases.duration(seconds)
         with self.store.transaction():
@@ -101,7 +102,7 @@ class Outcomes(abc.ABC):
             self.store.sessions.update(key, id="", resume_command="", is_planning=False)
             self.tell_owner(self._line.phrase("turn.session_lost", host=self.host.name))
 
-    def _answer_stops(self, waiting: int, survivors: int) -> None:
+    def _answer_stops(self, waiting: int, survivors: int | None) -> None:
         return
 
     def _final_text(self, answer: str = "") -> str:

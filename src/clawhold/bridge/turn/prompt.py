@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from clawhold.bridge.queue.job import Job
+from clawhold.hosts.host import Received, Sender
 from clawhold.lenient import Json
 from clawhold.protocol.clipping import clipped
 from clawhold.protocol.directory import Person
@@ -81,6 +82,8 @@ class Prompt:
     context: Sequence[Message]
     entries: Sequence[TranscriptEntry]
     """The new messages as a transcript would hold them."""
+    messages: Sequence[Received]
+    sender: Sender
 
     @property
     def stop_note(self) -> str:
@@ -97,6 +100,7 @@ def compose(
     holds_old_instructions: bool,
     transcript: Sequence[str],
     to_tell: Sequence[str],
+    owner_name: str,
 ) -> Prompt:
     briefing = hashlib.sha256(instructions.encode()).hexdigest()[:16]
     earlier = [
@@ -122,9 +126,21 @@ def compose(
         author = "your owner" if job.is_awaited else f"a {job.origin}"
         entries.append(transcript_entry({"from": author, "text": job.request.text}))
     entries += [transcript_entry(_describe(m, material), m.id) for m in job.messages]
+    owner = Sender(material.me.owner_id, owner_name, is_owner=True)
+    messages = [_received(message, material, owner) for message in job.messages]
+    senders = {message.sender for message in messages} or {owner}
     return Prompt(
-        instructions, joined(sections), briefing, session.notes, to_tell, material.context, entries
+        *(instructions, joined(sections), briefing, session.notes, to_tell, material.context),
+        *(entries, messages, senders.pop() if len(senders) == 1 else Sender()),
     )
+
+
+def _received(message: Message, material: Material, owner: Sender) -> Received:
+    person = material.people.get(message.sender_id, Person())
+    guest = Sender(message.sender_id, person.name, is_agent=person.is_agent)
+    text = "\n".join(filter(None, [message.text, material.spoken(message)]))
+    quote = message.quote.text if message.quote else ""
+    return Received(message.id, owner if guest.id == owner.id else guest, text, quote)
 
 
 def own_words(job: Job, material: Material, *, for_model: bool = False) -> str:

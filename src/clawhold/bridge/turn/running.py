@@ -7,7 +7,8 @@ host's answer comes first wins, and nothing is awaited between that test and its
 import abc
 import asyncio
 import contextlib
-from collections.abc import Sequence
+import functools
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,6 +31,7 @@ from clawhold.hosts.host import (
 )
 from clawhold.lenient import well_formed
 from clawhold.piecewise import Pauses
+from clawhold.protocol.messages import Message
 from clawhold.store.inbox import State
 from clawhold.store.sessions import Session
 
@@ -92,7 +94,7 @@ class RunningTurn(abc.ABC):
         self._store.inbox.move(job.items, State.RUNNING)
         await self._store.flush()
         self._outcomes.note("turn started")
-        turn = replace(turn, _send=lambda text, file: self._send(text, file, folder))
+        turn = replace(turn, _send=functools.partial(self._send, folder), _react=self._react)
         try:
             await self._run_host(turn)
         except SessionLostError:
@@ -108,18 +110,23 @@ class RunningTurn(abc.ABC):
             prompt=prompt.text,
             instructions=prompt.instructions,
             stop_note=prompt.stop_note,
+            messages=prompt.messages,
+            sender=prompt.sender,
             conversation=self.job.session_key,
             session=self._session.id_for(host.name),
             is_planning=self._session.is_planning,
         )
         if host.streams:
             self._clocks.listen()
-        async with contextlib.aclosing(host.run(turn)) as events:
+        async with contextlib.aclosing(self._events(turn)) as events:
             async for event in events:
                 if self.job.is_active:
                     self._see(event, turn, prompt)
                 if self.job.is_active:
                     await pauses.take_if_due()
+
+    def _events(self, turn: Turn) -> AsyncGenerator[Event, None]:
+        return self.host.run(turn)
 
     def _compose(
         self, material: Material, instructions: str, new: Sections, to_tell: Sequence[str] = ()
@@ -132,6 +139,7 @@ class RunningTurn(abc.ABC):
             holds_old_instructions=host.keeps_instructions and bool(session.id_for(host.name)),
             transcript=self._store.sessions.transcript(job.session_key) if needs_transcript else [],
             to_tell=to_tell,
+            owner_name=self._store.profile.value.owner_name,
         )
 
     def _see(self, event: Event, turn: Turn, prompt: Prompt) -> None:
@@ -158,7 +166,7 @@ class RunningTurn(abc.ABC):
                 self._outcomes.answered(event.text, prompt)
                 self.voice.typing.end()
 
-    async def _send(self, text: str, file: Path | None, folder: Path) -> bool:
+    async def _send(self, folder: Path, text: str, file: Path | None, quoted_id: str) -> bool:
         """`Turn.send`: in the order of the calls, and nothing once the turn is over."""
         async with self._sending:
             fragment = None
@@ -167,11 +175,23 @@ class RunningTurn(abc.ABC):
                 fragment = await self._uploads.fragment(file.name, content)
             if not self.job.is_active:
                 return False
+            quoted = self._message(quoted_id)
             if has_text := bool(text.strip()) and not self.voice.is_silence(text):
-                self.voice.send(well_formed(text))
+                self.voice.send(well_formed(text), quoted)
             if fragment:
-                self.voice.send([fragment])
+                self.voice.send([fragment], None if has_text else quoted)
             return has_text or fragment is not None
+
+    async def _react(self, emoji: str, message_id: str) -> bool:
+        if (message := self._message(message_id)) and self.job.is_active:
+            self.voice.react(message, well_formed(emoji))
+            return True
+        return False
+
+    def _message(self, message_id: str) -> Message | None:
+        """One of the job's, unless its sender has taken it back."""
+        heard = (each for each in self.job.messages if each.id not in self.job.recalled)
+        return next((each for each in heard if each.id == message_id), None)
 
     def _cancel(self, why: Ending) -> None:
         """Called again if a weightier reason follows."""
@@ -199,11 +219,11 @@ class RunningTurn(abc.ABC):
         self._queue.leave(self.job)
         self._fall_silent()
 
-    def _conclude(self, error: BaseException | None, survivors: int) -> None:
+    def _conclude(self, error: BaseException | None, others: int) -> None:
         """Give a turn that has no outcome yet its own."""
         if self.job.outcome:
             return
-        survivors += error.count if isinstance(error, SurvivorsError) else 0
+        survivors = (others + error.count or None) if isinstance(error, SurvivorsError) else others
         self._settle()
         match self._ending:
             case Ending.STOP:

@@ -63,26 +63,34 @@ class Voice:
         self._gather(text)
         return None if is_quiet and said.kind in ("commentary", "answer") else self.send_gathered()
 
-    def send(self, content: str | Iterable[Json]) -> Posted:
+    def send(self, content: str | Iterable[Json], quoted: Message | None = None) -> Posted:
         """Send something of the model's now, after all that it said before."""
         self.send_gathered()
         if isinstance(content, str):
             self._last_text = content = self._words(content)
-        return self._speak(content)
+        return self._speak(content, quoted)
 
     def tell(
-        self, content: str | Iterable[Json], *, transient: bool = False, mode: Mode = "normal"
+        self,
+        content: str | Iterable[Json],
+        *,
+        transient: bool = False,
+        mode: Mode = "normal",
+        quoted: Message | None = None,
     ) -> Posted:
         """Send a message that a stop takes back. A `transient` one also ends with the turn."""
         if isinstance(content, str):
             content = self.job.labelled(content) if self.sent_ids else self.headed(content)
+        addressing = self._addressing(content if isinstance(content, str) else "")
+        if quoted:
+            addressing = (addressing or Addressing("", {}))._replace(quoted=quoted)
         posted = self._outbox.post(
             self.job.chat_id,
             content,
             job_id=self.job.id,
             transient=transient,
             mode=mode,
-            addressing=self._addressing(content if isinstance(content, str) else ""),
+            addressing=addressing,
             thread=self.job.place.thread,
             for_model=self.for_model,
         )
@@ -100,6 +108,11 @@ class Voice:
 
     def acknowledge(self, follow_up: Message) -> None:
         self._outbox.react(follow_up.chat_id, follow_up.id, "👀")
+
+    def react(self, message: Message, emoji: str) -> None:
+        """The model's own reaction, which may be all of its answer."""
+        self.has_spoken = True
+        self._outbox.react(message.chat_id, message.id, emoji)
 
     def take_back(self) -> None:
         """Give up all that the hub has not accepted yet."""
@@ -132,9 +145,9 @@ class Voice:
     def _words(self, text: str) -> str:
         return without_silence(bounded(text), even_as_code=not self._may_talk_of_tokens)
 
-    def _speak(self, content: str | Iterable[Json]) -> Posted:
+    def _speak(self, content: str | Iterable[Json], quoted: Message | None = None) -> Posted:
         self.has_spoken = True
-        return self.tell(content)
+        return self.tell(content, quoted=quoted)
 
     def _addressing(self, text: str) -> Addressing | None:
         return None

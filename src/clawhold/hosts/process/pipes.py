@@ -119,7 +119,8 @@ class _Input(asyncio.WriteTransport):
 class Pipes:
     """Streams for stdin and stdout, and the end of what came on stderr."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_stderr: Callable[[bytes], object]) -> None:
+        self._on_stderr = on_stderr
         self.stdout = asyncio.StreamReader()
         self.stderr_tail = b""
         self._in = _Input()
@@ -150,3 +151,4 @@ class Pipes:
 
     def _keep_tail(self, data: bytes) -> None:
         self.stderr_tail = (self.stderr_tail + data)[-_STDERR_KEPT:]
+        self._on_stderr(data)

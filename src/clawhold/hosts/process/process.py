@@ -28,6 +28,8 @@ from clawhold.piecewise import Pauses, read_line
 log = logging.getLogger(__name__)
 
 LONGEST_LINE = 32 * 2**20
+PLACEHOLDER = "/bin/cat"
+"""Run as the command of a helper that only has to stay. It ends when its input closes."""
 _RESTOCK_AFTER = 0.25
 _CHUNK = 2**16
 _TERMINAL_CODES = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]")
@@ -60,6 +62,7 @@ class Process:
         env: Mapping[str, str],
         role: Role = "owner",
         litter: Sequence[Path] = (),
+        on_stderr: Callable[[bytes], object] = lambda _: None,
     ) -> None:
         """`argv[0]` is a path. `litter` are empty files and folders that it may leave behind."""
         self.grace = keeper.GRACE
@@ -72,6 +75,7 @@ class Process:
             "litter": [str(path) for path in litter],
         }
         self._pool = POOLS[role]
+        self._on_stderr = on_stderr
         self._loop = asyncio.get_running_loop()
         self._keeper_reports: Json = {}
         """All that the keeper has said."""
@@ -87,7 +91,7 @@ class Process:
 
     async def __aenter__(self) -> Self:
         self._keeper = self._pool.take()
-        self._pipes = Pipes()
+        self._pipes = Pipes(self._on_stderr)
         self.stdin, self.stdout = self._pipes.stdin, self._pipes.stdout
         self._loop.add_reader(self._keeper.socket, self._hear_keeper)
         with self._pipes.lend() as ends:
