@@ -51,14 +51,14 @@ class Shell:
         self._started = [*(p for p in self._started if p.returncode is None), process]
         return process
 
-    async def execute(self, *argv, stdin=b""):
+    async def execute(self, *argv, stdin=b"", timeout=90):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
         process = await self.spawn(*argv, **pipes)
-        out, err = await asyncio.wait_for(process.communicate(stdin), 90)
+        out, err = await asyncio.wait_for(process.communicate(stdin), timeout)
         return Result(process.returncode, out.decode(), err.decode())
 
-    async def __call__(self, *arguments, stdin=b""):
-        result = await self.execute(*CLAWHOLD, *arguments, stdin=stdin)
+    async def __call__(self, *arguments, stdin=b"", timeout=90):
+        result = await self.execute(*CLAWHOLD, *arguments, stdin=stdin, timeout=timeout)
         assert "Traceback" not in result.err, result.err
         return result
 
