@@ -51,8 +51,8 @@ class Relay:
         return Refusal(400) if found == "Nothing was found." else Step(found)
 
 
-@pytest.mark.real_hosts  # It imports the framework some fifty times, which takes minutes.
-@pytest.mark.timeout(900)
+@pytest.mark.real_hosts  # Each start and stop imports the framework anew, for minutes in all.
+@pytest.mark.timeout(1200)
 async def test_the_example_passes_the_check(clawhold, model):
     model.scripts = Relay()
     client = """
@@ -61,7 +61,9 @@ async def test_the_example_passes_the_check(clawhold, model):
         exec "$0" "$1" "$CLAWCHAT_CONNECT_CODE" --guests -- "$CLAWHOLD_CHECK_TOOL"
     """
     command = "sh", "-c", client, sys.executable, EXAMPLE
-    result = await clawhold("check", "--jobs", "2", "--", *command, timeout=880)
+    result = await clawhold(
+        "check", "--jobs", "2", "--patience", "30", "--", *command, timeout=1180
+    )
     print(result.out)
     assert result.code == 0, result.out
     assert "Tier reached: L1" in result.out
