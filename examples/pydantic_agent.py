@@ -14,7 +14,7 @@ import subprocess
 from pathlib import Path
 
 import pydantic_ai
-from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter
+from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ModelRequest
 
 from clawhold import Agent, Options, ProcessHost, Turn
 
@@ -47,16 +47,19 @@ def history(turn: Turn) -> list[ModelMessage]:
     return ModelMessagesTypeAdapter.validate_json(file.read_bytes()) if file.exists() else []
 
 
-async def respond(turn: Turn) -> str:
-    result = await librarian.run(
-        turn.text_with_quote,
-        instructions=f"{turn.instructions}\n\n{turn.stop_note}",
-        message_history=history(turn),
-    )
-    # In one step, so that a stop cannot leave half a file.
+def save(turn: Turn, messages: list[ModelMessage]) -> None:
+    """In one step, so that a stop cannot leave half a file."""
     draft = history_file(turn).with_suffix(".draft")
-    draft.write_bytes(result.all_messages_json())
+    draft.write_bytes(ModelMessagesTypeAdapter.dump_json(messages))
     draft.replace(history_file(turn))
+
+
+async def respond(turn: Turn) -> str:
+    # The request is saved first: after a stop, the note must have something to speak of.
+    save(turn, messages := [*history(turn), ModelRequest.user_text_prompt(turn.text_with_quote)])
+    instructions = f"{turn.instructions}\n\n{turn.stop_note}"
+    result = await librarian.run(message_history=messages, instructions=instructions)
+    save(turn, result.all_messages())
     return result.output
 
 

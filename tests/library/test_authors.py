@@ -48,9 +48,8 @@ async def test_a_command_replaces_a_features_and_never_joins_a_turn(rig, hub, ho
     host = Puppet()
     host.is_coding_agent = host.steers = True
     await rig.start(host, follow_ups="steer", host_commands=host_commands)
-    assert [line for line in (await hub.ask("/help")).splitlines() if "/undo:" in line] == [
-        "- /undo: my own"
-    ]
+    listed = await hub.ask("/help")
+    assert (listed.count("/undo"), "- /undo: my own" in listed) == (1, True)
     played = await rig.begin("work")
     hub.say("/undo")
     hub.say("and this")

@@ -33,7 +33,7 @@ async def test_a_stop_ends_a_tool_in_its_thread_and_what_an_earlier_turn_left(
     assert await hub.ask("/stop") == "Stopped."
     assert sleepers.alive() == []
 
-    assert await hub.ask("/length") == "The model remembers 4 messages."
+    assert await hub.ask("/length") == "The model remembers 5 messages."
     hub.say("DO:say still-here")
     assert (await hub.reply(timeout=90)).text == "still-here"
     assert "stopped an earlier request" in str(model.requests[-1]["body"])

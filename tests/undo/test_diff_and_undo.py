@@ -28,7 +28,8 @@ async def test_a_long_patch_comes_as_a_file_and_a_long_list_is_cut(project, hub)
     assert (await hub.ask("/diff")).endswith("\n- and 5 more")
     (file,) = (await hub.reply()).fragments
     assert (file["kind"], file["name"]) == ("file", "turn.diff")
-    assert file["size"] > 25 * 100
+    (patch,) = hub.media.values()
+    assert patch.count(b"\n+10\n") == 25
 
 
 async def test_diff_follows_a_running_turn_and_a_stopped_one_can_be_undone(project, rig, hub):
@@ -86,13 +87,16 @@ async def test_a_turn_that_was_all_overwritten_does_not_block_earlier_ones(proje
     assert project.sh("cat a b") == "mine\ntwo\n"
 
 
-async def test_each_turn_is_undone_in_its_own_folder(project, rig):
+async def test_each_turn_is_undone_in_its_own_folder(project, rig, hub):
     await project.turn("echo 2 > a")
     project.sh("git init -q ../other; echo other > ../other/a")
     await rig.restart(workdir=project.folder.parent / "other")
     await project.turn("echo 2 > ../other/a")
     assert "/other`?" in (await project.approved())[0]
     assert project.sh("cat a ../other/a") == "2\nother\n"
+    assert await hub.ask("/undo") == NOTHING
+    await rig.restart(workdir=project.folder)
+    assert "+2" in await hub.ask("/diff")
     assert "/work`?" in (await project.approved())[0]
     assert project.sh("cat a") == "one\n"
 
@@ -152,6 +156,7 @@ async def test_diff_looks_past_a_tasks_turn_that_changed_nothing(project, rig, h
     await played.call("start_task", command="true")
     played.answer()
     await hub.reply()
+    assert (await hub.reply()).text.startswith("Files changed")
     (await rig.host.next()).answer("NO_REPLY")
     await rig.assert_quiet()
     diff = await hub.ask("/diff")

@@ -6,8 +6,9 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from clawhold.bridge.plugin import ChatCommand, Feature, Job, Lookups, OwnerLine, Timing, log_fault
-from clawhold.commands.recognition import Command, bare_text
+from clawhold.commands.recognition import Command, bare_text, slash_text
 from clawhold.errors import SetupError
+from clawhold.features.slash_commands import FindCommand
 from clawhold.hosts.host import Answer, Event, SurvivorsError, Turn
 from clawhold.hosts.own_work import Watch
 from clawhold.hosts.responding import Respond, refuse_unfit, reply_of
@@ -42,9 +43,15 @@ class OwnCommands(Feature):
     """Answers them in the host's place."""
 
     def __init__(
-        self, own: Mapping[str, OwnCommand], line: OwnerLine, lookups: Lookups, log: logging.Logger
+        self,
+        own: Mapping[str, OwnCommand],
+        find_command: FindCommand,
+        line: OwnerLine,
+        lookups: Lookups,
+        log: logging.Logger,
     ) -> None:
         self._own = own
+        self._find_command = find_command
         self._line = line
         self._lookups = lookups
         self._log = log
@@ -58,23 +65,15 @@ class OwnCommands(Feature):
             for word, each in self._own.items()
         ]
 
-    async def before_turn(self, job: Job, turn: Turn) -> Turn:
-        return replace(turn, compacts=False) if self._find(job) else turn
-
     def run_turn(self, job: Job, turn: Turn) -> AsyncGenerator[Event, None] | None:
-        if not (found := self._find(job)):
+        if job.request or not job.messages:
             return None
-        command, text = found
-        return self._run(command, replace(turn, text=text))
-
-    def _find(self, job: Job) -> tuple[OwnCommand, str] | None:
-        """The job's command, and the text after its word."""
-        if job.request or not (self._own and job.messages):
+        row = self._find_command(message := job.messages[-1], job.place)
+        if not (row and row.own_help):
             return None
-        words = bare_text(job.messages[-1], self._lookups.me)[1].split(maxsplit=1)
-        word, text = [*words, "", ""][:2]
-        command = self._own.get(word.lower())
-        return (command, text) if command and (command.takes_text or not text) else None
+        me = self._lookups.me
+        _, *text = (bare_text(message, me)[1] or slash_text(message, me)).split(maxsplit=1)
+        return self._run(self._own[row.word], replace(turn, text="".join(text)))
 
     async def _run(self, command: OwnCommand, turn: Turn) -> AsyncGenerator[Event, None]:
         try:

@@ -13,6 +13,7 @@ from clawhold.bridge.plugin import (
     Timing,
 )
 from clawhold.commands.phrasebook import Phrasebook
+from clawhold.features.recap import recap
 from clawhold.hosts.host import HostError
 from clawhold.hosts.listing import Listed
 from clawhold.protocol.outgoing import code_span
@@ -52,25 +53,41 @@ class Resume(Feature):
         lines = [
             self._line(each, phrases, is_in_use=each.id == sessions.in_use.id) for each in latest
         ]
+        offered = self._settings.folders_to_offer
         lines += [
             phrases.say("resume.new_in", folder=self._settings.folder_name(folder))
-            for folder in folders
+            for folder in offered
         ]
         if (picked := await reply.pick(heading, lines)) is None:
             return
         if picked < len(latest):
-            session = latest[picked]
-            await sessions.switch(session.folder, session.id)
-            title, name = _title(session, phrases), self._settings.folder_name(session.folder)
-            reply.say(phrases.say("resume.done", title=title, folder=name))
+            await self._go_on_with(latest[picked], reply)
         else:
-            await sessions.switch(folder := folders[picked - len(latest)])
+            await sessions.switch(folder := offered[picked - len(latest)])
             reply.say(phrases.say("resume.begun", folder=self._settings.folder_name(folder)))
+
+    async def _go_on_with(self, session: Listed, reply: Reply) -> None:
+        sessions, phrases = self._sessions, reply.phrases
+        await sessions.switch(session.folder, session.id)
+        title, name = _title(session, phrases), self._settings.folder_name(session.folder)
+        done = phrases.say("resume.done", title=title, folder=name)
+        reply.say(f"{done}\n\n{await recap(sessions, phrases)}".strip())
+        at_desk = sessions.at_desk(session.id, phrases)
+        if not await at_desk.is_open():
+            return
+        heading, ways = await at_desk.offer()
+        # With no answer, the next turn finds the session open and asks for itself.
+        match None if reply.is_overtaken else await reply.pick(heading, ways):
+            case 0:
+                sessions.go_on_in_a_copy()
+                reply.say(phrases.say("resume.in_copy"))
+            case 1:
+                reply.say(await at_desk.close())
 
     def _line(self, session: Listed, phrases: Phrasebook, *, is_in_use: bool) -> str:
         parts = [_title(session, phrases), self._settings.folder_name(session.folder)]
         if session.used_at:
-            parts.append(_age(time.time() - session.used_at, phrases))
+            parts.append(age_in_words(time.time() - session.used_at, phrases))
         if is_in_use:
             parts.append(phrases.say("resume.in_use"))
         return " · ".join(parts)
@@ -82,7 +99,7 @@ def _title(session: Listed, phrases: Phrasebook) -> str:
     return code_span(session.title, _TITLE_SHOWN)
 
 
-def _age(seconds: float, phrases: Phrasebook) -> str:
+def age_in_words(seconds: float, phrases: Phrasebook) -> str:
     for unit, length in _UNITS.items():
         if seconds >= length:
             return phrases.say(f"ago.{unit}", count=int(seconds // length))

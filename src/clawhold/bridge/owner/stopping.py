@@ -1,10 +1,11 @@
 """Which threads a `/stop` reaches, and the one reply that it gets."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 
 from clawhold.bridge.places.host_choice import HostChoice
 from clawhold.bridge.places.threads import Thread, Threads
+from clawhold.bridge.plugin import Feature
 from clawhold.bridge.queue.job import Stop
 from clawhold.bridge.sending.line import OwnerLine
 from clawhold.bridge.tasks import Tasks
@@ -16,17 +17,30 @@ _WORST_FIRST = (Stop.IMPOSSIBLE, Stop.SURVIVORS, Stop.DONE)
 class Stopping:
     """Someone in a hurry need not aim. What only waits stays, as the platform asks."""
 
-    def __init__(self, threads: Threads, hosts: HostChoice, line: OwnerLine, tasks: Tasks) -> None:
+    def __init__(
+        self,
+        threads: Threads,
+        hosts: HostChoice,
+        line: OwnerLine,
+        tasks: Tasks,
+        features: Sequence[Feature],
+    ) -> None:
         self._threads = threads
         self._hosts = hosts
         self._line = line
         self._tasks = tasks
+        self._features = features
 
     def stop(self, aimed_at: Thread | None, *, has_attachment: bool) -> asyncio.Future[Stop]:
         """A stop that has something to end replies for itself, once that is gone."""
-        busy = [thread for thread in self._threads if thread.queue.current]
-        running = [t for t in busy if (job := t.queue.current) and not job.waits_for_others]
-        targets = [aimed_at] if aimed_at and aimed_at in busy else running or busy
+        dying = self._stop_features(aimed_at) if aimed_at else []
+        if aimed_at and (dying or aimed_at.queue.current):
+            targets = [aimed_at] if aimed_at.queue.current else []
+        else:
+            dying, targets = self._stop_features(None), self._at_work()
+        # A turn that is stopped waits for the features' work too.
+        if dying and not targets:
+            return self._tasks.spawn(_once_gone(dying))
         results = [
             thread.queue.stop(
                 can_stop_host=self._hosts.named(self._threads.place(thread).host).stoppable,
@@ -38,6 +52,13 @@ class Stopping:
         if len(results) == 1:
             return results[0]
         return self._tasks.spawn(self._reply_for_all(targets, results, has_attachment))
+
+    def _at_work(self) -> list[Thread]:
+        busy = [thread for thread in self._threads if thread.queue.current]
+        return list(filter(_is_under_way, busy)) or busy
+
+    def _stop_features(self, thread: Thread | None) -> list[Awaitable[int]]:
+        return [each for feature in self._features for each in feature.on_stop(thread)]
 
     async def _reply_for_all(
         self,
@@ -59,3 +80,13 @@ class Stopping:
             phrases.without_attachment(text) if has_attachment else text, Ordering.AT_ONCE
         )
         return min(endings, key=_WORST_FIRST.index)
+
+
+def _is_under_way(thread: Thread) -> bool:
+    """The owner's own request counts while the hub or a limit holds it: they take it as begun."""
+    job, runs = thread.queue.current, thread.queue.running_for is not None
+    return runs or bool(job and job.is_awaited and not job.waits_for_others)
+
+
+async def _once_gone(dying: Sequence[Awaitable[int]]) -> Stop:
+    return Stop.SURVIVORS if any(await asyncio.gather(*dying)) else Stop.DONE

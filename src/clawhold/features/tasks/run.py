@@ -29,8 +29,15 @@ async def shell_of(host: Host, folder: Path, session: str = "") -> Shell:
 class Run:
     """Runs a command until it exits or is dismissed. All that it started ends with it."""
 
-    def __init__(self, command: str, folder: Path, shell: Shell, output: Output) -> None:
-        self.dismissed = asyncio.Event()
+    def __init__(
+        self,
+        command: str,
+        folder: Path,
+        shell: Shell,
+        output: Output,
+        dismissed: asyncio.Event | None = None,
+    ) -> None:
+        self.dismissed = dismissed or asyncio.Event()
         self.ending = "ended on request"
         """How it ended, in words for the model."""
         self.survivors = 0
