@@ -39,6 +39,17 @@ async def test_a_stop_ends_a_tool_in_its_thread_and_what_an_earlier_turn_left(
     assert "stopped an earlier request" in str(model.requests[-1]["body"])
 
 
+async def test_in_the_main_process_that_tool_is_not_called_stopped(clawhold, hub, model, sleepers):
+    program = clawhold.cwd / "in_process.py"
+    program.write_text(EXAMPLE.read_text().replace("ProcessHost(respond)", "respond"))
+    await clawhold.start(sys.executable, program, hub.new_code(), "--", "sh")
+    await hub.reply()
+    hub.say(model.script(Step(Call("look_up", {"query": sleepers.sleep}))))
+    await sleepers.until(1, timeout=90)
+    assert "I cannot tell whether" in await hub.ask("/stop")
+    assert sleepers.alive()
+
+
 class Relay:
     """A model that hands its tool all that it was told, and repeats what the tool says."""
 

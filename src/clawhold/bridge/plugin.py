@@ -21,7 +21,7 @@ from clawhold.bridge.lookups import Lookups
 from clawhold.bridge.options import Limits, Options
 from clawhold.bridge.places.room import Room
 from clawhold.bridge.places.sessions import OwnerSessions
-from clawhold.bridge.places.settings import ChatSettings
+from clawhold.bridge.places.settings import MODES_IN_CHAT, ChatSettings
 from clawhold.bridge.places.threads import Thread, Threads
 from clawhold.bridge.places.usage_pause import UsagePause
 from clawhold.bridge.queue.job import Job, Outcome
@@ -31,6 +31,7 @@ from clawhold.bridge.sending.outbox import Posted
 from clawhold.bridge.sending.uploads import Uploads, inside_workdir, may_be_secret
 from clawhold.bridge.tasks import Alarm, Tasks, log_fault
 from clawhold.bridge.turn.own_files import note_stamps, notes_folder
+from clawhold.bridge.turn.sandbox import why_no_sandbox
 from clawhold.bridge.turn.voice import Voice
 from clawhold.errors import ClawholdError
 from clawhold.hosts.asking import Action, Decision
@@ -41,43 +42,13 @@ from clawhold.store.sessions import Place
 from clawhold.tools.tool import Tool
 
 __all__ = [
-    "Addressing",
-    "Alarm",
-    "Awake",
-    "CalledOffError",
-    "ChatCommand",
-    "ChatSettings",
-    "Feature",
-    "Job",
-    "Limits",
-    "Lookups",
-    "Options",
-    "Outcome",
-    "OwnerLine",
-    "OwnerSessions",
-    "OwnerTurn",
-    "Place",
-    "Posted",
-    "Questions",
-    "Reply",
-    "Room",
-    "Tasks",
-    "Thread",
-    "Threads",
-    "Timing",
-    "Uploads",
-    "UsagePause",
-    "inside_workdir",
-    "log_fault",
-    "may_be_secret",
-    "note_stamps",
-    "notes_folder",
-    "reread_machines_zone",
-    "show_folder",
-    "show_in_brief",
-    "state_of",
-    "tool",
-    "tools_of",
+    "MODES_IN_CHAT",
+    "Addressing", "Alarm", "Awake", "CalledOffError", "ChatCommand", "ChatSettings", "Feature",
+    "Job", "Limits", "Lookups", "Options", "Outcome", "OwnerLine", "OwnerSessions", "OwnerTurn",
+    "Place", "Posted", "Questions", "Reply", "Room", "Tasks", "Thread", "Threads", "Timing",
+    "Uploads", "UsagePause", "inside_workdir", "log_fault", "may_be_secret", "note_stamps",
+    "notes_folder", "reread_machines_zone", "show_folder", "show_in_brief", "state_of", "tool",
+    "tools_of", "why_no_sandbox",
 ]  # fmt: skip
 
 MakeFeatures = Callable[..., Sequence["Feature"]]

@@ -136,7 +136,7 @@ class Shell(Feature):
         phrases = reply.phrases
         if not reply.text:
             reply.say(phrases.say("sh.usage"))
-        elif self._settings.permissions(self._session_for(reply)) == "read-only":
+        elif self._settings.mode(reply.place) == "read-only":
             reply.say(phrases.say("sh.read_only"))
         elif len(self._running) >= MOST_RUNNING:
             reply.say(phrases.say("sh.too_many", count=MOST_RUNNING))

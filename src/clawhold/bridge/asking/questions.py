@@ -16,6 +16,7 @@ from clawhold.bridge.queue.job import Job
 from clawhold.bridge.sending.line import OwnerLine
 from clawhold.bridge.sending.outbox import Posted
 from clawhold.protocol.messages import Message
+from clawhold.protocol.reactions import Thumb
 from clawhold.store.unsent import Ordering, Outgoing
 
 T = TypeVar("T")
@@ -132,6 +133,24 @@ class Questions:
                 self._remind(question)
         return False
 
+    def take_reaction(self, thumb: Thumb) -> None:
+        """It names its question, so it is never in doubt. A replayed one finds that closed."""
+        for question in self.open:
+            if thumb.message_id not in (*question.posted.message_ids, *question.reminders):
+                continue
+            if (answer := question.read("/approve" if thumb.is_up else "/deny")) is None:
+                self._remind(question)
+            elif not question.posted.acceptance.done():  # A part of it may be unseen.
+                self._say(question, self.line.phrase("approval.early"))
+            else:
+                self._settle(question, answer)
+
+    def _settle(self, question: Question[T], answer: T) -> None:
+        if objection := question.object_to(answer):
+            self._say(question, objection)
+        else:
+            question.close(answer)
+
     def _take(self, message: Message, text: str) -> bool:
         meant = [each for each in self.open if each.is_quoted_by(message)]
         quotes_another = bool(message.quote and not meant)
@@ -155,10 +174,7 @@ class Questions:
         elif not question.posted.came_before(message):
             doubt = "early"
         else:
-            if objection := question.object_to(answer):
-                self._say(question, objection)
-            else:
-                question.close(answer)
+            self._settle(question, answer)
             return True
         # What makes sense as a message of its own goes on to the model.
         is_only_answer = _is_command(answer) or (_is_bare(answer) and not quotes_another)

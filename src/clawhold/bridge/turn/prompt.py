@@ -42,6 +42,12 @@ CUT_BY_LIMIT = (
     " see it, it was sent once. It may be partly done: go on from where it stopped, and repeat"
     " nothing that is done."
 )
+CUT_FOR_SANDBOX = (
+    "Your owner answered your last request for permission by letting edits and sandboxed commands"
+    " go unasked, and you were restarted for that. That request was neither refused nor carried"
+    " out: make it again, inside the sandbox if it can work there. Then go on with the message"
+    " below, and repeat nothing that is done."
+)
 _NO_ONE_WAITS = f"To say nothing, reply with exactly {SILENCE_TOKEN}"
 _HEADINGS = {
     Origin.SCHEDULE: f"{FROM_SCHEDULE} {_NO_ONE_WAITS}",

@@ -25,7 +25,7 @@ from clawhold.features.unseen.files import Baseline, Stamps, move_away
 from clawhold.features.unseen.watch import Watch
 from clawhold.hosts.asking import Action, Choice, Decision, Owner
 from clawhold.hosts.host import Event, FolderChanged, ToolEnded, Turn
-from clawhold.hosts.policy import real_path
+from clawhold.hosts.policy import EDITING, real_path
 from clawhold.store.store import Store
 
 _NOT_DECIDED = Decision(False, "The turn ended before the owner had seen its new files.")
@@ -76,7 +76,7 @@ class UnseenFiles(Feature):
             return turn
         (watch := self._watch(real_path(turn.workdir))).enter(job.id)
         await self._settle(watch, job, turn.owner)
-        if turn.permissions != "edits" or not turn.tools:
+        if turn.permissions not in EDITING or not turn.tools:
             if self._guarded.keys().isdisjoint(watch.jobs):
                 watch.start_from(None)
             return turn
