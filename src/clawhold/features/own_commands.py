@@ -76,6 +76,7 @@ class OwnCommands(Feature):
         return self._run(self._own[row.word], replace(turn, text="".join(text)))
 
     async def _run(self, command: OwnCommand, turn: Turn) -> AsyncGenerator[Event, None]:
+        await turn.until_prepared()
         try:
             async with self._watch.turn():
                 text = await reply_of(command.respond, turn)

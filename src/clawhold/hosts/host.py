@@ -131,6 +131,7 @@ class Turn:
         default=None, repr=False
     )
     _react: Callable[[str, str], Awaitable[bool]] | None = field(default=None, repr=False)
+    _prepared: Callable[[], Awaitable[None]] | None = field(default=None, repr=False)
 
     @property
     def text_with_quote(self) -> str:
@@ -179,6 +180,11 @@ class Turn:
         if isinstance(message, Received):
             return message.id
         return self.messages[-1].id if self.messages else ""
+
+    async def until_prepared(self) -> None:
+        """A host that `starts_ahead` waits for this before anything may change a file."""
+        if self._prepared:
+            await self._prepared()
 
     async def permit(self, action: Action) -> Decision:
         """Decide by the turn's permissions, and ask the owner where those say so."""
@@ -389,6 +395,8 @@ class Host(Protocol):
     """True if `run` honours `Turn.is_planning`."""
     copies_sessions: bool = False
     """True if `run` honours `Turn.copies_session`, also while that session is in a turn."""
+    starts_ahead: bool = False
+    """True if `run` awaits `Turn.until_prepared`, so that it may start during the snapshot."""
     steers: bool = False
     """True if `run` passes `Turn.follow_ups` on to the model."""
     is_coding_agent: bool = False

@@ -18,7 +18,8 @@ from clawhold.hosts.process.process import Process, environment
 from clawhold.hosts.responding import Respond, name_of, refuse_unfit
 
 _PROGRAM = "from clawhold.hosts.own_process.child import main; main()"
-_STAYS_IN_BRIDGE = ("owner", "follow_ups", "answer_mcp", "_send", "_react")
+_STAYS_IN_BRIDGE = ("owner", "follow_ups", "answer_mcp", "_")
+"""How the names begin of a turn's fields that are no plain values."""
 _OTHER_GUESTS = 3
 """How many keep their idle process when one more writes. Strangers must not fill the memory."""
 
@@ -138,7 +139,9 @@ class _Child:
         """Returns the function's failure, after which the process can go on, and raises its own."""
         self.is_guests = turn.role == "guest"
         await self.until_ready()
-        self._tell("turn", {k: v for k, v in vars(turn).items() if k not in _STAYS_IN_BRIDGE})
+        self._tell(
+            "turn", {k: v for k, v in vars(turn).items() if not k.startswith(_STAYS_IN_BRIDGE)}
+        )
         calls: dict[int, asyncio.Task[None]] = {}
         try:
             while True:
