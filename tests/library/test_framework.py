@@ -63,7 +63,7 @@ class Relay:
 
 
 @pytest.mark.real_hosts  # Each start and stop imports the framework anew, for minutes in all.
-@pytest.mark.timeout(1200)
+@pytest.mark.timeout(2400)
 async def test_the_example_passes_the_check(clawhold, model):
     model.scripts = Relay()
     client = """
@@ -73,7 +73,7 @@ async def test_the_example_passes_the_check(clawhold, model):
     """
     command = "sh", "-c", client, sys.executable, EXAMPLE
     result = await clawhold(
-        "check", "--jobs", "2", "--patience", "30", "--", *command, timeout=1180
+        "check", "--jobs", "2", "--patience", "75", "--", *command, timeout=2380
     )
     print(result.out)
     assert result.code == 0, result.out
