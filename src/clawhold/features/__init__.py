@@ -1,7 +1,7 @@
 """What plugs into the bridge. Each feature declares its own tools and commands."""
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
 from clawhold.bridge.plugin import (
@@ -26,6 +26,7 @@ from clawhold.features.images import MarkdownImages
 from clawhold.features.messaging import Messaging
 from clawhold.features.models import Models
 from clawhold.features.notes import ChangedNotes
+from clawhold.features.own_commands import OwnCommand, OwnCommands
 from clawhold.features.permissions import ProjectPermissions
 from clawhold.features.schedules.dispatch import Dispatcher
 from clawhold.features.schedules.feature import Scheduling
@@ -73,6 +74,7 @@ def make_features(
     log: logging.Logger,
     find_command: FindCommand,
     admit: Callable[[Job], Awaitable[None]],
+    own_commands: Mapping[str, OwnCommand],
 ) -> list[Feature]:
     """Each gets the few parts that it uses. The order is that of `/commands`."""
     line = questions.line
@@ -116,4 +118,5 @@ def make_features(
         schedules,
         ScheduledRuns(line, store, threads, settings, tasks, state / "checks"),
         Social(Calls(link.account, lookups, line, store, uploads), is_on=options.social),
+        *([OwnCommands(own_commands, find_command, line, lookups, log)] if own_commands else []),
     ]

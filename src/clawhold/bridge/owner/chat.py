@@ -116,6 +116,7 @@ class OwnerChat:
 
     def _enqueue(self, job: Job) -> None:
         queue = self.threads.of(job.place).queue
+        job.holds_command = any(self._commands.find(each, job.place) for each in job.messages)
         if self._settings.hosts.current.gathers_attachments and gathering.join(job, queue):
             return
         queue.accept(job)
@@ -231,6 +232,7 @@ class OwnerChat:
             stoppable=settings.hosts.current.stoppable,
             hints=list(filter(None, [settings.steering_hint(phrases)])),
             host_commands=self._commands.words_in(reply.place),
+            own_commands={each.word: each.own_help for each in self._commands.authors},
         )
         reply.say(text)
 

@@ -49,9 +49,14 @@ class CommandTable:
         self._lookups = lookups
         self._patience = patience
 
+    @property
+    def authors(self) -> list[ChatCommand]:
+        """Those that a program added. They come before any other of their word."""
+        return [each for feature in self._features for each in feature.commands() if each.own_help]
+
     def words_in(self, place: Place) -> list[str]:
-        """Those that we answer there, beside the platform's."""
-        taken = self._owners_own(place).difference(_RESERVED)
+        """Those that we answer there, beside the platform's and the author's."""
+        taken = self._owners_own(place).difference(_RESERVED) | {c.word for c in self.authors}
         return [command.word for command in self._hosts if command.word not in taken]
 
     def find(self, message: Message, place: Place) -> ChatCommand | None:
@@ -61,13 +66,13 @@ class CommandTable:
             return self._named(verdict.words[0])
         bare = bare_text(message, me)[1]
         word, text = _split(bare or slash_text(message, me))
-        command = next((each for each in self._hosts if each.word == word), None)
+        command = next((each for each in (*self.authors, *self._hosts) if each.word == word), None)
         if not command or (text and not command.takes_text):
             return None
         # Only a turn can make use of an attachment or a mention.
         if not bare and not (command.takes_text and command.timing is Timing.AS_TURN):
             return None
-        is_reserved = word in _RESERVED and not text
+        is_reserved = command.own_help or (word in _RESERVED and not text)
         return command if is_reserved or word not in self._owners_own(place) else None
 
     def changes_folder(self, word: str | None) -> bool:
