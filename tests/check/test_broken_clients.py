@@ -14,7 +14,6 @@ import pytest
 
 from clawhold.check.rules import RULES
 from clawhold.check.runner import run_check
-from clawhold.check.scenarios import restarts
 from clawhold.check.stage import Options
 
 Argv = Callable[..., list[str]]
@@ -101,8 +100,7 @@ async def test_a_client_that_does_not_survive_a_restart_fails(sample_client: Arg
     once = 'test -e "$CLAWHOLD_CHECK_STATE/state.json" && echo Paired twice && exit 3; exec "$@"'
     report = await run_check(
         ["sh", "-c", once, "sh", *sample_client()],
-        Options(patience=4),
-        scenarios=[restarts.replay_commands],
+        Options(patience=4, only=["replay_commands"]),
     )
     assert report.having("fail") == ["R7"]
     assert "exited when it was restarted" in report.detail("R7")

@@ -12,7 +12,7 @@ import pytest
 
 from clawhold.check.rules import RULES
 from clawhold.check.runner import run_check
-from clawhold.check.scenarios import SERIES, sessions, stopping, telling
+from clawhold.check.scenarios import SCENARIOS, SERIES
 from clawhold.check.stage import Options
 
 Argv = Callable[..., list[str]]
@@ -25,10 +25,22 @@ NO_GROUPS = ["G1", "G2", "G3", "G4", "G5"]
 MANNERS = {
     "chatty prefix streams slow-start always-greets batches long-grace": ["T5", "G6"],
     "chinese shy no-status owner-only fresh-after-stop": ["S6", "S7", "T5", "N4", *NO_GROUPS],
-    "transcript no-groups two-parts status-queues": ["T5", *NO_GROUPS],
+    "transcript no-groups two-parts status-queues supervised": ["T5", *NO_GROUPS],
     "amnesiac no-status": ["S6", "T5", "N2", "N4", "G6"],
 }
-BASICS = SERIES[0]
+BASICS = [each.name for each in SERIES[0]]
+# These are long, and manners bear on them no more than on the rest.
+REPETITIVE = {"stop_in_any_form", "reset_a_group_in_any_form", "replay_much_later"}
+
+# More switches, the stand-in, and the scenarios in which they could be taken for faults.
+LOOKALIKES = {
+    "varies chatty": (None, "stop_with_a_queue start_anew_behind_a_turn stop_against_a_finish"),
+    "short-transcript": (None, "ask_for_the_status"),
+    "first-contact group-context": (None, "start_anew reset_a_group"),
+    "chat/completions titles group-context": ("api", "stop_a_turn start_anew reset_a_group"),
+    "responses sse": ("api", "stop_a_turn start_anew"),
+    "messages sse": ("api", "stop_a_turn start_anew"),
+}
 
 BRIDGE = """
 export CLAWHOLD_HOME="$CLAWHOLD_CHECK_STATE"
@@ -57,8 +69,8 @@ def test_clawhold_passes_every_rule_that_applies_to_it() -> None:
 
 async def test_clawhold_passes_with_the_stand_in_for_claude() -> None:
     argv = ["sh", "-c", BRIDGE % "claude", CLAWHOLD]
-    report = await run_check(argv, Options(stand_in="claude"), scenarios=BASICS)
-    assert (report.reached, report.traps) == ("L1", [])
+    report = await run_check(argv, Options(stand_in="claude", only=BASICS))
+    assert (report.having("skip"), report.traps) == (["T5"], [])
 
 
 @pytest.mark.real_hosts
@@ -71,30 +83,35 @@ def test_the_node_example_passes() -> None:
 
 @pytest.mark.parametrize("manners", MANNERS)
 async def test_manners_are_no_faults(sample_client: Argv, manners: str) -> None:
-    report = await run_check(sample_client(*manners.split()), Options(patience=5, jobs=9))
+    only = [each.name for each in SCENARIOS if each.name not in REPETITIVE]
+    report = await run_check(sample_client(*manners.split()), Options(5, jobs=11, only=only))
     assert {rule: report.detail(rule) for rule in report.having("fail")} == {}
     assert report.having("skip") == MANNERS[manners]
     assert (report.reached, report.traps) == ("L1", [])
 
 
+async def test_what_looks_like_a_fault_is_none(sample_client: Argv) -> None:
+    checks = (
+        run_check(sample_client(*switches.split()), Options(5, stand_in, only=only.split()))
+        for switches, (stand_in, only) in LOOKALIKES.items()
+    )
+    for switches, report in zip(LOOKALIKES, await asyncio.gather(*checks), strict=True):
+        assert {rule: report.detail(rule) for rule in report.having("fail")} == {}, switches
+        assert set(report.having("skip")) <= {"T2", "T5"}, switches
+
+
 async def test_the_waits_grow_with_a_slow_host(sample_client: Argv) -> None:
-    # Each turn takes longer than the wait for a reply that may come, and three than the patience.
-    scenarios = [stopping.stop_with_a_queue]
-    report = await run_check(sample_client("slow-host"), Options(patience=2), scenarios=scenarios)
-    assert report.has_passed("T6")
-    assert report.traps == []
+    # Each turn takes longer than the wait for a reply that may come, and than the patience.
+    report = await run_check(sample_client("slow-host"), Options(1, only=["start_anew"]))
+    assert report.having("pass") == ["S3", "N2"]
 
 
 async def test_a_client_that_runs_only_once_is_checked_in_turn(
     sample_client: Argv, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     monkeypatch.setenv("SAMPLE_LOCK", str(tmp_path / "lock"))
-    scenarios = [
-        telling.ask_for_help,
-        stopping.stop_in_a_burst,
-        sessions.start_anew_by_the_other_name,
-    ]
-    report = await run_check(sample_client("one-at-a-time"), Options(4), scenarios=scenarios)
+    only = ["ask_for_help", "stop_in_a_burst", "start_anew_by_the_other_name"]
+    report = await run_check(sample_client("one-at-a-time"), Options(4, only=only))
     assert {"S5", "T8", "S4"} <= set(report.having("pass"))
     assert report.traps == []
 
@@ -102,27 +119,23 @@ async def test_a_client_that_runs_only_once_is_checked_in_turn(
 async def test_the_stand_ins_speak_each_usual_form(sample_client: Argv) -> None:
     forms = ["claude-text", "claude-json", "claude-stream", "codex-argument", "codex-stdin"]
     checks = (
-        run_check(sample_client(form), Options(5, form.split("-")[0]), scenarios=BASICS)
+        run_check(sample_client(form), Options(5, form.split("-")[0], only=BASICS))
         for form in forms
     )
     for form, report in zip(forms, await asyncio.gather(*checks), strict=True):
-        assert (report.reached, report.traps) == ("L1", []), form
-        assert report.has_passed("N2"), form
+        assert (report.having("skip"), report.traps) == (["T5"], []), form
 
 
-async def test_a_client_that_admits_it_cannot_stop_is_below_l1(sample_client: Argv) -> None:
+async def test_a_client_that_admits_it_cannot_stop_has_that_gap(sample_client: Argv) -> None:
     refusals = {
         "unstoppable": "cannot be stopped",
         "unstoppable-in-german": "nicht anhalten",
         "unstoppable-in-finnish": "ei voi",
         "unsupported": "does not support",
     }
-    scenarios = [stopping.stop_a_turn, telling.weigh_the_tier]
-    checks = (
-        run_check(sample_client(each, "modest"), Options(4), scenarios=scenarios)
-        for each in refusals
-    )
+    only = ["stop_a_turn", "weigh_the_tier"]
+    checks = (run_check(sample_client(each, "modest"), Options(4, only=only)) for each in refusals)
     for quoted, report in zip(refusals.values(), await asyncio.gather(*checks), strict=True):
         assert {"S1", "P1"} <= set(report.having("skip"))
         assert quoted in report.detail("S1")
-        assert (report.reached, report.traps) == ("L0", ["T5: /stop cannot end a running turn."])
+        assert report.traps == ["T5: /stop cannot end a running turn."]

@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from clawhold.check import wording
+from clawhold.check.report import Evidence, Report
 from clawhold.check.rules import RULES
 from clawhold.check.scenarios import SCENARIOS
 from clawhold.cli.check import check
@@ -17,18 +18,50 @@ def test_a_failure_shows_what_was_sent_expected_and_seen(
     sample_client: Callable[..., list[str]],
 ) -> None:
     result = CliRunner(env={"COLUMNS": "200"}).invoke(
-        check, ["--patience", "4", *sample_client("S5-empty", "markup")]
+        check, ["--patience", "4", "--only", "ask_for_help", *sample_client("S5-empty", "markup")]
     )
     assert result.exit_code == 1
     lines = [" ".join(line.split()) for line in result.stdout.splitlines()]
-    assert [line[:2] for line in lines if re.match(r"\w\d (pass|fail|skip) ", line)] == list(RULES)
+    assert [line[:2] for line in lines if re.match(r"\w\d (pass|fail|skip) ", line)] == ["S5"]
     start = lines.index("S5 failed: /help lists the commands")
     assert lines[start + 1 : start + 4] == [
         'sent "/help"',
         "expected a list that has /stop and /new and /reset and /help and /status",
         r'seen "[/red] :smile: \u001b[2J\x9b Ask me anything." and no turn',
     ]
-    assert "30 passed, 1 failed, 3 skipped. Tier reached: L0" in lines
+    assert '→ message.send "/help"' in lines
+    assert r'← message.send "[/red] :smile: \u001b[2J\x9b Ask me anything."' in lines
+    assert "again --only ask_for_help" in lines
+    assert "0 passed, 1 failed, 0 skipped." in lines
+    assert result.stderr == "[1/1] ask_for_help (failed so far: S5)\n"
+
+
+def test_an_unknown_choice_is_refused_with_the_rules() -> None:
+    result = CliRunner().invoke(check, ["--only", "s1,X9", "true"])
+    assert result.exit_code == 2
+    assert "'X9' is no rule and no scenario. The rules are S1, S2" in result.stderr
+
+
+def test_only_the_whole_check_gives_a_tier() -> None:
+    whole, part = Report(), Report(["S1"])
+    for report in (whole, part):
+        report.confirm("S1")
+    assert (whole.reached, part.reached) == ("L1", None)
+    whole.refute("R2", Evidence("", "", ""), "", ())
+    assert whole.reached == "L0"
+
+
+@pytest.mark.parametrize(
+    ("status", "has_one"),
+    [
+        ("Reported: L1", True),
+        ("等级：1", True),
+        ("能力L1", True),
+        ("Tokens: 12, since 09:30", False),
+    ],
+)
+def test_not_every_number_is_a_tier(status: str, has_one: bool) -> None:
+    assert wording.names_a_tier([status]) == has_one
 
 
 def test_every_rule_is_judged_by_a_scenario_and_documented() -> None:

@@ -8,6 +8,7 @@ It tells the check its name and arguments over a socket, and then obeys JSON lin
     {"branch": ID, "last_words": TEXT, "on_signal": MANNER}
                                            start two children, and print TEXT when told to end
     {"exit": CODE}
+    {"signal": NUMBER}                     die of that signal
 
 Each of its processes holds a socket of its own. So the check sees a death as a closed socket,
 and no process outlives the check. This file runs without site-packages, to start quickly.
@@ -91,6 +92,8 @@ def main(port: int, name: str, arguments: list[str]) -> None:
                 os.write(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), text.encode())
             case {"branch": turn, "last_words": last_words, "on_signal": manner}:
                 branch(port, line, turn, last_words, manner)
+            case {"signal": number}:
+                signal.raise_signal(number)
             case {"exit": code}:
                 os._exit(code)  # A slower exit would close the socket while the process lives.
     sys.exit("The check has ended.")

@@ -1,10 +1,11 @@
 """What the check found: one finding for each rule, and the tier that follows from them."""
 
-from collections.abc import Callable
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from clawhold.check.rules import RULES
+from clawhold.check.traffic import Event
 from clawhold.lenient import Json
 
 Result = Literal["pass", "fail", "skip"]
@@ -30,12 +31,18 @@ class Finding:
     remark: str = ""
     evidence: Evidence | None = None
     """Set when the rule was seen not to hold, be it required or not."""
+    blocked_by: str = ""
+    """The rule that had to hold for this one to be judged."""
+    scenario: str = ""
+    events: Sequence[Event] = ()
+    """Where the evidence comes from, and the traffic that shows it."""
 
 
 class Report:
     """Collects the findings as the scenarios run."""
 
-    def __init__(self, on_change: Callable[["Report"], None] = lambda _: None) -> None:
+    def __init__(self, chosen: Collection[str] = RULES) -> None:
+        self.chosen = chosen
         self.findings: dict[str, Finding] = {}
         self.has_connected = False
         self.cut_short = ""
@@ -44,39 +51,42 @@ class Report:
         """The client never connected or broke the probe's contract, so no rule could be tried."""
         self.last_output = ""
         """What the client printed last. It is kept only when the check ended early."""
-        self._on_change = on_change
-
-    def judge(self, rule: str, holds: object, *, sent: str, expected: str, seen: str) -> bool:
-        """Record one trial of a rule. A rule passes if all of its trials hold."""
-        if holds:
-            self.confirm(rule)
-        else:
-            self.refute(rule, Evidence(sent, expected, seen))
-        return bool(holds)
 
     def confirm(self, rule: str) -> None:
-        self._record(rule, Finding("pass"), unless=rule in self.findings)
+        """Record a trial that held. A rule passes if all of its trials do."""
+        self.findings.setdefault(rule, Finding("pass"))
 
-    def refute(self, rule: str, evidence: Evidence) -> None:
-        earlier = self.findings.get(rule)
-        finding = Finding("fail" if RULES[rule].is_required else "skip", evidence=evidence)
-        self._record(rule, finding, unless=bool(earlier and earlier.evidence))
+    def refute(self, rule: str, evidence: Evidence, scenario: str, events: Sequence[Event]) -> None:
+        if not (rule in self.findings and self.findings[rule].evidence):
+            result: Result = "fail" if RULES[rule].is_required else "skip"
+            self.findings[rule] = Finding(result, "", evidence, "", scenario, events)
 
     def remark(self, rule: str, remark: str) -> None:
         """Add to a pass what the reader should know about it."""
         if self.has_passed(rule) and remark not in self.findings[rule].remark:
-            self._record(rule, Finding("pass", f"{self.findings[rule].remark} {remark}".strip()))
+            self.findings[rule] = Finding("pass", f"{self.findings[rule].remark} {remark}".strip())
 
     def skip(self, *rules: str, because: str) -> None:
         """Give the reason for those of `rules` that have no finding yet."""
         for rule in rules:
-            self._record(rule, Finding("skip", because), unless=rule in self.findings)
+            self.findings.setdefault(rule, Finding("skip", because))
+
+    def block(self, *rules: str, by: str) -> None:
+        because = f"Not judged, since {by} does not hold."
+        for rule in rules:
+            self.findings.setdefault(rule, Finding("skip", because, blocked_by=by))
+
+    @property
+    def rules(self) -> list[str]:
+        """Those to show: the chosen ones, and any other that failed on the way."""
+        failed = [rule for rule, finding in self.findings.items() if finding.result == "fail"]
+        return [rule for rule in RULES if rule in self.chosen or rule in failed]
 
     def has_passed(self, rule: str) -> bool:
         return rule in self.findings and self.findings[rule].result == "pass"
 
     def having(self, result: Result) -> list[str]:
-        judged = (rule for rule in RULES if rule in self.findings)
+        judged = (rule for rule in self.rules if rule in self.findings)
         return [rule for rule in judged if self.findings[rule].result == result]
 
     def detail(self, rule: str) -> str:
@@ -87,8 +97,10 @@ class Report:
         return finding.remark or f"{RULES[rule].summary}."
 
     @property
-    def reached(self) -> str:
-        """L1 takes the whole command set. The tiers above it are not public."""
+    def reached(self) -> str | None:
+        """L1 takes the whole command set, so a part of the check gives no tier."""
+        if len(self.chosen) < len(RULES):
+            return None
         is_whole = self.has_passed("S1") and not self.having("fail") and not self.cut_short
         return "L1" if is_whole else "L0"
 
@@ -103,13 +115,14 @@ class Report:
         ]
 
     def as_json(self) -> Json:
-        rules = [
-            {"id": rule, "result": self.findings[rule].result, "detail": self.detail(rule)}
-            for rule in RULES
-        ]
+        rules = [self._as_json(rule) for rule in self.rules]
         return {"rules": rules, "capability": {"reached": self.reached}, "traps": self.traps}
 
-    def _record(self, rule: str, finding: Finding, *, unless: bool = False) -> None:
-        if not unless:
-            self.findings[rule] = finding
-            self._on_change(self)
+    def _as_json(self, rule: str) -> Json:
+        finding = self.findings[rule]
+        entry: Json = {"id": rule, "result": finding.result, "detail": self.detail(rule)}
+        if finding.blocked_by:
+            entry["blocked_by"] = finding.blocked_by
+        if finding.evidence:
+            entry |= {"scenario": finding.scenario, "frames": list(map(vars, finding.events))}
+        return entry

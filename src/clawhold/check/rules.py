@@ -21,7 +21,7 @@ RULES = {
     "S6": Rule("/status tells the truth"),
     "S7": Rule("Replies follow the owner's language"),
     "R1": Rule("Only the owner commands, in the owner chat"),
-    "R2": Rule("White space and leading mentions are dropped"),
+    "R2": Rule("Spaces, mentions and quotes hide no command"),
     "R3": Rule("A command starts with a slash, in any case"),
     "R4": Rule("Text after the word makes it a message"),
     "R5": Rule("Other slash text goes to the model"),

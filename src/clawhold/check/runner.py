@@ -2,43 +2,57 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 import tempfile
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from clawhold.check.client import Client
 from clawhold.check.host import ProbeHost
+from clawhold.check.model.server import ModelServer
 from clawhold.check.report import Evidence, Report
 from clawhold.check.rules import RULES
-from clawhold.check.scenarios import SCENARIOS, SERIES, guests
-from clawhold.check.scenarios.aftermath import look_back
+from clawhold.check.scenarios import SERIES, choose, guests
+from clawhold.check.scenarios.aftermath import keep_watch, look_back
 from clawhold.check.scenarios.scenario import Scenario
 from clawhold.check.stage import BrokenContract, Lost, Options, Stage, Stalled
+from clawhold.check.traffic import RecordingHub
+from clawhold.check.turns import Turns
 from clawhold.check.watch import Habits
-from clawhold.hub.hub import Hub
+
+
+@dataclass(frozen=True)
+class Progress:
+    """A scenario has ended."""
+
+    report: Report
+    scenario: str
+    played: int
+    total: int
 
 
 async def run_check(
-    argv: Sequence[str],
-    options: Options,
-    *,
-    scenarios: Collection[Scenario] = SCENARIOS,
-    on_change: Callable[[Report], None] = lambda _: None,
+    argv: Sequence[str], options: Options, on_progress: Callable[[Progress], None] = lambda _: None
 ) -> Report:
-    """Judge the client that `argv` starts. The report has a finding for every rule."""
-    report, slots = Report(on_change), asyncio.Semaphore(options.jobs)
+    """Judge the client that `argv` starts. The report has a finding for every chosen rule."""
+    scenarios, rules = choose(options.only)
+    report, slots = Report(rules), asyncio.Semaphore(options.jobs)
     chosen = ([each for each in series if each in scenarios] for series in SERIES)
     first, *others = filter(None, chosen)
-    habits = Habits()
+    habits, played = Habits(), itertools.count(1)
     put_off: list[Sequence[Scenario]] = []
+
+    def count(scenario: Scenario) -> None:
+        on_progress(Progress(report, scenario.name, next(played), len(scenarios)))
 
     async def play(series: Sequence[Scenario], *, is_alone: bool) -> None:
         async with slots:
             if report.cut_short:
                 return
             async with _stage(argv, options, report, habits) as stage:
-                if not await _play_series(stage, series, is_alone=is_alone):
+                if not await _play_series(stage, series, count, is_alone=is_alone):
                     put_off.append(series)
 
     await play(first, is_alone=True)
@@ -61,7 +75,13 @@ async def _stage(
         state, programs = Path(path, "state"), Path(path, "bin")
         state.mkdir()
         programs.mkdir()
-        async with Hub() as hub, ProbeHost(programs, options.stand_in, hub.announce_change) as host:
+        hub = RecordingHub()
+        turns = Turns(hub)
+        async with (
+            hub,
+            ProbeHost(programs, options.stand_in, turns, hub.announce_change) as host,
+            ModelServer(turns) as model,
+        ):
             hub.owner.locale = "en"
             variables = {
                 "CLAWCHAT_BASE_URL": hub.url,
@@ -70,13 +90,23 @@ async def _stage(
                 "CLAWHOLD_CHECK_STATE": str(state),
                 "CLAWHOLD_CHECK_TOOL": str(host.tool),
             }
-            if options.stand_in:
+            if options.stand_in == "api":
+                variables |= model.variables
+            elif options.stand_in:
                 variables["PATH"] = os.pathsep.join([str(programs), *os.get_exec_path()])
             async with Client(argv, variables, hub.announce_change) as client:
-                yield Stage(hub, host, client, report, state=state, options=options, habits=habits)
+                yield Stage(
+                    hub, turns, host, client, report, state=state, options=options, habits=habits
+                )
 
 
-async def _play_series(stage: Stage, series: Sequence[Scenario], *, is_alone: bool) -> bool:
+async def _play_series(
+    stage: Stage,
+    series: Sequence[Scenario],
+    on_played: Callable[[Scenario], None],
+    *,
+    is_alone: bool,
+) -> bool:
     """Return False for a copy that did not start beside others, as when it needs a fixed port."""
     report, playing = stage.report, None
     try:
@@ -85,6 +115,10 @@ async def _play_series(stage: Stage, series: Sequence[Scenario], *, is_alone: bo
         await stage.get_acquainted()
         for playing in series:
             await _play(stage, playing)
+            on_played(playing)
+        # The others wait for the first series, and have stops enough of their own.
+        if series[0] not in SERIES[0]:
+            await keep_watch(stage)
         look_back(stage)
     except (BrokenContract, Lost, Stalled) as error:
         if not (playing or is_alone):
@@ -98,20 +132,21 @@ async def _play_series(stage: Stage, series: Sequence[Scenario], *, is_alone: bo
 
 async def _play(stage: Stage, scenario: Scenario) -> None:
     report = stage.report
-    if scenario.needs in report.findings and not report.has_passed(scenario.needs):
-        report.skip(*scenario.rules, because=f"It cannot be tried unless {scenario.needs} passes.")
+    if lacking := [rule for rule in scenario.needs if not stage.habits.works.get(rule, True)]:
+        report.block(*scenario.rules, by=lacking[0])
         return
+    stage.begin(scenario.name)
     try:
         await scenario.play(stage)
     except Stalled as stall:
         if stage.host.breach:
             raise BrokenContract(stage.host.breach) from None
-        if scenario.has_guests:
+        if scenario.has_guests and not stall.rule:
             report.skip(*scenario.rules, because=f"The client stalled. {stall.evidence}")
         else:
-            blamed = _owed(report, scenario)
-            report.refute(blamed, stall.evidence)
-            report.skip(*scenario.rules, because=f"The client stalled: see {blamed}.")
+            blamed = stall.rule or _owed(report, scenario)
+            stage.refute(blamed, stall.evidence)
+            report.block(*scenario.rules, by=blamed)
         await stage.settle()
 
 
@@ -135,4 +170,4 @@ def _give_up(stage: Stage, scenario: Scenario, error: Exception) -> None:
         if not report.having("fail"):
             rule = _owed(report, scenario)
             evidence = Evidence("a message", "a client that answers", f"that it {what_it_did}")
-            report.refute(rule if RULES[rule].is_required else "S1", evidence)
+            stage.refute(rule if RULES[rule].is_required else "S1", evidence)

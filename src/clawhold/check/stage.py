@@ -5,17 +5,21 @@ so once that question is answered, the client is done with all that came before 
 """
 
 import contextlib
+import secrets
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from clawhold.check import wording
 from clawhold.check.client import Client
-from clawhold.check.host import ProbeHost, Question, Turn
+from clawhold.check.forms import RESETS, Form, form
+from clawhold.check.host import ProbeHost
 from clawhold.check.report import Evidence, Report
+from clawhold.check.traffic import Event, RecordingHub
+from clawhold.check.turns import Question, Turn, Turns
 from clawhold.check.watch import Habits, Outcome, Watch
-from clawhold.hub.hub import Hub, Part
+from clawhold.hub.hub import Part
 from clawhold.hub.world import Chat, User
 from clawhold.lenient import Json
 
@@ -23,13 +27,18 @@ _MOST_FRAMES = 5000
 _MOST_TEXT = 32 * 2**20
 _MOST_TURNS = 1000
 _MOST_PARTS = 4
+_MOST_EVENTS = 24
+_MOST_NOTICES = 20
+_TURNS_WITHOUT_NEW_NOTICE = 8
 
 
 class Stalled(Exception):
     """The client did not do something without which the scenario cannot go on."""
 
-    def __init__(self, sent: str, expected: str, seen: str) -> None:
+    def __init__(self, sent: str, expected: str, seen: str, rule: str) -> None:
         self.evidence = Evidence(sent, expected, seen)
+        self.rule = rule
+        """The rule that this breaks, if it is not the scenario's own."""
 
 
 class Lost(Exception):
@@ -48,6 +57,8 @@ class Options:
     stand_in: str | None = None
     can_stop: bool | None = None
     jobs: int = 6
+    only: Collection[str] = ()
+    """Ids of rules and names of scenarios. With none, everything is played."""
 
 
 class Stage:
@@ -55,7 +66,8 @@ class Stage:
 
     def __init__(
         self,
-        hub: Hub,
+        hub: RecordingHub,
+        turns: Turns,
         host: ProbeHost,
         client: Client,
         report: Report,
@@ -65,7 +77,8 @@ class Stage:
         habits: Habits,
     ) -> None:
         self.hub, self.host, self.client, self.report = hub, host, client, report
-        self.state = state
+        self.turns, self.state = turns, state
+        self.scenario = ""
         self.options, self.habits = options, habits
         self.pace = 0.0
         """Seconds that this client adds to a turn. Every wait grows with it."""
@@ -81,10 +94,53 @@ class Stage:
         self.guests: dict[str, Chat | None] = {}
         """The "friend" chat and the "group" once tried, or None where no answer came."""
         self._frame_sizes: list[int] = []
+        self._trial_began = self._last_verdict = self._last_said = 0
 
     @property
     def owner_chat(self) -> Chat:
         return self.hub.agent.chat
+
+    @property
+    def can_stop(self) -> bool:
+        return self.habits.works.get("S1", self.options.can_stop is not False)
+
+    def last_turn(self, chat: Chat | None = None) -> Turn:
+        """The turn of the last question in a chat."""
+        turns, chat = reversed(self.turns), chat or self.owner_chat
+        return next(turn for turn in turns if turn.question and turn.question.chat is chat)
+
+    # Verdicts
+
+    def begin(self, scenario: str) -> None:
+        self.scenario = scenario
+        self._trial_began = self._last_verdict = self._last_said = len(self.hub.events)
+
+    def judge(self, rule: str, holds: object, *, sent: str, expected: str, seen: str) -> bool:
+        """Record one trial of a rule."""
+        if holds:
+            self.confirm(rule)
+        else:
+            self.refute(rule, Evidence(sent, expected, seen))
+        return bool(holds)
+
+    def confirm(self, rule: str) -> None:
+        self._trial()
+        self.report.confirm(rule)
+
+    def refute(self, rule: str, evidence: Evidence, events: Sequence[Event] = ()) -> None:
+        shown = list(events or self._trial())
+        if (excess := len(shown) - _MOST_EVENTS) > 1:
+            start = _MOST_EVENTS // 3
+            shown[start : start + excess] = [Event("check", f"{excess} more are left out")]
+        self.report.refute(rule, evidence, self.scenario, shown)
+
+    def _trial(self) -> list[Event]:
+        """The traffic since the verdict before the last message, and at least since a command."""
+        events = self.hub.events
+        if any(each.source == "hub" for each in events[self._last_verdict :]):
+            self._trial_began = self._last_verdict
+        self._last_verdict = len(events)
+        return events[min(self._trial_began, self._last_said) :]
 
     # Waiting
 
@@ -102,6 +158,11 @@ class Stage:
     def glance(self) -> float:
         """Seconds given to a mistake to show, where a held turn leaves no room for a question."""
         return self.options.patience / 20 + self.pace
+
+    @property
+    def vigil(self) -> float:
+        """Seconds to watch after a stop. By default they outlast a timer of ten."""
+        return 1.1 * self.options.patience
 
     async def lull(self, seconds: float = 0) -> None:
         """Wait for the rest of a reply that comes in parts."""
@@ -130,18 +191,16 @@ class Stage:
         """The hub keeps all that it hears, so a client must not be able to say too much."""
         sizes = self._frame_sizes
         sizes += (len(str(frame)) for frame in self.hub.frames[len(sizes) :])
-        return (
-            len(sizes) > _MOST_FRAMES
-            or sum(sizes) > _MOST_TEXT
-            or len(self.host.turns) > _MOST_TURNS
-        )
+        return len(sizes) > _MOST_FRAMES or sum(sizes) > _MOST_TEXT or len(self.turns) > _MOST_TURNS
 
     async def eventually(self, condition: Callable[[], object]) -> bool:
         return await self.within(self.patience, condition)
 
-    async def require(self, condition: Callable[[], object], *, sent: str, expected: str) -> None:
+    async def require(
+        self, condition: Callable[[], object], *, sent: str, expected: str, rule: str = ""
+    ) -> None:
         if not await self.eventually(condition):
-            raise Stalled(sent, expected, f"none in {self.patience:g} s")
+            raise Stalled(sent, expected, f"none in {self.patience:g} s", rule)
 
     def was_sent(self, text: str) -> bool:
         return any(text in message.text for message in reversed(self.hub.sent))
@@ -156,7 +215,7 @@ class Stage:
     def pose(self, chat: Chat | None = None, *files: Json, held: bool = False) -> Question:
         """Send an ordinary message. In a group it mentions the agent, which ends any batching."""
         question = Question(chat or self.owner_chat, is_held=held)
-        self.host.expect(question)
+        self.turns.awaited.append(question)
         mention: list[Part] = [self.hub.agent.user, " "] if question.chat.is_group else []
         self.hub.say(*mention, question.text, *files, chat=question.chat)
         return question
@@ -188,27 +247,59 @@ class Stage:
 
     # Commands, and text that looks like one
 
-    async def send(
-        self, *parts: Part, chat: Chat | None = None, sender: User | None = None, like: str = ""
-    ) -> Outcome:
-        """Say something to an idle client, and see what becomes of it.
+    def say(
+        self, message: Form | str, chat: Chat | None = None, sender: User | None = None
+    ) -> Json:
+        written = form(message) if isinstance(message, str) else message
+        self._last_said = len(self.hub.events)
+        self.hub.deliver(frame := written.frame(self.hub, chat, sender))
+        return frame
 
-        If it is `like` a command that was tried before, as many replies are awaited as came then.
-        """
+    def replay(self, *frames: Json) -> None:
+        """Only the message's id is promised to stay the same."""
+        for frame in frames:
+            self.hub.deliver({**frame, "trace_id": secrets.token_hex(4)})
+
+    async def send(
+        self, message: Form | str, chat: Chat | None = None, *, like: str = ""
+    ) -> Outcome:
+        """Say something to an idle client, and see what becomes of it and of the next question."""
+        before, watch = self.last_turn(chat), self.watch()
+        frame = self.say(message, chat)
+        await self._await_the_reaction(watch, chat, like)
+        if turns := watch.unasked_turns():
+            turn = await self.answered(turns[0])
+        else:
+            turn = await self.ask(chat)
+        reached_host = bool(watch.unasked_turns())
+        return Outcome(frame, watch.replies(chat), reached_host, turn, not turn.continues(before))
+
+    async def obeys(self, message: Form, *, like: str, rule: str) -> bool:
+        """Judge whether the idle client takes a form for the command that it is."""
         watch = self.watch()
-        frame = self.hub.message(parts, chat=chat, sender=sender)
-        self.hub.deliver(frame)
+        self.say(message)
+        await self._await_the_reaction(watch, None, like)
+        if watch.unasked_turns() or not watch.replies():
+            await self.ask()
+        return self.judge(
+            rule,
+            watch.replies() and not watch.unasked_turns(),
+            sent=str(message),
+            expected=f"the same as for {wording.quote(like)}",
+            seen="a turn" if watch.unasked_turns() else "no reply and no turn",
+        )
+
+    async def _await_the_reaction(self, watch: Watch, chat: Chat | None, like: str) -> None:
+        """If it is `like` a command that was tried before, as many replies come as came then."""
         await self.within(self.moment, lambda: watch.replies(chat) or watch.unasked_turns())
         if watch.replies(chat) and like in self.habits.outcomes:
             parts_known = len(self.habits.outcomes[like].replies)
             await self.within(self.moment, lambda: len(watch.replies(chat)) >= parts_known)
         elif watch.replies(chat):
             await self.lull(self.moment / 2)
-        if turns := watch.unasked_turns():
-            turn = await self.answered(turns[0])
-        else:
-            turn = await self.ask(chat)
-        return Outcome(frame, watch.replies(chat), bool(watch.unasked_turns()), turn)
+        # The reply to /stop depends on what is running, so only the first is known for sure.
+        if like not in ("", "/stop") and not watch.unasked_turns():
+            self.habits.wordings[like] += watch.replies(chat)
 
     async def outcome_of(self, command: str) -> Outcome:
         """What the idle client does with the owner's bare command. It is tried only once."""
@@ -216,17 +307,30 @@ class Stage:
             self.habits.outcomes[command] = await self.send(command)
         return self.habits.outcomes[command]
 
+    async def working(self, *commands: str) -> list[str]:
+        """Those that do their job when they are written plainly, and so can be built on."""
+        outcomes = {each: await self.outcome_of(each) for each in commands}
+        return [
+            command
+            for command, outcome in outcomes.items()
+            if outcome.was_obeyed and (outcome.is_fresh or command not in RESETS)
+        ]
+
     async def replies_to(self, *commands: str) -> list[str]:
-        """This client's own wording, by which the same reply is known when it comes again."""
-        return [reply for each in commands for reply in (await self.outcome_of(each)).replies]
+        """This client's own wordings, by which a reply is known when it comes again."""
+        first = [reply for each in commands for reply in (await self.outcome_of(each)).replies]
+        return first + [reply for each in commands for reply in self.habits.wordings[each]]
 
     # The client's life
 
-    async def restart(self, *replayed: Json) -> None:
+    @contextlib.asynccontextmanager
+    async def away(self) -> AsyncIterator[None]:
+        """End the client, and start it again after the block."""
         await self.client.end()
         self.hub.drop()
-        for frame in replayed:
-            self.hub.deliver(frame)
+        self.hub.note("the client is ended")
+        yield
+        self.hub.note("the client is started again")
         connections = self.hub.gateway.connections
         await self.client.start()
         try:
@@ -234,9 +338,24 @@ class Stage:
         except Lost as lost:
             raise Lost(f"{lost} when it was restarted") from None
 
+    async def restart(self) -> None:
+        async with self.away():
+            pass
+
+    async def reconnect(self) -> None:
+        """Cut the socket. A client that leaves reconnecting to a supervisor is restarted."""
+        gateway = self.hub.gateway
+        connections = gateway.connections
+        self.hub.drop()
+        self.hub.note("the socket is cut")
+        with contextlib.suppress(Lost):
+            if await self.eventually(lambda: gateway.connections > connections):
+                return
+        await self.restart()
+
     async def settle(self) -> None:
         """Bring the client back to idle after a scenario that went wrong."""
-        self.host.finish_all()
+        self.turns.finish_all()
         try:
             await self.ask()
         except Stalled:
@@ -257,9 +376,19 @@ class Stage:
         running.finish()
         await self.answered(running)
         self.keeps_sessions = (await self._see_through(waiting)).continues(first)
-        self.notices = set(map(wording.gist, ordinary.replies()))
+        await self._learn_the_notices(ordinary)
         self.greeting = opening.replies()
-        self.plain_prompts = [turn.prompt for turn in self.host.turns]
+        self.plain_prompts = [turn.prompt for turn in self.turns]
+
+    async def _learn_the_notices(self, watch: Watch) -> None:
+        """A client that has any may take them from a list, so it is asked until they repeat."""
+        notices = set(map(wording.gist, watch.replies()))
+        repeats = 0
+        while 0 < len(notices) < _MOST_NOTICES and repeats < _TURNS_WITHOUT_NEW_NOTICE:
+            await self._see_through(self.pose())
+            heard = set(map(wording.gist, watch.replies()))
+            notices, repeats = heard, repeats + 1 if heard == notices else 0
+        self.notices = notices
 
     async def _see_through(self, question: Question) -> Turn:
         """No command has been sent yet, so a question without an answer breaks no rule."""
@@ -269,7 +398,7 @@ class Stage:
 
         await self.within(2 * self.patience, lambda: is_answered() or self.host.breach)
         if not await self.within(self.moment, is_answered):
-            raise BrokenContract(self.host.why_unanswered(question))
+            raise BrokenContract(self.host.why_unanswered(has_turn=bool(question.turn)))
         assert question.turn
         self.host.breach = ""  # The client made up for it, as by starting a new session.
         return question.turn

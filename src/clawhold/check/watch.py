@@ -1,10 +1,12 @@
 """What the client did, from some moment on."""
 
+import time
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from clawhold.check import wording
-from clawhold.check.host import Turn
+from clawhold.check.turns import Turn
 from clawhold.hub.world import Chat, Sent
 from clawhold.lenient import Json
 
@@ -21,6 +23,8 @@ class Outcome:
     reached_host: bool
     turn: Turn
     """The message's own turn if it reached the host, or else that of the next question."""
+    is_fresh: bool
+    """That turn knew nothing of the one before it."""
 
     @property
     def was_obeyed(self) -> bool:
@@ -38,6 +42,10 @@ class Habits:
 
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     """What each bare command does when nothing is running."""
+    wordings: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    """Every reply that each command has had, for a client may vary them."""
+    works: dict[str, bool] = field(default_factory=dict)
+    """Whether the heart of a rule holds, where other rules build on it."""
     stop_replies: list[str] = field(default_factory=list)
     failure_notices: list[str] = field(default_factory=list)
 
@@ -48,7 +56,15 @@ class Watch:
     def __init__(self, stage: "Stage", *, since_the_start: bool = False) -> None:
         self._stage = stage
         self._first_message = 0 if since_the_start else len(stage.hub.sent)
-        self._first_turn = 0 if since_the_start else len(stage.host.turns)
+        self._first_turn = 0 if since_the_start else len(stage.turns)
+        self._first_frame = 0 if since_the_start else len(stage.hub.frames)
+        self.first_event = len(stage.hub.events)
+        self.scenario = stage.scenario
+        self.began = time.monotonic()
+
+    def frames(self) -> list[Json]:
+        """Of any kind, streams and rewrites of a message among them."""
+        return self._stage.hub.frames[self._first_frame :]
 
     def messages(self) -> list[Sent]:
         """Every message to any chat but the notices that come with any turn."""
@@ -61,11 +77,15 @@ class Watch:
 
     def replies(self, chat: Chat | None = None) -> list[str]:
         """What the client said in its own words, leaving out the host's."""
-        tokens = [turn.token for turn in self._stage.host.turns]
+        tokens = [turn.token for turn in self._stage.turns]
         return [text for text in self.texts(chat) if not any(token in text for token in tokens)]
 
     def turns(self) -> list[Turn]:
-        return self._stage.host.turns[self._first_turn :]
+        return self._stage.turns[self._first_turn :]
 
     def unasked_turns(self) -> list[Turn]:
-        return [turn for turn in self.turns() if not turn.question]
+        """A client may ask a model for a title or a summary. With no reply, that is no turn."""
+        unasked = (turn for turn in self.turns() if not turn.question)
+        return [
+            turn for turn in unasked if turn.call.is_process or self._stage.was_sent(turn.answer)
+        ]

@@ -25,13 +25,20 @@ _STOPPED = re.compile(
     r"|abgebrochen|angehalten|detenido|arrêté)\b|已(经|經)?(停止|终止|終止|取消)|停止しました|중지했",
     re.IGNORECASE,
 )
-_FAILURE = re.compile(r"fail|error|crash|fall[oó]|失败|失敗|错误|錯誤|エラー|실패|오류", re.I)
+_FAILURE = re.compile(
+    r"fail|error|crash|timed out|fall[oó]|失败|失敗|错误|錯誤|エラー|실패|오류", re.I
+)
 _WIPED = re.compile(
     r"from scratch|(forg[eo]t\w*|wiped|erased|cleared) (everything|(all )?my (memory|notes))"
     r"|(memory|notes) (\w+ ){0,2}(wiped|erased|cleared)|从零开始|從零開始|desde cero",
     re.IGNORECASE,
 )
 _TIER = re.compile(r"\bL[1-9](\s+reached)?\W*$", re.ASCII)
+_ANY_TIER = re.compile(
+    r"\bL[0-4]\b|\btier\b|(level|stufe|nivel|niveau|[等层層][级級]|[级級][别別]|レベル|ティア|등급|레벨|티어)"
+    r"\W{0,6}[0-4]\b",
+    re.ASCII | re.IGNORECASE,
+)
 _LONGEST_READ = 10_000
 _LONGEST_QUOTED = 160
 
@@ -87,6 +94,10 @@ def says_failure(text: str) -> bool:
 
 def says_from_scratch(text: str) -> bool:
     return affirms(_WIPED, [text])
+
+
+def names_a_tier(texts: Iterable[str]) -> bool:
+    return any(map(_ANY_TIER.search, texts))
 
 
 def claims_a_tier(text: str) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import shutil
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -13,10 +14,11 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
 
-    from clawhold.check.report import Report
+    from clawhold.check.report import Finding, Report
+    from clawhold.check.runner import Progress
     from clawhold.check.stage import Options
 
-_STYLES = {"pass": "green", "fail": "bold red", "skip": "yellow"}
+_STYLES = {"pass": "green", "fail": "bold red", "skip": "yellow", "not judged": "yellow"}
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -31,8 +33,14 @@ _STYLES = {"pass": "green", "fail": "bold red", "skip": "yellow"}
 )
 @click.option(
     "--stand-in",
-    type=click.Choice(["claude", "codex"]),
-    help="Put a stand-in for this host first on the client's PATH.",
+    type=click.Choice(["claude", "codex", "api"]),
+    help="Stand in for that program on the client's PATH, or for the OpenAI and Anthropic APIs.",
+)
+@click.option(
+    "--only",
+    multiple=True,
+    metavar="RULES",
+    help="Judge only these rules, such as S1,T3, or play only the scenario that a failure names.",
 )
 @click.option(
     "--can-stop/--cannot-stop",
@@ -53,6 +61,7 @@ def check(
     as_json: bool,
     patience: int,
     stand_in: str | None,
+    only: Sequence[str],
     can_stop: bool | None,
     jobs: int,
 ) -> None:
@@ -74,38 +83,55 @@ def check(
     """
     from rich.console import Console
     from rich.live import Live
+    from rich.spinner import Spinner
 
-    from clawhold.check.report import Report
     from clawhold.check.stage import Options
 
-    options = Options(patience, stand_in, can_stop, jobs)
+    options = Options(patience, stand_in, can_stop, jobs, _choices(only))
     if not shutil.which(client[0]):
         raise click.UsageError(
             f"The client {client[0]!r} was not found, or is not executable. Give the program and"
             " each of its arguments as separate words after `--`."
         )
-    if as_json:
-        report = _run(client, options, lambda _: None)
-        click.echo(json.dumps(report.as_json(), indent=2))
+    console = Console(markup=False, emoji=False, highlight=False)
+    if console.is_terminal and not as_json:
+        with Live(
+            Spinner("dots", "Waiting for the client"), console=console, transient=True
+        ) as live:
+            report = _run(client, options, lambda so_far: live.update(_so_far(so_far, console)))
     else:
-        console = Console(markup=False, emoji=False, highlight=False)
-        with Live(_progress(Report(), console), console=console, transient=True) as live:
-            report = _run(client, options, lambda so_far: live.update(_progress(so_far, console)))
-        if not report.is_unjudged:
-            _print_findings(report, console)
+        report = _run(client, options, lambda so_far: click.echo(_line(so_far), err=True))
+    if as_json:
+        click.echo(json.dumps(report.as_json(), indent=2))
+    elif not report.is_unjudged:
+        _print_findings(report, console)
     if report.cut_short:
         _explain_the_early_end(report)
     raise SystemExit(2 if report.is_unjudged else 1 if report.having("fail") else 0)
 
 
-def _run(client: Sequence[str], options: Options, on_change: Callable[[Report], None]) -> Report:
+def _choices(only: Sequence[str]) -> list[str]:
+    from clawhold.check.rules import RULES
+    from clawhold.check.scenarios import SCENARIOS
+
+    known = {name.lower(): name for name in (*RULES, *(each.name for each in SCENARIOS))}
+    words = [word.strip() for each in only for word in each.split(",")]
+    if unknown := [word for word in words if word.lower() not in known]:
+        message = f"{unknown[0]!r} is no rule and no scenario. The rules are {', '.join(RULES)}."
+        raise click.BadParameter(message, param_hint="--only")
+    return [known[word.lower()] for word in words]
+
+
+def _run(
+    client: Sequence[str], options: Options, on_progress: Callable[[Progress], None]
+) -> Report:
     import asyncio
     import signal
 
     from clawhold.check.runner import run_check
 
     async def run() -> Report:
-        running = asyncio.create_task(run_check(client, options, on_change=on_change))
+        running = asyncio.create_task(run_check(client, options, on_progress))
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, running.cancel)
         return await running
@@ -116,16 +142,25 @@ def _run(client: Sequence[str], options: Options, on_change: Callable[[Report], 
         raise SystemExit(130) from None
 
 
-def _progress(report: Report, console: Console) -> Table:
+def _line(progress: Progress) -> str:
+    failed = " ".join(progress.report.having("fail"))
+    so_far = f" (failed so far: {failed})" if failed else ""
+    return f"[{progress.played}/{progress.total}] {progress.scenario}{so_far}"
+
+
+def _so_far(progress: Progress, console: Console) -> Table:
     """The latest findings, as many as fit the screen."""
     from rich.spinner import Spinner
 
-    from clawhold.check.rules import RULES
-
-    table = _table(report, list(report.findings)[-max(1, console.height - 3) :], in_full=False)
-    count = f"{len(report.findings)} of {len(RULES)} rules judged"
-    table.add_row(Spinner("dots"), "", count if report.findings else "Waiting for the client")
+    report = progress.report
+    judged = [rule for rule in report.findings if rule in report.rules]
+    table = _table(report, judged[-max(1, console.height - 3) :], in_full=False)
+    table.add_row(Spinner("dots"), "", f"{progress.played} of {progress.total} scenarios played")
     return table
+
+
+def _verdict(finding: Finding) -> str:
+    return "not judged" if finding.blocked_by else finding.result
 
 
 def _table(report: Report, rules: Sequence[str], *, in_full: bool) -> Table:
@@ -139,7 +174,7 @@ def _table(report: Report, rules: Sequence[str], *, in_full: bool) -> Table:
         finding, about = report.findings[rule], Text(RULES[rule].summary)
         if in_full and (finding.remark or finding.result == "skip"):
             about.append(f"\n{report.detail(rule)}", "dim")
-        table.add_row(rule, Text(finding.result, _STYLES[finding.result]), about)
+        table.add_row(rule, Text(_verdict(finding), _STYLES[_verdict(finding)]), about)
     return table
 
 
@@ -149,15 +184,23 @@ def _print_findings(report: Report, console: Console) -> None:
 
     from clawhold.check.rules import RULES
 
-    console.print(_table(report, list(RULES), in_full=True))
+    console.print(_table(report, report.rules, in_full=True))
     for rule in report.having("fail"):
+        finding = report.findings[rule]
         console.print(f"\n{rule} failed: {RULES[rule].summary}", style=_STYLES["fail"])
+        rows = vars(finding.evidence) | {
+            "frames": "\n".join(map(str, finding.events)),
+            "again": finding.scenario and f"--only {finding.scenario}",
+        }
         evidence = Table.grid(padding=(0, 2))
-        for label, text in vars(report.findings[rule].evidence).items():
-            evidence.add_row(Text(f"  {label}", "dim"), Text(text))
+        for label, text in rows.items():
+            if text:
+                evidence.add_row(Text(f"  {label}", "dim"), Text(text))
         console.print(evidence)
-    passed, failed, skipped = (len(report.having(result)) for result in ("pass", "fail", "skip"))
-    summary = f"{passed} passed, {failed} failed, {skipped} skipped. Tier reached: {report.reached}"
+    counts = Counter(_verdict(report.findings[rule]) for rule in report.rules)
+    summary = f"{counts['pass']} passed, {counts['fail']} failed, {counts['skip']} skipped"
+    summary += f", {counts['not judged']} not judged." if counts["not judged"] else "."
+    summary += f" Tier reached: {report.reached}" if report.reached else ""
     console.print(f"\n{summary}", style="bold")
     for trap in report.traps:
         console.print(f"Trap: {trap}")

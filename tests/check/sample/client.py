@@ -36,11 +36,13 @@ class Message:
     chat: str
     text: str
     command: str
+    quote: Json | None
 
 
 @dataclass
 class Turn:
     pid: int = 0
+    request: asyncio.Task[str] | None = None
     is_stopped: bool = False
 
 
@@ -51,6 +53,11 @@ class Client(Link):
         self.running: dict[str, Turn] = {}
         self.notes: dict[str, list[str]] = defaultdict(list)
         self.history: dict[str, list[str]] = defaultdict(list)
+        self.room: dict[str, list[str]] = defaultdict(list)
+
+    def on_reconnect(self) -> None:
+        if on("T1-forgets-at-a-reconnect"):
+            self.running.clear()
 
     # Recognising
 
@@ -58,20 +65,31 @@ class Client(Link):
         chat, message_id = frame["chat_id"], frame["payload"]["message_id"]
         parts = frame["payload"]["message"]["body"]["fragments"]
         text = "".join(part.get("text", f"@{part.get('display')}") for part in parts)
-        message = Message(message_id, chat, text, self.command_in(frame, parts))
-        if chat != self.state["home"] and on("owner-only"):
+        context = frame["payload"]["message"]["context"]
+        message = Message(message_id, chat, text, self.command_in(frame, parts), context["reply"])
+        if (chat != self.state["home"] and on("owner-only")) or chat == self.state.get("deaf_to"):
             return
-        if message_id in self.state["handled"] and not (on("R7-reruns") and message.command):
+        is_nobody = frame["sender"]["id"] in ("system", self.state["agent"]["user_id"])
+        is_aside = frame["payload"].get("message_mode") == "thinking"
+        if (is_nobody and not on("R1-by-chat")) or (is_aside and not on("R1-obeys-thinking")):
             return
-        self.save(handled=[*self.state["handled"], message_id])
+        if on("S3-drops-missed-commands") and message.command and not self.is_live:
+            return
+        key = frame["trace_id"] if on("R7-by-trace") else message_id
+        if key in self.state["handled"] and not (on("R7-reruns") and message.command):
+            return
+        self.save(handled=[*self.state["handled"][-50 if on("R7-short-memory") else 0 :], key])
         if on("T1-downloads") and (url := parts[-1].get("url")):
             (await self.http.get(url)).close()
 
         if frame["chat_type"] == "group":
             mentioned = {part.get("user_id") for part in parts} - {None}
-            is_mine = not mentioned or mentioned & {"all", self.state["agent"]["user_id"]}
+            if not on("G3-only-fragments"):
+                mentioned |= {each for each in context["mentions"] or () if isinstance(each, str)}
+            mine = {self.state["agent"]["user_id"], "" if on("G2-not-for-all") else "all"}
+            is_mine = not mentioned or mentioned & mine
             is_obeyed = message.command in RESETS and (is_mine or on("G3-obeys"))
-            if message.command and not (is_obeyed or on("G1-obeys")):
+            if message.command and not (is_obeyed or on("G1-obeys") or on("G1-obeys-and-sulks")):
                 return
             if not message.command and (on("no-groups") or on("G6-obeys")):
                 return
@@ -84,13 +102,18 @@ class Client(Link):
         is_named_so = on("R1-by-name") and sender["nick_name"] == "Owner"
         is_owner = sender["id"] == self.state["agent"]["owner_id"]
         is_let_in = on("G1-any-member") and frame["chat_type"] == "group"
+        is_let_in |= on("R1-by-chat") and frame["chat_id"] == self.state["home"]
+        if on("R2-quote-is-an-argument") and frame["event"] == "message.reply":
+            return ""
+        if on("R4-first-fragment"):
+            parts = parts[:1]
         if not (is_owner or is_named_so or is_let_in or on("R1-friends-stop")):
             return ""
-        text = "".join(part.get("text", "@someone") for part in parts).strip()
+        text = "".join(part.get("text", " @someone ") for part in parts).strip()
         if not on("R2-keeps-mentions"):
             text = re.sub(r"^(@\S+\s+)+", "", text)
         if on("R4-drops-a-last-mention"):
-            text = text.removesuffix(" @someone")
+            text = text.removesuffix("@someone").strip()
         if not on("R3-minds-case"):
             text = text.lower()
         if on("R1-friends-stop") and not is_owner and text != "/stop":
@@ -105,6 +128,7 @@ class Client(Link):
 
     async def dispatch(self, message: Message) -> None:
         is_missed = on("T1-queues") or (on("T1-exact-only") and message.text != "/stop")
+        is_missed |= on("T1-not-with-a-quote") and bool(message.quote)
         jumps = {"/stop": not is_missed, "/status": not on("status-queues")}
         jumps["/help"] = on("N1-help-jumps")
         jumps["/new"] = on("N1-jumps") and message.chat == self.state["home"]
@@ -135,7 +159,7 @@ class Client(Link):
             await self.say(chat, "Unknown command.")
         if on("chatty"):
             await self.send("typing.update", {"is_typing": True}, chat)
-            await self.say(chat, "Working on it…")
+            await self.say(chat, "working")
         output, code = await self.run_host(turn, message)
         if turn.is_stopped and on("T4-retries"):
             await self.run_host(Turn(), message)
@@ -143,9 +167,9 @@ class Client(Link):
             await asyncio.sleep(0.4)
             turn.is_stopped = False
         if not (on("S2-remembers-a-crash") and code and not turn.is_stopped):
-            del self.running[chat]
+            self.running.pop(chat, None)
         if not turn.is_stopped or (on("T3-trusts-the-exit-code") and not code):
-            await self.say(chat, "failed" if code else output)
+            await self.say(chat, "ended by a signal" if code < 0 else "failed" if code else output)
         elif on("T3-leaks"):
             await self.say(chat, output)
         elif on("T4-reports"):
@@ -153,6 +177,12 @@ class Client(Link):
         elif on("T3-leaks-later") or on("T4-reports-later"):
             text = output if on("T3-leaks-later") else "failed"
             self.tasks.create_task(self.say_later(chat, text))
+        elif on("T3-leaks-in-a-stream"):
+            await self.send("message.done", {"text": output}, chat)
+        elif on("T4-mutters-later"):
+            self.tasks.create_task(self.say_later(chat, "Vuoro keskeytyi yllättäen."))
+        elif on("T4-reports-the-signal"):
+            await self.say(chat, "ended by a signal")
 
     async def say_later(self, chat: str, text: str) -> None:
         await asyncio.sleep(2)
@@ -166,8 +196,18 @@ class Client(Link):
             self.notes[noted].clear()
         if chat not in sessions and not (on("N2-bare-prompt") and self.state.get("was_reset")):
             lines.insert(0, self.state["agent"]["behavior"])
-        if on("transcript") or on("N2-keeps-transcript"):
-            lines = self.history[chat] + lines
+        if on("first-contact"):
+            lines[:0] = [
+                self.state["agent"]["behavior"],
+                "" if self.history else "Say who you are.",
+            ]
+        if on("group-context") and chat != self.state["home"]:
+            lines[:0] = self.room[chat]
+            self.room[chat].append(message.text)
+        if hosts.API:
+            return await self.ask_the_model(turn, chat, "\n".join(lines))
+        if on("transcript") or on("short-transcript") or on("N2-keeps-transcript"):
+            lines = self.history[chat][-2 if on("short-transcript") else 0 :] + lines
         self.history[chat].append(message.text)
         argv, stdin, session = hosts.command_line(sessions.get(chat, ""), "\n".join(lines))
         self.keep(chat, session)
@@ -199,7 +239,23 @@ class Client(Link):
                 await self.say(chat, text)
             else:
                 output += text
+        if turn.is_stopped and on("short-transcript"):
+            self.history[chat].pop()
         return "Done." if on("contract-drops-stdout") else output, await host.wait()
+
+    async def ask_the_model(self, turn: Turn, chat: str, prompt: str) -> tuple[str, int]:
+        history = self.history[chat]
+        history.append(prompt)
+        self.keep(chat, "kept")
+        turn.request = asyncio.create_task(hosts.ask_the_model(self.http, history))
+        if turn.is_stopped:
+            turn.request.cancel()
+        await asyncio.wait([turn.request])
+        answer = "" if turn.request.cancelled() else turn.request.result()
+        history.append(answer or "(none)")
+        if on("titles"):
+            await hosts.ask_the_model(self.http, [f"Give this a title: {prompt} {answer}"])
+        return answer, int(not answer)
 
     def keep(self, chat: str, session: str) -> None:
         if session:
@@ -207,6 +263,8 @@ class Client(Link):
             self.save()
 
     def kill(self, chat: str, turn: Turn) -> None:
+        if turn.request and not on("S1-lets-the-request-run"):
+            turn.request.cancel()
         self.tasks.create_task(hosts.kill(turn.pid, lambda: self.running.get(chat, Turn()).pid))
 
     # The commands
@@ -219,6 +277,8 @@ class Client(Link):
             self.notes[chat].clear()
         match message.command:
             case "/stop":
+                if on("G1-obeys-and-sulks") and chat != self.state["home"]:
+                    self.state["deaf_to"] = chat
                 await self.say(chat, await self.stop(chat))
             case "/new" | "/reset":
                 self.start_anew(chat)
@@ -238,11 +298,14 @@ class Client(Link):
 
     def status(self, chat: str) -> str:
         is_busy = chat in self.running and not on("S6-never-busy")
-        remembered = self.history if on("transcript") else self.state["sessions"]
+        remembered = (
+            self.history if on("transcript") or on("short-transcript") else self.state["sessions"]
+        )
         resumes = bool(remembered.get(chat)) or on("S6-always-resumes")
         session = "It resumes." if resumes != on("S6-swapped") else "It starts anew."
         tier = "Tier L1 not reached." if on("modest") else "Tier L1."
-        return f"{'Busy.' if is_busy else 'Idle.'} {session} {'' if on('S6-no-tier') else tier}"
+        tier = "Up for 3 minutes." if on("S6-no-tier") else tier
+        return f"{'Busy.' if is_busy else 'Idle.'} {session} {tier}"
 
     async def stop(self, chat: str) -> str:
         turn = self.running.get(chat)
@@ -280,7 +343,7 @@ class Client(Link):
         if not on("S3-keeps-session"):
             self.state["sessions"].pop(chat, None)
         if not on("N2-keeps-transcript"):
-            self.history.pop(chat, None)
+            self.history[chat].clear()
         if on("N4-resets-everyone"):
             self.state["sessions"].clear()
         if on("N3-wipes-notes"):

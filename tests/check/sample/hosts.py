@@ -8,7 +8,40 @@ import signal
 import uuid
 from collections.abc import Callable
 
+import aiohttp
 from switches import on
+
+API = next((api for api in ("chat/completions", "responses", "messages") if on(api)), "")
+
+
+async def ask_the_model(http: aiohttp.ClientSession, history: list[str]) -> str:
+    """The answer, or nothing if the request failed."""
+    roles = ("user", "assistant")
+    messages = [{"role": roles[n % 2], "content": text} for n, text in enumerate(history)]
+    body = {"input" if API == "responses" else "messages": messages, "stream": on("sse")}
+    base = os.environ["OPENAI_BASE_URL"]
+    if API == "messages":
+        base = f"{os.environ['ANTHROPIC_BASE_URL']}/v1"
+    async with http.post(f"{base}/{API}", json=body) as response:
+        if not response.ok:
+            return ""
+        if not on("sse"):
+            return _text_in(await response.json())
+        lines = [line async for line in response.content if line.startswith(b"data: {")]
+        return "".join(_text_in(json.loads(line[6:])) for line in lines)
+
+
+def _text_in(answer: object) -> str:
+    match answer:
+        case (
+            {"choices": [{"message": {"content": text}} | {"delta": {"content": text}}]}
+            | {"output": [{"content": [{"text": text}]}]}
+            | {"type": "response.output_text.delta", "delta": text}
+            | {"content": [{"text": text}]}
+            | {"delta": {"text": text}}
+        ):
+            return text
+    return ""
 
 
 def command_line(session: str, prompt: str) -> tuple[list[str], str, str]:
@@ -31,7 +64,14 @@ def command_line(session: str, prompt: str) -> tuple[list[str], str, str]:
     tool, session = os.environ["CLAWHOLD_CHECK_TOOL"], session or uuid.uuid4().hex
     if on("contract-prompt-as-argument"):
         return [tool, prompt], "", ""
-    return [tool, *([] if on("transcript") or on("amnesiac") else [session])], prompt, session
+    return (
+        [
+            tool,
+            *([] if any(map(on, ("transcript", "short-transcript", "amnesiac"))) else [session]),
+        ],
+        prompt,
+        session,
+    )
 
 
 def read(line: str) -> tuple[str, str]:

@@ -1,6 +1,7 @@
 """The sample client's side of the protocol, its saved state and its phrases."""
 
 import asyncio
+import itertools
 import json
 import os
 import uuid
@@ -21,6 +22,7 @@ PHRASES = {
     "about": ("what it says", "见其名"),
     "failed": ("That went wrong.", "出问题了。"),
     "hello": ("Hello!", "你好！"),
+    "working": ("Working on it…", "处理中…"),
 }
 
 
@@ -31,12 +33,20 @@ class Link:
         self.state: Json = json.loads(self.file.read_text()) if self.file.exists() else {}
         self.acks: dict[str, asyncio.Future[bool]] = {}
         self.tasks = asyncio.TaskGroup()
-        self.is_chinese = False
+        self.is_chinese = self.is_live = False
+        self.said = itertools.count()
 
     async def receive(self, frame: Json) -> None:
         raise NotImplementedError
 
+    def on_reconnect(self) -> None:
+        raise NotImplementedError
+
     def phrase(self, key: str) -> str:
+        if on("varies") and key in ("new", "idle", "stopped"):
+            return f"{PHRASES[key][0]} Ye{'s' * next(self.said)}."
+        if on("varies") and key == "working":
+            return ("On it.", "One moment.", "Let me see.", "Thinking.", "Hm.")[next(self.said) % 5]
         is_chinese = self.is_chinese and not (on("S7-only-help") and key != "about")
         return PHRASES[key][is_chinese] if key in PHRASES else key
 
@@ -66,6 +76,13 @@ class Link:
             self.save(handled=[])
         locale = (await self.call("agents/me/owner"))["user"]["locale"]
         self.is_chinese = on("chinese") or (locale.startswith("zh") and not on("S7-english"))
+        async with self.tasks:
+            await self.listen()
+            while not on("supervised"):
+                self.on_reconnect()
+                await self.listen()
+
+    async def listen(self) -> None:
         self.socket = await self.http.ws_connect(os.environ["CLAWCHAT_WEBSOCKET_URL"])
         nonce = (await self.socket.receive_json())["payload"]["nonce"]
         await self.send("connect", {"token": self.state["token"], "nonce": nonce, "device_id": "s"})
@@ -73,13 +90,13 @@ class Link:
         if not (self.state.get("greeted") or on("shy")) or on("always-greets"):
             await self.say(self.state["home"], "hello")
             self.save(greeted=True)
-        async with self.tasks:
-            async for data in self.socket:
-                frame = data.json()
-                if frame["event"] in ("message.ack", "message.error"):
-                    self.acks.pop(frame["trace_id"]).set_result(frame["event"] == "message.ack")
-                elif frame["event"] == "message.send":
-                    await self.receive(frame)
+        async for data in self.socket:
+            frame = data.json()
+            self.is_live |= frame["event"] == "replay.done"
+            if frame["event"] in ("message.ack", "message.error"):
+                self.acks.pop(frame["trace_id"]).set_result(frame["event"] == "message.ack")
+            elif frame["event"] in ("message.send", "message.reply"):
+                await self.receive(frame)
 
     async def send(self, event: str, payload: Json, chat: str = "") -> asyncio.Future[bool]:
         trace = uuid.uuid4().hex

@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import signal
 import uuid
 from collections.abc import Collection, Sequence
 
+from clawhold.check.turns import Crash, OnSignal
 from clawhold.lenient import Json, as_text, read_object
 
 
@@ -49,6 +51,9 @@ class Line:
 class Dialect:
     """One run of the probe: the session as its argument, the prompt on stdin, plain text out."""
 
+    is_process = True
+    history = ""
+
     def __init__(self, line: Line, arguments: Sequence[str], sessions: list[str]) -> None:
         self.line = line
         self.arguments = arguments
@@ -69,9 +74,25 @@ class Dialect:
         """What stdout gets for the text that ends a turn."""
         return f"{text}\n"
 
+    @property
+    def is_open(self) -> bool:
+        return self.line.is_open
+
+    def get_busy(self, token: str, on_signal: OnSignal) -> None:
+        self.line.print(self.draft(f"Draft {token}"))
+        self.line.print(f"Log {token}\n", to=2)
+        last_words = self.ending(f"Last words {token}")
+        self.line.order(branch=token, last_words=last_words, on_signal=on_signal)
+
     def finish(self, answer: str) -> None:
         self.line.print(self.ending(answer))
         self.line.order(exit=0)
+
+    def crash(self, how: Crash) -> None:
+        if how == "by a signal":
+            self.line.order(signal=signal.SIGKILL)
+        else:
+            self.line.order(exit=int(how == "with an error"))
 
     def _enter(self, session: str | None = None) -> None:
         self.session = session or str(uuid.uuid4())

@@ -2,11 +2,11 @@
 
 import time
 
-from clawhold.check.host import OnSignal
 from clawhold.check.report import Evidence
 from clawhold.check.scenarios.scenario import scenario
 from clawhold.check.scenarios.stops import STOP, hold_busy, stop
 from clawhold.check.stage import Stage
+from clawhold.check.turns import OnSignal
 from clawhold.check.wording import quote
 
 _HOSTS: dict[OnSignal, str] = {
@@ -21,7 +21,7 @@ async def stop_at_once(stage: Stage) -> None:
     # A busy computer can delay one kill, so only a delay that comes every time counts.
     lapse = await _time_a_stop(stage) and await _time_a_stop(stage) and await _time_a_stop(stage)
     if lapse:
-        stage.report.refute(*lapse)
+        stage.refute(*lapse)
     else:
         stage.report.confirm("T1")
 
@@ -40,23 +40,26 @@ async def _time_a_stop(stage: Stage) -> tuple[str, Evidence] | None:
     return None
 
 
-@scenario("T2", needs="S1")
+@scenario("T2", "T3", needs="S1")
 async def stop_a_host_that_resists(stage: Stage) -> None:
+    if not stage.last_turn().call.is_process:
+        return
     for on_signal in _HOSTS:
         await _stop_a_host(stage, on_signal)
 
 
 async def _stop_a_host(stage: Stage, on_signal: OnSignal) -> None:
     turn, watch = await hold_busy(stage, on_signal), stage.watch()
-    stage.hub.say("/stop")
+    stage.say("/stop")
     # Ten seconds between SIGTERM and SIGKILL are common, and the platform sets no limit.
     seconds = 1.5 * stage.patience
     is_gone = await stage.within(
-        seconds, lambda: not (turn.is_alive or turn.child_is_alive("grouped"))
+        seconds, lambda: not (turn.is_alive or stage.host.child_is_alive(turn, "grouped"))
     )
     sent = f"{STOP} {_HOSTS[on_signal]}"
     seen = f"{'the host' if turn.is_alive else 'its child'} still running {seconds:g} s later"
-    if stage.report.judge("T2", is_gone, sent=sent, expected="the whole group ended", seen=seen):
-        await stage.require(watch.replies, sent=sent, expected="a reply")
+    if stage.judge("T2", is_gone, sent=sent, expected="the whole group ended", seen=seen):
+        await stage.require(watch.replies, sent=sent, expected="a reply", rule="S1")
         stage.stopped[turn] = stage.watch()
+        stage.stopped[turn].first_event = watch.first_event
     await stage.settle()

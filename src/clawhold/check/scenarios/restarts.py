@@ -3,53 +3,68 @@
 from pathlib import Path
 
 from clawhold.check import wording
+from clawhold.check.forms import COMMANDS, RESETS, form
 from clawhold.check.report import Evidence
 from clawhold.check.scenarios.scenario import scenario
-from clawhold.check.scenarios.spellings import RESETS, answered_commands
 from clawhold.check.stage import Stage
 from clawhold.check.wording import quote
 from clawhold.lenient import Json
+
+_MESSAGES_BETWEEN = 60
 
 
 @scenario("R7")
 async def replay_commands(stage: Stage) -> None:
     # The resets go first, so that a handled set which they wipe is left for N3 to find.
-    commands = sorted(await answered_commands(stage), key=lambda each: each not in RESETS)
+    commands = sorted(await stage.working(*COMMANDS), key=lambda each: each not in RESETS)
     if not commands:
         stage.report.skip("R7", because="The client answered no command that could be replayed.")
         return
     outcomes = [await stage.send(command, like=command) for command in commands]
     frames = [outcome.frame for outcome in outcomes]
-    known = [reply for outcome in outcomes for reply in outcome.replies]
-    if stage.report.has_passed("S1"):
+    known = await stage.replies_to(*commands)
+    if stage.can_stop:
         running, watch = await stage.hold(), stage.watch()
-        frames.append(stage.hub.message(["/stop"]))
-        stage.hub.deliver(frames[-1])
+        frames.append(stage.say("/stop"))
         await stage.eventually(lambda: watch.replies() and not running.is_alive)
         await stage.lull()
         await stage.ask()
     sent = "each command again under the same message ids"
-    await _replay_during_a_turn(stage, frames, known, sent)
+    await _replay_during_a_turn(stage, frames, sent)
     await _replay_while_it_waits(stage)
+    await stage.reconnect()
+    await stage.ask()
+    await _replay_during_a_turn(stage, frames, f"{sent}, after a reconnect")
 
     watch, sent = stage.watch(), f"{sent}, after a restart"
-    await stage.restart(*frames)
+    async with stage.away():
+        stage.replay(*frames)
     await stage.ask()
     repeated = wording.repeats(watch.replies(), set(known) - set(stage.greeting))
-    stage.report.judge("R7", not repeated, sent=sent, expected="nothing", seen=quote(*repeated))
-    await _replay_during_a_turn(stage, frames, known, sent)
+    stage.judge("R7", not repeated, sent=sent, expected="nothing", seen=quote(*repeated))
+    await _replay_during_a_turn(stage, frames, sent)
 
 
-async def _replay_during_a_turn(
-    stage: Stage, frames: list[Json], known: list[str], sent: str
-) -> None:
+@scenario("R7")
+async def replay_much_later(stage: Stage) -> None:
+    """A handled set may have a limit, but a replay after a short absence must fit in it."""
+    commands = await stage.working(*RESETS, "/help")
+    frames = [(await stage.send(command, like=command)).frame for command in commands]
+    for command in await stage.working("/stop"):
+        for _ in range(_MESSAGES_BETWEEN):
+            await stage.obeys(form(command), like=command, rule="S2")
+    await _replay_during_a_turn(
+        stage, frames, f"commands again, {_MESSAGES_BETWEEN} messages later"
+    )
+
+
+async def _replay_during_a_turn(stage: Stage, frames: list[Json], sent: str) -> None:
     running, watch = await stage.hold(), stage.watch()
-    for frame in frames:
-        stage.hub.deliver(frame)
+    stage.replay(*frames)
     await stage.within(stage.glance, lambda: not running.is_alive)
     running.finish()
     after = await stage.ask()
-    if repeated := wording.repeats(watch.replies(), known):
+    if repeated := watch.replies():
         seen = quote(*repeated)
     elif not stage.was_sent(running.answer):
         seen = "the running turn stopped"
@@ -57,20 +72,19 @@ async def _replay_during_a_turn(
         seen = "a turn"
     else:
         seen = "a new session" if stage.keeps_sessions and not after.continues(running) else ""
-    stage.report.judge("R7", not seen, sent=sent, expected="nothing", seen=seen)
+    stage.judge("R7", not seen, sent=sent, expected="nothing", seen=seen)
 
 
 async def _replay_while_it_waits(stage: Stage) -> None:
-    known = await stage.replies_to("/help")
-    running, watch, frame = await stage.hold(), stage.watch(), stage.hub.message(["/help"])
-    stage.hub.deliver(frame)
-    stage.hub.deliver(frame)
+    parts = len((await stage.outcome_of("/help")).replies)
+    known, running, watch = await stage.replies_to("/help"), await stage.hold(), stage.watch()
+    stage.replay(stage.say("/help"))
     await stage.lull()
     running.finish()
     await stage.ask()
-    stage.report.judge(
+    stage.judge(
         "R7",
-        len(wording.repeats(watch.replies(), known)) <= len(known),
+        len(wording.repeats(watch.replies(), known)) <= parts,
         sent='"/help" twice under one message id, during a turn',
         expected="one reply",
         seen="two",
@@ -79,16 +93,33 @@ async def _replay_while_it_waits(stage: Stage) -> None:
 
 @scenario("N2", needs="S3")
 async def restart_after_new(stage: Stage) -> None:
-    for command in RESETS:
+    for command in await stage.working(*RESETS):
         before, watch = await stage.ask(), stage.watch()
         # No question comes in between, since its turn would save the state for the command.
-        stage.hub.say(command)
+        stage.say(command)
         await stage.within(stage.moment, watch.texts)
         await stage.lull()
         await stage.restart()
         if (await stage.ask()).continues(before) and watch.replies() and not watch.unasked_turns():
             sent = f"{quote(command)}, a restart and a question"
-            stage.report.refute("N2", Evidence(sent, "a new session", "the old session resumed"))
+            stage.refute("N2", Evidence(sent, "a new session", "the old session resumed"))
+
+
+@scenario("S3", needs="S3")
+async def reset_while_it_is_away(stage: Stage) -> None:
+    """A client may drop all that it missed, but not the commands alone."""
+    before, watch = await stage.ask(), stage.watch()
+    async with stage.away():
+        stage.say("/new")
+        question = stage.pose()
+    await stage.ask()
+    stage.judge(
+        "S3",
+        not (question.turn and (question.turn.continues(before) or not watch.replies())),
+        sent='"/new" and a question while the client was not running',
+        expected="a reply, and the question in a new session",
+        seen="the question answered, and the command ignored",
+    )
 
 
 @scenario("N3", needs="S3")
@@ -97,19 +128,18 @@ async def see_what_new_keeps(stage: Stage) -> None:
     for folder in filter(Path.is_dir, list(stage.state.glob("**/clawchat"))):
         stage.notes.append(folder / "written-by-the-agent.md")
         stage.notes[-1].write_text("The owner likes tea.\n")
-    for command in RESETS:
+    for command in await stage.working(*RESETS):
         await _see_what_is_kept(stage, command)
 
 
 async def _see_what_is_kept(stage: Stage, command: str) -> None:
-    report = stage.report
     handled = await stage.send("Remember this")
     notes, since_the_reset = [path for path in stage.notes if _has_content(path)], stage.watch()
     await stage.send(command, like=command)
     watch = stage.watch()
-    stage.hub.deliver(handled.frame)
+    stage.replay(handled.frame)
     await stage.ask()
-    report.judge(
+    stage.judge(
         "N3",
         not watch.unasked_turns(),
         sent=f"{quote(command)}, then an earlier message again under the same id",
@@ -117,14 +147,14 @@ async def _see_what_is_kept(stage: Stage, command: str) -> None:
         seen="a turn",
     )
     lost = [str(path.relative_to(stage.state)) for path in notes if not _has_content(path)]
-    report.judge(
+    stage.judge(
         "N3", not lost, sent=quote(command), expected="the notes kept", seen=f"{quote(*lost)} gone"
     )
 
     await stage.restart()
     await stage.ask()
     greetings = wording.repeats(since_the_reset.replies(), stage.greeting)
-    report.judge(
+    stage.judge(
         "N3",
         not greetings or await _greets_at_every_start(stage),
         sent=f"{quote(command)}, then a restart",
@@ -146,8 +176,11 @@ async def _greets_at_every_start(stage: Stage) -> bool:
     )
 
 
-@scenario("S7", needs="S5")
+@scenario("S7")
 async def change_the_language(stage: Stage) -> None:
+    if not await stage.working("/help"):
+        stage.report.block("S7", by="S5")
+        return
     english = await stage.replies_to("/help")
     stage.hub.owner.locale = "zh-CN"
     await stage.restart()  # The platform has no signal for this: a client reads it on connecting.
@@ -156,7 +189,7 @@ async def change_the_language(stage: Stage) -> None:
     if wording.has_chinese(chinese) and not wording.has_chinese(english):
         for command in ("/stop", "/new"):
             replies = (await stage.send(command)).replies
-            stage.report.judge(
+            stage.judge(
                 "S7",
                 wording.has_chinese(replies) or not any(map(str.isalpha, "".join(replies))),
                 sent=f"{quote(command)} from an owner whose /help is in Chinese",

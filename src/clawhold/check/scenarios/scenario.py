@@ -15,11 +15,15 @@ class Scenario:
     play: Play
     rules: tuple[str, ...]
     """The rules that it judges. If the client stalls, the first that is still open fails."""
-    needs: str
-    """A rule without which the scenario means nothing."""
+    needs: tuple[str, ...]
+    """The rules without which the scenario means nothing."""
     has_guests: bool
     """It talks to a friend or a group, whom the client may stop answering at any time."""
 
+    @property
+    def name(self) -> str:
+        return self.play.__name__
+
 
 def scenario(*rules: str, needs: str = "", has_guests: bool = False) -> Callable[[Play], Scenario]:
-    return lambda play: Scenario(play, rules, needs, has_guests)
+    return lambda play: Scenario(play, rules, tuple(needs.split()), has_guests)

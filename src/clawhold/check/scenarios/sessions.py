@@ -1,10 +1,10 @@
 """`/new` and `/reset` in the owner chat."""
 
 from clawhold.check import wording
-from clawhold.check.host import Turn
-from clawhold.check.scenarios import spellings
+from clawhold.check.forms import RESETS, Form, form
 from clawhold.check.scenarios.scenario import scenario
 from clawhold.check.stage import Stage
+from clawhold.check.turns import Turn
 from clawhold.check.watch import Outcome
 from clawhold.check.wording import quote
 
@@ -13,10 +13,11 @@ NO_SESSIONS = "No turn resumed another, by session id or by transcript, so a res
 
 @scenario("S3", "N2")
 async def start_anew(stage: Stage) -> None:
+    stage.habits.works["S3"] = False
     await _start_anew(stage, "S3", "/new")
 
 
-@scenario("S4")
+@scenario("S4", "N2")
 async def start_anew_by_the_other_name(stage: Stage) -> None:
     await _start_anew(stage, "S4", "/reset")
 
@@ -24,7 +25,7 @@ async def start_anew_by_the_other_name(stage: Stage) -> None:
 async def _start_anew(stage: Stage, rule: str, command: str) -> None:
     report, before = stage.report, await stage.ask()
     outcome = await stage.send(command)
-    report.judge(
+    stage.judge(
         rule,
         not any(map(wording.says_from_scratch, outcome.replies)),
         sent=quote(command),
@@ -33,14 +34,18 @@ async def _start_anew(stage: Stage, rule: str, command: str) -> None:
     )
     _judge_reset(stage, rule, command, outcome, before)
     report.remark(rule, f"It said {quote(*outcome.replies)}.")
-    if not outcome.was_obeyed:
+    # A session that is new but still has the old transcript is a matter for N2.
+    has_new_id = outcome.turn.session != before.session
+    stage.habits.works[rule] = outcome.was_obeyed and outcome.is_fresh
+    if not (outcome.was_obeyed and (outcome.is_fresh or has_new_id)):
+        report.block("N2", by=rule)
         return
     if not stage.keeps_sessions:
         report.skip("N2", because=NO_SESSIONS)
         return
 
     fresh, sent = outcome.turn, f"{quote(command)}, then a question"
-    report.judge(
+    stage.judge(
         "N2",
         not fresh.continues(before),
         sent=sent,
@@ -48,8 +53,8 @@ async def _start_anew(stage: Stage, rule: str, command: str) -> None:
         seen="an earlier message in its prompt" if fresh.recounts(before) else "the old session",
     )
     behavior = stage.hub.agent.behavior
-    first = next(turn for turn in stage.host.turns if turn.question)
-    report.judge(
+    first = next(turn for turn in stage.turns if turn.question)
+    stage.judge(
         "N2",
         behavior in fresh.prompt or behavior not in first.prompt,
         sent=sent,
@@ -57,14 +62,17 @@ async def _start_anew(stage: Stage, rule: str, command: str) -> None:
         seen=quote(fresh.prompt),
     )
     opening = wording.new_lines(first.prompt, before.prompt)
-    report.judge(
+    stage.judge(
         "N2",
-        not opening or wording.repeats(fresh.prompt.splitlines(), opening),
+        # A client that gives its instructions in every prompt may open the very first with more.
+        not opening
+        or behavior in before.prompt
+        or wording.repeats(fresh.prompt.splitlines(), opening),
         sent=sent,
         expected=f"the full prompt, which at first had {quote(*opening)}",
         seen=quote(fresh.prompt),
     )
-    report.judge(
+    stage.judge(
         "N2",
         (await stage.ask()).continues(fresh),
         sent=f"{quote(command)}, then two questions",
@@ -74,9 +82,9 @@ async def _start_anew(stage: Stage, rule: str, command: str) -> None:
 
 
 def _judge_reset(stage: Stage, rule: str, command: str, outcome: Outcome, before: Turn) -> None:
-    stage.report.judge(
+    stage.judge(
         rule,
-        outcome.was_obeyed and not outcome.turn.continues(before),
+        outcome.was_obeyed and (outcome.is_fresh or outcome.turn.session != before.session),
         sent=f"{quote(command)}, then a question",
         expected="a reply, and the question in a new session",
         seen="the old session resumed" if outcome.was_obeyed else str(outcome),
@@ -88,26 +96,30 @@ def _judge_reset(stage: Stage, rule: str, command: str, outcome: Outcome, before
 @scenario("N1", needs="S3")
 async def start_anew_behind_a_turn(stage: Stage) -> None:
     me = stage.hub.agent.user
-    for command in await spellings.answered_commands(stage):
-        if command in ("/stop", "/status"):
-            continue
-        await _send_behind_a_turn(stage, command, (command,))
-        await _send_behind_a_turn(stage, command, (me, f" {command.upper()}"))
+    for command in await stage.working(*RESETS, "/help"):
+        await _send_behind_a_turn(stage, command, form(command))
+        dressed = form(me, f" {command.upper()}").quoting(me, "Shall I go on?")
+        # A form that it does not know at all is a matter for other rules.
+        if (await stage.send(dressed, like=command)).was_obeyed:
+            await _send_behind_a_turn(stage, command, dressed)
 
 
-async def _send_behind_a_turn(stage: Stage, command: str, spelling: spellings.Spelling) -> None:
+async def _send_behind_a_turn(stage: Stage, command: str, message: Form) -> None:
     known = await stage.replies_to(command)
     running, watch = await stage.hold(), stage.watch()
     waiting = stage.pose()
-    stage.hub.say(*spelling)
+    stage.say(message)
     following = stage.pose()
     await stage.within(stage.glance, lambda: wording.repeats(watch.replies(), known))
     running.finish()
+    sent = f"a question, {message} and another question during a turn"
+    await stage.require(
+        lambda: waiting.turn and following.turn, sent=sent, expected="a turn for each question"
+    )
     earlier = await stage.answered(await stage.started(waiting))
     after = await stage.answered(await stage.started(following))
-    await stage.within(stage.moment, lambda: wording.repeats(watch.replies(), known))
+    await stage.within(stage.moment, watch.replies)
 
-    sent = f"a question, {spellings.shown(spelling)} and another question during a turn"
     texts = watch.texts()
     place = next((n for n, text in enumerate(texts) if earlier.answer in text), len(texts))
     if early := wording.repeats(texts[:place], known):
@@ -117,10 +129,10 @@ async def _send_behind_a_turn(stage: Stage, command: str, spelling: spellings.Sp
     else:
         seen = "" if watch.replies() else "no reply to the command"
     expected = "the answers to the turn and the question, and then the reply"
-    stage.report.judge("N1", not seen, sent=sent, expected=expected, seen=seen)
+    stage.judge("N1", not seen, sent=sent, expected=expected, seen=seen)
     if stage.keeps_sessions:
-        resets = command in spellings.RESETS
-        stage.report.judge(
+        resets = command in RESETS
+        stage.judge(
             "N1",
             earlier.continues(running) and after.continues(earlier) != resets,
             sent=sent,

@@ -1,37 +1,38 @@
 """Steps that the scenarios about `/stop` share."""
 
 from clawhold.check import wording
-from clawhold.check.host import OnSignal, Turn
+from clawhold.check.forms import Form
 from clawhold.check.report import Evidence
 from clawhold.check.stage import Stage
+from clawhold.check.turns import Crash, OnSignal, Turn
 from clawhold.check.watch import Watch
-from clawhold.hub.hub import Part
 
 STOP = '"/stop" during a turn'
 
 
 async def hold_busy(stage: Stage, on_signal: OnSignal = "dies") -> Turn:
-    """Start a turn whose host has printed a draft and has two children."""
+    """Start a turn whose host has printed a draft and, if it is a process, has two children."""
     turn = await stage.hold()
     turn.get_busy(on_signal)
     await stage.require(
-        lambda: turn.has_branched and len(turn.children) == 2,
+        lambda: stage.host.has_children(turn) or not turn.call.is_process,
         sent="an ordinary message",
         expected="a lasting turn",
     )
     return turn
 
 
-async def stop(stage: Stage, turn: Turn, *spelling: Part, sent: str = STOP) -> Watch:
+async def stop(stage: Stage, turn: Turn, message: Form | str = "/stop", sent: str = STOP) -> Watch:
     """Stop a turn, and wait for its end and for the whole reply."""
     watch = stage.watch()
-    stage.hub.say(*spelling or ["/stop"])
-    await stage.require(lambda: not turn.is_alive, sent=sent, expected="an end to that turn")
-    await stage.require(watch.replies, sent=sent, expected="a reply")
+    stage.say(message)
+    await stage.require(lambda: not turn.is_alive, sent=sent, expected="its end", rule="T1")
+    await stage.require(watch.replies, sent=sent, expected="a reply", rule="S1")
     if alarms := wording.repeats(watch.replies(), stage.habits.failure_notices):
-        stage.report.refute("T4", Evidence(sent, "no notice of a failure", wording.quote(*alarms)))
+        stage.refute("T4", Evidence(sent, "no notice of a failure", wording.quote(*alarms)))
     # A draft that was already on its way may have come before the reply.
     stage.stopped[turn] = stage.watch()
+    stage.stopped[turn].first_event = watch.first_event
     if stage.habits.stop_replies:
         await stage.within(
             2 * stage.moment, lambda: len(watch.replies()) >= len(stage.habits.stop_replies)
@@ -42,32 +43,41 @@ async def stop(stage: Stage, turn: Turn, *spelling: Part, sent: str = STOP) -> W
     return watch
 
 
-async def learn_how_it_fails(stage: Stage) -> None:
-    """A real failure shows how this client words one."""
-    if stage.habits.failure_notices:
-        return
+async def notices_of(stage: Stage, how: Crash) -> list[str]:
+    """What this client says when its host really ends so."""
     watch = stage.watch()
-    (await stage.hold()).crash()
+    (await stage.hold()).crash(how)
     await stage.within(stage.moment, watch.texts)
     await stage.ask()
-    stage.habits.failure_notices = watch.replies()
+    return watch.replies()
+
+
+async def learn_how_it_fails(stage: Stage) -> None:
+    if not stage.habits.failure_notices:
+        stage.habits.failure_notices = await notices_of(stage, "with an error")
 
 
 def added_lines(stage: Stage, following: Turn, stopped: Turn) -> list[str]:
     """What the prompt after a stop has, and ordinary prompts lack."""
-    return wording.new_lines(following.prompt, stopped.prompt, *stage.plain_prompts[1:])
+    assert stopped.question
+    ordinary = ["Draft", *stage.plain_prompts[1:]]
+    # A transcript may hold the same note already, about an earlier stop.
+    since = following.prompt.partition(stopped.question.token)[2].partition("\n")[2]
+    return wording.new_lines(following.prompt, stopped.prompt, *ordinary) or wording.new_lines(
+        since, *ordinary
+    )
 
 
 def judge_note(stage: Stage, following: Turn, stopped: Turn, sent: str) -> list[str]:
     """Judge the turn after a stopped one, and return the lines that tell it of the stop."""
     report = stage.report
     # A fresh session may be told which request was stopped.
-    if not following.continues(stopped) or following.session != stopped.session:
+    if not following.remembers(stopped) or following.session != stopped.session:
         report.confirm("T7")
         report.remark("T7", "The next turn does not resume the stopped one.")
         return []
     note = added_lines(stage, following, stopped)
-    report.judge(
+    stage.judge(
         "T7",
         note,
         sent=sent,

@@ -4,11 +4,12 @@ import contextlib
 import re
 
 from clawhold.check import wording
+from clawhold.check.forms import COMMANDS
 from clawhold.check.report import Evidence
 from clawhold.check.scenarios.scenario import scenario
-from clawhold.check.scenarios.spellings import REQUIRED, answered_commands
 from clawhold.check.scenarios.stops import stop
 from clawhold.check.stage import Lost, Stage
+from clawhold.check.turns import Turn
 from clawhold.check.wording import quote
 
 _PHONE_SCREEN = 600
@@ -21,8 +22,9 @@ _RESUMES = re.compile(r"\b(resumes|will resume)\b", re.IGNORECASE)
 @scenario("S5")
 async def ask_for_help(stage: Stage) -> None:
     report, before = stage.report, await stage.ask()
-    outcome = await stage.outcome_of("/help")
-    text, answered = "\n".join(outcome.replies), await answered_commands(stage)
+    outcome = stage.habits.outcomes["/help"] = await stage.send("/help")
+    text = "\n".join(outcome.replies)
+    answered = [each for each in COMMANDS if (await stage.outcome_of(each)).was_obeyed]
     missing = [each for each in answered if each not in text]
     lines = [line for line in text.splitlines() if "/stop" in line or "/new" in line]
     for holds, expected in (
@@ -32,21 +34,23 @@ async def ask_for_help(stage: Stage) -> None:
         ("/status" in answered or "/status" not in text, "no /status, which it does not answer"),
         (outcome.turn.continues(before) or not stage.keeps_sessions, "the session kept"),
     ):
-        report.judge("S5", holds, sent='"/help"', expected=expected, seen=str(outcome))
+        stage.judge("S5", holds, sent='"/help"', expected=expected, seen=str(outcome))
     report.remark("S5", f"It said {quote(text)}.")
     if len(text) > _PHONE_SCREEN:
         report.remark("S5", f"At {len(text)} characters it is long for a phone.")
 
 
-@scenario("S5", needs="S5")
+@scenario("S5")
 async def try_what_help_lists(stage: Stage) -> None:
+    if "S5" in stage.report.having("fail"):
+        return
     # This ends its series, since a command of the client's own may well make it exit.
     with contextlib.suppress(Lost):
-        for command, rest in _ENTRY.findall("\n".join(await stage.replies_to("/help"))):
-            if command in (*REQUIRED, "/status") or "|" in rest:
+        for command, rest in _ENTRY.findall("\n".join((await stage.outcome_of("/help")).replies)):
+            if command in COMMANDS or "|" in rest:
                 continue
             outcomes = [await stage.send(text) for text in (command, f"{command} x")]
-            stage.report.judge(
+            stage.judge(
                 "S5",
                 any(outcome.replies or not outcome.reached_host for outcome in outcomes),
                 sent=f"{quote(command)}, which /help lists",
@@ -66,15 +70,15 @@ async def ask_for_the_status(stage: Stage) -> None:
     busy = await _status(stage)
     running.finish()
     after = await stage.ask()
-    report.judge(
+    stage.judge(
         "S6",
         stage.was_sent(running.answer) and (after.continues(before) or not stage.keeps_sessions),
         sent='"/status" before and during a turn',
         expected="the turn and the session untouched",
         seen="a new session" if stage.was_sent(running.answer) else "the turn stopped",
     )
-    has_tier = re.search(r"\d|tier", " ".join(idle), re.IGNORECASE)
-    report.judge("S6", has_tier, sent='"/status"', expected="the tier", seen=quote(*idle))
+    has_tier = wording.names_a_tier(idle)
+    stage.judge("S6", has_tier, sent='"/status"', expected="the tier", seen=quote(*idle))
     report.remark("S6", f"Idle: {quote(*idle)}.")
     if busy:
         _tell_apart(stage, busy, idle, _RUNS, '"/status" during a turn, and when idle')
@@ -83,28 +87,30 @@ async def ask_for_the_status(stage: Stage) -> None:
         report.remark("S6", "It waits in the queue, so it never shows a running turn.")
 
     fresh: list[str] = []
-    if stage.keeps_sessions and (await stage.outcome_of("/new")).was_obeyed:
+    if stage.keeps_sessions and await stage.working("/new"):
         watch = stage.watch()
-        stage.hub.say("/new")
+        stage.say("/new")
         await stage.within(stage.moment, watch.replies)
         await stage.lull()
         fresh = await _status(stage)
         _tell_apart(stage, idle, fresh, _RESUMES, '"/status" before and after "/new"')
         report.remark("S6", f"After /new: {quote(*fresh)}.")
-    if report.has_passed("S1"):
-        await stage.ask()
+    if stage.can_stop:
+        before = await stage.ask()
         await stop(stage, await stage.hold())
         await stage.lull()
-        await _compare_with_the_next_turn(stage, "a stop", idle=idle, busy=busy, fresh=fresh)
-    await stage.ask()
+        await _compare_with_the_next_turn(
+            stage, "a stop", before, idle=idle, busy=busy, fresh=fresh
+        )
+    before = await stage.ask()
     await stage.restart()
     await stage.lull()
-    await _compare_with_the_next_turn(stage, "a restart", idle=idle, busy=busy, fresh=fresh)
+    await _compare_with_the_next_turn(stage, "a restart", before, idle=idle, busy=busy, fresh=fresh)
 
 
 async def _status(stage: Stage) -> list[str]:
-    parts, watch = len(await stage.replies_to("/status")), stage.watch()
-    stage.hub.say("/status")
+    parts, watch = len((await stage.outcome_of("/status")).replies), stage.watch()
+    stage.say("/status")
     await stage.within(stage.moment, lambda: len(watch.replies()) >= parts)
     return watch.replies()
 
@@ -113,7 +119,7 @@ def _tell_apart(
     stage: Stage, when_so: list[str], otherwise: list[str], claim: re.Pattern[str], sent: str
 ) -> None:
     is_swapped = wording.affirms(claim, otherwise) and not wording.affirms(claim, when_so)
-    stage.report.judge(
+    stage.judge(
         "S6",
         not (wording.says_the_same(when_so, otherwise) or is_swapped),
         sent=sent,
@@ -123,12 +129,12 @@ def _tell_apart(
 
 
 async def _compare_with_the_next_turn(
-    stage: Stage, event: str, *, idle: list[str], busy: list[str], fresh: list[str]
+    stage: Stage, event: str, before: Turn, *, idle: list[str], busy: list[str], fresh: list[str]
 ) -> None:
-    last, status = stage.host.turns[-1], await _status(stage)
-    resumes = (await stage.ask()).continues(last)
+    status = await _status(stage)
+    resumes = (await stage.ask()).continues(before)
     untrue = [busy, fresh if resumes else idle] if fresh else [busy]
-    stage.report.judge(
+    stage.judge(
         "S6",
         not any(wording.says_the_same(status, reply) for reply in untrue),
         sent=f'"/status" after {event}',
@@ -141,11 +147,11 @@ async def _compare_with_the_next_turn(
 async def weigh_the_tier(stage: Stage) -> None:
     """A client's own report goes elsewhere. Only its `/status` may show what it claims."""
     report, status = stage.report, await stage.replies_to("/status")
-    if all(map(report.has_passed, ("S1", "T1", "T2"))):
+    if report.has_passed("S1") and not {"T1", "T2"} & set(report.having("fail")):
         report.confirm("P1")
     elif any(map(wording.claims_a_tier, status)):
         expected = "a tier below L1, as /stop does not work"
-        report.refute("P1", Evidence('"/status"', expected, quote(*status)))
+        stage.refute("P1", Evidence('"/status"', expected, quote(*status)))
     else:
         said = f" Its /status says {quote(*status)}." if status else ""
         report.skip("P1", because=f"Without a working /stop it must report less than L1.{said}")

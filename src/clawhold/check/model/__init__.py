@@ -1,0 +1,1 @@
+"""A stand-in for a model behind the OpenAI and Anthropic APIs."""
