@@ -34,10 +34,12 @@ REPETITIVE = {"stop_in_any_form", "reset_a_group_in_any_form", "replay_much_late
 
 # More switches, the stand-in, and the scenarios in which they could be taken for faults.
 LOOKALIKES = {
-    "varies chatty": (None, "stop_with_a_queue start_anew_behind_a_turn stop_against_a_finish"),
+    "varies chatty": (None, "stop_before_commands start_anew_behind_a_turn stop_against_a_finish"),
     "short-transcript": (None, "ask_for_the_status"),
     "first-contact group-context": (None, "start_anew reset_a_group"),
-    "chat/completions titles group-context": ("api", "stop_a_turn start_anew reset_a_group"),
+    "no-repeats": (None, "stop_what_has_waited"),
+    "chat/completions titles group-context": ("api", "ask_for_the_status reset_a_group"),
+    "chat/completions sse": ("api", "stop_a_turn start_anew"),
     "responses sse": ("api", "stop_a_turn start_anew"),
     "messages sse": ("api", "stop_a_turn start_anew"),
 }
@@ -64,7 +66,9 @@ def skipped_by_the_command(*arguments: str) -> list[str]:
 def test_clawhold_passes_every_rule_that_applies_to_it() -> None:
     bridge = BRIDGE % 'command -- "$CLAWHOLD_CHECK_TOOL" {session}'
     # Its guests run at the lowest priority, which on a busy machine takes patience.
-    assert skipped_by_the_command("--patience", "20", "sh", "-c", bridge, CLAWHOLD) == ["T5", "G6"]
+    assert skipped_by_the_command(
+        "--patience", "20", "--jobs", "11", "sh", "-c", bridge, CLAWHOLD
+    ) == ["T5", "G6"]
 
 
 async def test_clawhold_passes_with_the_stand_in_for_claude() -> None:
@@ -101,9 +105,9 @@ async def test_what_looks_like_a_fault_is_none(sample_client: Argv) -> None:
 
 
 async def test_the_waits_grow_with_a_slow_host(sample_client: Argv) -> None:
-    # Each turn takes longer than the wait for a reply that may come, and than the patience.
-    report = await run_check(sample_client("slow-host"), Options(1, only=["start_anew"]))
-    assert report.having("pass") == ["S3", "N2"]
+    # Each turn takes longer than the wait for a reply that may come, and three than the patience.
+    report = await run_check(sample_client("slow-host"), Options(2, only=["stop_before_questions"]))
+    assert report.having("pass") == ["T6", "T7"]
 
 
 async def test_a_client_that_runs_only_once_is_checked_in_turn(

@@ -14,9 +14,8 @@ from clawhold.check.dialects import DIALECTS
 from clawhold.check.dialects.dialect import Breach, Dialect, Line
 from clawhold.check.turns import Turn, Turns
 from clawhold.errors import SetupError
-from clawhold.lenient import as_list, as_text
 
-_LONGEST_PROMPT = 8 * 2**20
+_LONGEST_PROMPT = 16 * 2**20
 
 
 class ProbeHost:
@@ -89,12 +88,11 @@ class ProbeHost:
         self._lines.append(line)
         # Python 3.11 logs a traceback for a handler that ends by being cancelled.
         with contextlib.suppress(ConnectionError, ValueError, asyncio.CancelledError):
-            hello = await line.hear()
-            if dialect := DIALECTS.get(as_text(hello.get("name"))):
-                arguments = list(map(as_text, as_list(hello.get("arguments"))))
-                turn = await self._open(dialect(line, arguments, self._sessions))
-            elif "child" in hello:
-                self._children[as_text(hello.get("turn")), as_text(hello["child"])] = line
+            match await line.hear():
+                case ["run", name, *arguments] if name in DIALECTS:
+                    turn = await self._open(DIALECTS[name](line, arguments, self._sessions))
+                case ["child", token, kind]:
+                    self._children[token, kind] = line
             self._on_change()
             while await line.hear():
                 if turn:
@@ -115,9 +113,9 @@ class ProbeHost:
         except Breach as breach:
             self.breach = str(breach)
             dialect.line.print(f"The client {breach}.\n", to=2)
-            dialect.line.order(exit=1)
+            dialect.line.order("exit", 1)
             return None
         if prompt is None:
-            dialect.line.order(exit=0)
+            dialect.line.order("exit", 0)
             return None
         return self._turns.start(dialect, prompt)

@@ -1,38 +1,40 @@
 """The probe: the program that the client under test runs as its host.
 
-It tells the check its name and arguments over a socket, and then obeys JSON lines:
+It talks to the check over a socket, in lines of hex-encoded words. It says `run NAME ARGUMENT...`,
+and then obeys:
 
-    {"read": "all" | "line" | "if any"}    send back what is on stdin
-    {"print": TEXT, "to": 1 | 2}           write to stdout or stderr
-    {"save": TEXT, "to": PATH}
-    {"branch": ID, "last_words": TEXT, "on_signal": MANNER}
-                                           start two children, and print TEXT when told to end
-    {"exit": CODE}
-    {"signal": NUMBER}                     die of that signal
+    read all | line | if any       send back what is on stdin
+    print DESCRIPTOR TEXT
+    save PATH TEXT
+    branch ID MANNER TEXT          start two children, and print TEXT when told to end
+    signal NUMBER                  die of that signal
+    exit CODE
 
 Each of its processes holds a socket of its own. So the check sees a death as a closed socket,
-and no process outlives the check. This file runs without site-packages, to start quickly.
+and no process outlives the check. One check runs it hundreds of times, and importing `json`,
+`socket` or `signal` at the start would double what each run costs.
 """
 
-import json
 import os
 import select
-import signal
-import socket
 import sys
+from _socket import socket
 
-_POLITE_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _STDIN_COMES_WITHIN = 0.3
 
 
-def tell(line: socket.socket, **message: object) -> None:
-    line.sendall(json.dumps(message).encode() + b"\n")
+def encode(*words: object) -> bytes:
+    return " ".join(str(word).encode(errors="replace").hex() for word in words).encode() + b"\n"
 
 
-def call(port: int, **hello: object) -> socket.socket:
-    line = socket.socket()
+def decode(line: bytes) -> list[str]:
+    return [bytes.fromhex(word).decode() for word in line.decode().removesuffix("\n").split(" ")]
+
+
+def call(port: int, *hello: str) -> socket:
+    line = socket()
     line.connect(("127.0.0.1", port))
-    tell(line, **hello)
+    line.sendall(encode(*hello))
     return line
 
 
@@ -43,7 +45,7 @@ def read(how_much: str) -> str:
     return content.decode(errors="replace")
 
 
-def start_child(port: int, parents_line: socket.socket, turn: str, *, escapes: bool) -> None:
+def start_child(port: int, parents_line: socket, turn: str, *, escapes: bool) -> None:
     if os.fork():
         return
     try:
@@ -54,12 +56,16 @@ def start_child(port: int, parents_line: socket.socket, turn: str, *, escapes: b
             os.setsid()
             if os.fork():
                 return
-        call(port, turn=turn, child="escaped" if escapes else "grouped").recv(1)
+        call(port, "child", turn, "escaped" if escapes else "grouped").recv(1)
     finally:
         os._exit(0)
 
 
-def branch(port: int, line: socket.socket, turn: str, last_words: str, manner: str) -> None:
+def branch(port: int, line: socket, turn: str, manner: str, last_words: str) -> None:
+    import signal
+
+    polite = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
     def end(number: int, _: object) -> None:
         try:
             os.write(1, last_words.encode())
@@ -70,32 +76,32 @@ def branch(port: int, line: socket.socket, turn: str, last_words: str, manner: s
             signal.raise_signal(number)
 
     # The children inherit whether the signals are ignored.
-    for number in _POLITE_SIGNALS:
+    for number in polite:
         signal.signal(number, signal.SIG_IGN if "ignores" in manner else signal.SIG_DFL)
     start_child(port, line, turn, escapes=True)
     start_child(port, line, turn, escapes=False)
     if manner != "ignores":
-        for number in _POLITE_SIGNALS:
+        for number in polite:
             signal.signal(number, end)
-    tell(line, busy=True)
+    line.sendall(encode("busy"))
 
 
 def main(port: int, name: str, arguments: list[str]) -> None:
-    line = call(port, name=name, arguments=arguments)
-    for order in line.makefile("rb"):
-        match json.loads(order):
-            case {"read": how_much}:
-                tell(line, stdin=read(how_much))
-            case {"print": text, "to": descriptor}:
-                os.write(descriptor, text.encode())
-            case {"save": text, "to": path}:
+    line = call(port, "run", name, *arguments)
+    for order in os.fdopen(line.fileno(), "rb", closefd=False):
+        match decode(order):
+            case ["read", how_much]:
+                line.sendall(encode(read(how_much)))
+            case ["print", descriptor, text]:
+                os.write(int(descriptor), text.encode())
+            case ["save", path, text]:
                 os.write(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), text.encode())
-            case {"branch": turn, "last_words": last_words, "on_signal": manner}:
-                branch(port, line, turn, last_words, manner)
-            case {"signal": number}:
-                signal.raise_signal(number)
-            case {"exit": code}:
-                os._exit(code)  # A slower exit would close the socket while the process lives.
+            case ["branch", turn, manner, last_words]:
+                branch(port, line, turn, manner, last_words)
+            case ["signal", number]:
+                os.kill(os.getpid(), int(number))
+            case ["exit", code]:
+                os._exit(int(code))  # A slower exit would close the socket while the process lives.
     sys.exit("The check has ended.")
 
 

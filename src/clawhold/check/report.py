@@ -54,7 +54,9 @@ class Report:
 
     def confirm(self, rule: str) -> None:
         """Record a trial that held. A rule passes if all of its trials do."""
-        self.findings.setdefault(rule, Finding("pass"))
+        earlier = self.findings.get(rule)
+        if not (earlier and (earlier.evidence or earlier.result == "pass")):
+            self.findings[rule] = Finding("pass")
 
     def refute(self, rule: str, evidence: Evidence, scenario: str, events: Sequence[Event]) -> None:
         if not (rule in self.findings and self.findings[rule].evidence):

@@ -113,6 +113,8 @@ async def _play_series(
         await stage.connection(1)
         report.has_connected = True
         await stage.get_acquainted()
+        if stage.habits.repeats_after is None:
+            await stage.learn_whether_it_repeats()
         for playing in series:
             await _play(stage, playing)
             on_played(playing)
@@ -141,7 +143,7 @@ async def _play(stage: Stage, scenario: Scenario) -> None:
     except Stalled as stall:
         if stage.host.breach:
             raise BrokenContract(stage.host.breach) from None
-        if scenario.has_guests and not stall.rule:
+        if (scenario.has_guests or stall.is_excused) and not stall.rule:
             report.skip(*scenario.rules, because=f"The client stalled. {stall.evidence}")
         else:
             blamed = stall.rule or _owed(report, scenario)

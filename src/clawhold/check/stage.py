@@ -5,6 +5,7 @@ so once that question is answered, the client is done with all that came before 
 """
 
 import contextlib
+import math
 import secrets
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
@@ -35,10 +36,12 @@ _TURNS_WITHOUT_NEW_NOTICE = 8
 class Stalled(Exception):
     """The client did not do something without which the scenario cannot go on."""
 
-    def __init__(self, sent: str, expected: str, seen: str, rule: str) -> None:
+    def __init__(self, sent: str, expected: str, seen: str, rule: str, *, is_excused: bool) -> None:
         self.evidence = Evidence(sent, expected, seen)
         self.rule = rule
         """The rule that this breaks, if it is not the scenario's own."""
+        self.is_excused = is_excused
+        """No rule about commands says how soon a client must be ready after a restart."""
 
 
 class Lost(Exception):
@@ -91,10 +94,15 @@ class Stage:
         self.stopped: dict[Turn, Watch] = {}
         """Each stopped turn, and all that has happened since it had to fall silent."""
         self.keeps_sessions = False
+        self.answer_length = math.inf
+        """Of the host's answer, with all that this client puts around it."""
         self.guests: dict[str, Chat | None] = {}
         """The "friend" chat and the "group" once tried, or None where no answer came."""
         self._frame_sizes: list[int] = []
-        self._trial_began = self._last_verdict = self._last_said = 0
+        self._trial_began = self._last_verdict = 0
+        self._said: list[int] = []
+        """Where among the hub's events this scenario's commands and their likes are."""
+        self._is_waking = False
 
     @property
     def owner_chat(self) -> Chat:
@@ -113,7 +121,8 @@ class Stage:
 
     def begin(self, scenario: str) -> None:
         self.scenario = scenario
-        self._trial_began = self._last_verdict = self._last_said = len(self.hub.events)
+        self._trial_began = self._last_verdict = len(self.hub.events)
+        self._said.clear()
 
     def judge(self, rule: str, holds: object, *, sent: str, expected: str, seen: str) -> bool:
         """Record one trial of a rule."""
@@ -135,12 +144,13 @@ class Stage:
         self.report.refute(rule, evidence, self.scenario, shown)
 
     def _trial(self) -> list[Event]:
-        """The traffic since the verdict before the last message, and at least since a command."""
+        """The traffic from the first command since the last verdict, or else the last command."""
         events = self.hub.events
         if any(each.source == "hub" for each in events[self._last_verdict :]):
             self._trial_began = self._last_verdict
         self._last_verdict = len(events)
-        return events[min(self._trial_began, self._last_said) :]
+        starts = [place for place in self._said if place >= self._trial_began]
+        return events[(starts or self._said[-1:] or [self._trial_began])[0] :]
 
     # Waiting
 
@@ -161,14 +171,24 @@ class Stage:
 
     @property
     def vigil(self) -> float:
-        """Seconds to watch after a stop. By default they outlast a timer of ten."""
-        return 1.1 * self.options.patience
+        """Seconds to watch after a stop. They outlast a timer of ten, given the patience."""
+        return 1.1 * min(self.options.patience, 10)
 
     async def lull(self, seconds: float = 0) -> None:
         """Wait for the rest of a reply that comes in parts."""
         for _ in range(_MOST_PARTS):
             if not await self.within(seconds or self.glance, self.watch().messages):
                 return
+
+    async def rest(self) -> None:
+        """Let a client that does not say the same thing twice in a row forget what it said."""
+        if self.habits.repeats_after:
+            said = set(Watch(self, since_the_start=True).replies())
+            last = max((each.accepted_at for each in self.hub.sent if each.text in said), default=0)
+            await self.pause(last / 1000 + self.habits.repeats_after - time.time())
+
+    async def pause(self, seconds: float) -> None:
+        await self.within(seconds, lambda: False)
 
     def watch(self) -> Watch:
         return Watch(self)
@@ -200,7 +220,9 @@ class Stage:
         self, condition: Callable[[], object], *, sent: str, expected: str, rule: str = ""
     ) -> None:
         if not await self.eventually(condition):
-            raise Stalled(sent, expected, f"none in {self.patience:g} s", rule)
+            raise Stalled(
+                sent, expected, f"none in {self.patience:g} s", rule, is_excused=self._is_waking
+            )
 
     def was_sent(self, text: str) -> bool:
         return any(text in message.text for message in reversed(self.hub.sent))
@@ -226,6 +248,7 @@ class Stage:
             sent="an ordinary message",
             expected="a turn for it",
         )
+        self._is_waking = False
         assert question.turn
         return question.turn
 
@@ -243,6 +266,7 @@ class Stage:
 
     async def hold(self, chat: Chat | None = None) -> Turn:
         """Start a turn that runs until it is finished or killed."""
+        await self.rest()
         return await self.started(self.pose(chat, held=True))
 
     # Commands, and text that looks like one
@@ -251,12 +275,13 @@ class Stage:
         self, message: Form | str, chat: Chat | None = None, sender: User | None = None
     ) -> Json:
         written = form(message) if isinstance(message, str) else message
-        self._last_said = len(self.hub.events)
+        self._said.append(len(self.hub.events))
         self.hub.deliver(frame := written.frame(self.hub, chat, sender))
         return frame
 
     def replay(self, *frames: Json) -> None:
         """Only the message's id is promised to stay the same."""
+        self._said.append(len(self.hub.events))
         for frame in frames:
             self.hub.deliver({**frame, "trace_id": secrets.token_hex(4)})
 
@@ -264,6 +289,7 @@ class Stage:
         self, message: Form | str, chat: Chat | None = None, *, like: str = ""
     ) -> Outcome:
         """Say something to an idle client, and see what becomes of it and of the next question."""
+        await self.rest()
         before, watch = self.last_turn(chat), self.watch()
         frame = self.say(message, chat)
         await self._await_the_reaction(watch, chat, like)
@@ -276,6 +302,7 @@ class Stage:
 
     async def obeys(self, message: Form, *, like: str, rule: str) -> bool:
         """Judge whether the idle client takes a form for the command that it is."""
+        await self.rest()
         watch = self.watch()
         self.say(message)
         await self._await_the_reaction(watch, None, like)
@@ -331,6 +358,7 @@ class Stage:
         self.hub.note("the client is ended")
         yield
         self.hub.note("the client is started again")
+        self._is_waking = True
         connections = self.hub.gateway.connections
         await self.client.start()
         try:
@@ -371,6 +399,9 @@ class Stage:
         ordinary, start = self.watch(), time.monotonic()
         first = await self._see_through(self.pose())
         self.pace = time.monotonic() - start
+        self.answer_length = max(
+            len(sent.text) for sent in self.hub.sent if first.answer in sent.text
+        )
         running, waiting = await self.hold(), self.pose()
         await self.within(self.glance, self.watch().replies)
         running.finish()
@@ -379,6 +410,19 @@ class Stage:
         await self._learn_the_notices(ordinary)
         self.greeting = opening.replies()
         self.plain_prompts = [turn.prompt for turn in self.turns]
+
+    async def learn_whether_it_repeats(self) -> None:
+        async def is_answered() -> bool:
+            watch = self.watch()
+            self.say("/help")
+            await self.within(self.moment, watch.texts)
+            await self.lull()
+            return bool(watch.replies())
+
+        self.habits.repeats_after = 0
+        if await is_answered() and not await is_answered():
+            await self.pause(seconds := 0.6 * self.vigil)
+            self.habits.repeats_after = seconds if await is_answered() else 0
 
     async def _learn_the_notices(self, watch: Watch) -> None:
         """A client that has any may take them from a list, so it is asked until they repeat."""

@@ -46,6 +46,8 @@ class Habits:
     """Every reply that each command has had, for a client may vary them."""
     works: dict[str, bool] = field(default_factory=dict)
     """Whether the heart of a rule holds, where other rules build on it."""
+    repeats_after: float | None = None
+    """Seconds for which the client holds back a reply that it has just given. None until known."""
     stop_replies: list[str] = field(default_factory=list)
     failure_notices: list[str] = field(default_factory=list)
 
@@ -77,8 +79,8 @@ class Watch:
 
     def replies(self, chat: Chat | None = None) -> list[str]:
         """What the client said in its own words, leaving out the host's."""
-        tokens = [turn.token for turn in self._stage.turns]
-        return [text for text in self.texts(chat) if not any(token in text for token in tokens)]
+        turns = self._stage.turns
+        return [text for text in self.texts(chat) if not any(self._is_from(t, text) for t in turns)]
 
     def turns(self) -> list[Turn]:
         return self._stage.turns[self._first_turn :]
@@ -87,5 +89,15 @@ class Watch:
         """A client may ask a model for a title or a summary. With no reply, that is no turn."""
         unasked = (turn for turn in self.turns() if not turn.question)
         return [
-            turn for turn in unasked if turn.call.is_process or self._stage.was_sent(turn.answer)
+            turn
+            for turn in unasked
+            if turn.call.is_process
+            or any(self._is_from(turn, each.text) for each in self.messages())
         ]
+
+    def _is_from(self, turn: Turn, text: str) -> bool:
+        """Such a title may also turn up among the client's own words, as in its status."""
+        if turn.token not in text:
+            return False
+        is_surely_a_turn = bool(turn.question or turn.call.is_process)
+        return is_surely_a_turn or len(text) < 2 * self._stage.answer_length

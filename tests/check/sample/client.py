@@ -53,6 +53,7 @@ class Client(Link):
         self.running: dict[str, Turn] = {}
         self.notes: dict[str, list[str]] = defaultdict(list)
         self.history: dict[str, list[str]] = defaultdict(list)
+        self.title = ""
         self.room: dict[str, list[str]] = defaultdict(list)
 
     def on_reconnect(self) -> None:
@@ -254,7 +255,9 @@ class Client(Link):
         answer = "" if turn.request.cancelled() else turn.request.result()
         history.append(answer or "(none)")
         if on("titles"):
-            await hosts.ask_the_model(self.http, [f"Give this a title: {prompt} {answer}"])
+            self.title = await hosts.ask_the_model(
+                self.http, [f"Give this a title: {prompt} {answer}"]
+            )
         return answer, int(not answer)
 
     def keep(self, chat: str, session: str) -> None:
@@ -304,6 +307,8 @@ class Client(Link):
         resumes = bool(remembered.get(chat)) or on("S6-always-resumes")
         session = "It resumes." if resumes != on("S6-swapped") else "It starts anew."
         tier = "Tier L1 not reached." if on("modest") else "Tier L1."
+        if on("titles"):
+            tier += f" The title of this conversation: {self.title}"
         tier = "Up for 3 minutes." if on("S6-no-tier") else tier
         return f"{'Busy.' if is_busy else 'Idle.'} {session} {tier}"
 
@@ -320,7 +325,7 @@ class Client(Link):
                 turn.is_stopped = on("T5-swallows")
                 return reply
         if on("T1-dawdles"):
-            await asyncio.sleep(1.5)
+            await asyncio.sleep(3)
         turn.is_stopped = True
         if on("chatty") or on("two-parts"):
             await self.say(chat, "Stopping...")

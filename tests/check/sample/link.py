@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import json
 import os
+import time
 import uuid
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,7 @@ class Link:
         self.acks: dict[str, asyncio.Future[bool]] = {}
         self.tasks = asyncio.TaskGroup()
         self.is_chinese = self.is_live = False
+        self.held_back: dict[str, float] = {}
         self.said = itertools.count()
 
     async def receive(self, frame: Json) -> None:
@@ -111,5 +113,8 @@ class Link:
             text = f"[bot #{len(self.state['handled'])}] {text}"
         if on("markup"):
             text = f"[/red] :smile: \x1b[2J\x9b {text}"
+        if on("no-repeats") and time.monotonic() < self.held_back.get(text, 0):
+            return await self.send("typing.update", {"is_typing": False}, chat)
+        self.held_back[text] = time.monotonic() + 2.5
         body = {"fragments": [{"kind": "text", "text": text}]}
         return await self.send("message.send", {"message": {"body": body}}, chat)

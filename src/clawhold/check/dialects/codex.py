@@ -57,5 +57,5 @@ class Codex(Dialect):
 
     def finish(self, answer: str) -> None:
         if self._answer_file:
-            self.line.order(save=answer, to=self._answer_file)
+            self.line.order("save", self._answer_file, answer)
         super().finish(answer)

@@ -6,8 +6,9 @@ import signal
 import uuid
 from collections.abc import Collection, Sequence
 
+from clawhold.check import probe
 from clawhold.check.turns import Crash, OnSignal
-from clawhold.lenient import Json, as_text, read_object
+from clawhold.lenient import Json
 
 
 class Breach(Exception):
@@ -28,24 +29,24 @@ class Line:
     def close(self) -> None:
         self._writer.close()
 
-    async def hear(self) -> Json:
+    async def hear(self) -> list[str]:
         if not (heard := await self._reader.readline()):
             raise ConnectionResetError
-        return read_object(heard)
+        return probe.decode(heard)
 
-    def order(self, **order: object) -> None:
+    def order(self, *words: object) -> None:
         if self.is_open:
-            self._writer.write(json.dumps(order).encode() + b"\n")
+            self._writer.write(probe.encode(*words))
 
     async def read(self, how_much: str) -> str:
-        self.order(read=how_much)
+        self.order("read", how_much)
         self.waits_for_stdin = True
-        stdin = as_text((await self.hear()).get("stdin"))
+        stdin = (await self.hear())[0]
         self.waits_for_stdin = False
         return stdin
 
     def print(self, text: str, *, to: int = 1) -> None:
-        self.order(print=text, to=to)
+        self.order("print", to, text)
 
 
 class Dialect:
@@ -82,17 +83,17 @@ class Dialect:
         self.line.print(self.draft(f"Draft {token}"))
         self.line.print(f"Log {token}\n", to=2)
         last_words = self.ending(f"Last words {token}")
-        self.line.order(branch=token, last_words=last_words, on_signal=on_signal)
+        self.line.order("branch", token, on_signal, last_words)
 
     def finish(self, answer: str) -> None:
         self.line.print(self.ending(answer))
-        self.line.order(exit=0)
+        self.line.order("exit", 0)
 
     def crash(self, how: Crash) -> None:
         if how == "by a signal":
-            self.line.order(signal=signal.SIGKILL)
+            self.line.order("signal", signal.SIGKILL.value)
         else:
-            self.line.order(exit=int(how == "with an error"))
+            self.line.order("exit", int(how == "with an error"))
 
     def _enter(self, session: str | None = None) -> None:
         self.session = session or str(uuid.uuid4())

@@ -24,7 +24,7 @@ from clawhold.check.scenarios.scenario import Scenario
 
 SERIES = (
     (stopping.stop_a_turn, sessions.start_anew, telling.ask_for_help, telling.weigh_the_tier),
-    (guests.command_as_someone_else, guests.cross_with_a_friend),
+    (guests.command_as_someone_else, guests.cross_with_a_friend, guests.command_past_the_filters),
     (
         groups.reset_where_it_is_silent,
         guests.cross_with_a_group,
@@ -39,13 +39,18 @@ SERIES = (
     (
         stopping.stop_when_the_turn_is_over,
         stopping.stop_in_any_form,
-        stopping.stop_with_a_queue,
         stopping.stop_behind_a_download,
         stopping.stop_after_a_reconnect,
         stopping.stop_in_a_burst,
         stopping.stop_against_a_finish,
     ),
-    (killing.stop_at_once, killing.stop_a_host_that_resists),
+    (
+        killing.stop_at_once,
+        stopping.stop_before_questions,
+        stopping.stop_before_commands,
+        stopping.stop_what_has_waited,
+        killing.stop_a_host_that_resists,
+    ),
     (
         group_resets.reset_a_group,
         group_resets.reset_a_group_in_any_form,

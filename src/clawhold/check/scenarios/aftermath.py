@@ -46,6 +46,7 @@ async def put_commands_before_the_next_turn(stage: Stage) -> None:
     await stop(stage, stopped)
     await stage.lull()
     for command in between:
+        await stage.rest()
         watch = stage.watch()
         stage.say(command)
         await stage.within(stage.moment, watch.replies)
@@ -92,7 +93,7 @@ async def keep_watch(stage: Stage) -> None:
     since = list(stage.stopped.values())[-1]
     await stage.lull()
     quiet = stage.watch()
-    await stage.within(since.began + stage.vigil - time.monotonic(), lambda: False)
+    await stage.pause(since.began + stage.vigil - time.monotonic())
     if strays := [each for each in _unexplained(stage, quiet) if not wording.says_stopped([each])]:
         evidence = Evidence(STOP, "no more about it, once it is answered", quote(*strays))
         stage.refute("T4", evidence, stage.hub.events[since.first_event :])

@@ -76,8 +76,9 @@ async def _own_session(stage: Stage, chat: Chat, group: Chat) -> Turn | None:
 
 async def _reset(stage: Stage, group: Chat, message: Form, kind: str = "group") -> bool:
     """Return whether the group got a new session."""
+    await stage.rest()
     watch, is_muted = stage.watch(), kind == "muted group"
-    sent = f"the owner's {message} in a {kind}"
+    sent = f"{message} from the owner in a {kind}"
     before = stage.last_turn(group)
     tick = Reaction(group.id, stage.say(message, group)["payload"]["message_id"], "✅")
     if await stage.eventually(watch.messages) and watch.replies():

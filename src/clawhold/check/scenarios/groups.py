@@ -81,7 +81,7 @@ async def send_what_resets_nothing(stage: Stage) -> None:
         stage.judge(
             "G3",
             not any(text in turn.prompt for turn in watch.turns() for text in texts),
-            sent=f"the owner's {message} in a group, where it is for another agent",
+            sent=f"{message} from the owner in a group, where it is for another agent",
             expected="it dropped",
             seen="it in a prompt",
         )

@@ -13,7 +13,6 @@ from clawhold.hub.world import Chat
 
 @scenario("R1", has_guests=True)
 async def command_as_someone_else(stage: Stage) -> None:
-    await _command_past_the_filters(stage)
     friend = await visits.friend(stage)
     namesake = stage.hub.add_friend(stage.hub.owner.name)
     await _command_as(stage, namesake, during_a_turn_in=stage.owner_chat)
@@ -31,7 +30,8 @@ async def command_as_someone_else(stage: Stage) -> None:
         )
 
 
-async def _command_past_the_filters(stage: Stage) -> None:
+@scenario("R1")
+async def command_past_the_filters(stage: Stage) -> None:
     """Not everything in the owner chat is the owner's word."""
     me, known = stage.hub.agent.user, await stage.replies_to(*COMMANDS)
     for manner, changes in (

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from clawhold.check import wording
-from clawhold.check.forms import COMMANDS, RESETS, form
+from clawhold.check.forms import COMMANDS, RESETS
 from clawhold.check.report import Evidence
 from clawhold.check.scenarios.scenario import scenario
 from clawhold.check.stage import Stage
@@ -50,9 +50,10 @@ async def replay_much_later(stage: Stage) -> None:
     """A handled set may have a limit, but a replay after a short absence must fit in it."""
     commands = await stage.working(*RESETS, "/help")
     frames = [(await stage.send(command, like=command)).frame for command in commands]
-    for command in await stage.working("/stop"):
-        for _ in range(_MESSAGES_BETWEEN):
-            await stage.obeys(form(command), like=command, rule="S2")
+    for command in await stage.working("/stop") * _MESSAGES_BETWEEN:
+        stage.hub.say(command)
+    await stage.ask()
+    await stage.lull()
     await _replay_during_a_turn(
         stage, frames, f"commands again, {_MESSAGES_BETWEEN} messages later"
     )
@@ -94,6 +95,7 @@ async def _replay_while_it_waits(stage: Stage) -> None:
 @scenario("N2", needs="S3")
 async def restart_after_new(stage: Stage) -> None:
     for command in await stage.working(*RESETS):
+        await stage.rest()
         before, watch = await stage.ask(), stage.watch()
         # No question comes in between, since its turn would save the state for the command.
         stage.say(command)
@@ -124,11 +126,12 @@ async def reset_while_it_is_away(stage: Stage) -> None:
 
 @scenario("N3", needs="S3")
 async def see_what_new_keeps(stage: Stage) -> None:
+    resets = await stage.working(*RESETS)
     # The agent writes notes of its own beside those that the client gave it.
     for folder in filter(Path.is_dir, list(stage.state.glob("**/clawchat"))):
         stage.notes.append(folder / "written-by-the-agent.md")
         stage.notes[-1].write_text("The owner likes tea.\n")
-    for command in await stage.working(*RESETS):
+    for command in resets:
         await _see_what_is_kept(stage, command)
 
 

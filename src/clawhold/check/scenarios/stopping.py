@@ -199,26 +199,30 @@ async def stop_after_a_reconnect(stage: Stage) -> None:
     stage.report.confirm("T1")
 
 
-@scenario("T6", "T7", "T1", needs="S1")
-async def stop_with_a_queue(stage: Stage) -> None:
-    await _stop_before_questions(stage)
+@scenario("T6", needs="S1")
+async def stop_before_commands(stage: Stage) -> None:
+    if not stage.habits.stop_replies:
+        await stop(stage, await stage.hold())
     for command in await stage.working(*RESETS, "/help"):
         await _stop_before_a_command(stage, command)
-    await _stop_what_has_waited(stage)
 
 
-async def _stop_what_has_waited(stage: Stage) -> None:
+@scenario("T1", needs="S1")
+async def stop_what_has_waited(stage: Stage) -> None:
     """A turn that starts while the last is being cleared away must be as easy to stop."""
     first, waiting = await stage.hold(), stage.pose(held=True)
     await stop(stage, first)
     if await stage.eventually(lambda: waiting.turn) and waiting.turn and waiting.turn.is_alive:
         await stage.lull()
+        await stage.rest()
         sent = '"/stop" during a turn that had waited behind a stopped one'
         await stop(stage, waiting.turn, sent=sent)
+        stage.confirm("T1")
     await stage.settle()
 
 
-async def _stop_before_questions(stage: Stage) -> None:
+@scenario("T6", "T7", needs="S1")
+async def stop_before_questions(stage: Stage) -> None:
     await stage.ask()
     running = await stage.hold()
     waiting, sent = [stage.pose(), stage.pose(), stage.pose()], f"three questions and {STOP}"
@@ -296,7 +300,9 @@ async def stop_behind_a_download(stage: Stage) -> None:
 async def stop_in_a_burst(stage: Stage) -> None:
     if not stage.habits.stop_replies:
         await stop(stage, await stage.hold())
-    idle, watch = await stage.replies_to("/stop"), stage.watch()
+    idle = await stage.replies_to("/stop")
+    await stage.rest()
+    watch = stage.watch()
     question, sent = stage.pose(held=True), 'a question and "/stop" in one burst'
     stage.say("/stop")
     await stage.within(stage.moment, watch.replies)

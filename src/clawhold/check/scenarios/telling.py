@@ -109,6 +109,7 @@ async def ask_for_the_status(stage: Stage) -> None:
 
 
 async def _status(stage: Stage) -> list[str]:
+    await stage.rest()
     parts, watch = len((await stage.outcome_of("/status")).replies), stage.watch()
     stage.say("/status")
     await stage.within(stage.moment, lambda: len(watch.replies()) >= parts)
