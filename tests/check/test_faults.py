@@ -12,7 +12,7 @@ from clawhold.check.stage import Options
 
 Argv = Callable[..., list[str]]
 
-AT_ONCE = 13
+AT_ONCE = 9
 
 # Each switch, the scenarios that catch it, and a piece of the finding that shows the right reason.
 FAULTS = {

@@ -392,7 +392,8 @@ class Stage:
     async def get_acquainted(self) -> None:
         """Learn how the client acts when no command is involved."""
         # What is there before the first message cannot be a transcript, which /new may drop.
-        self.notes = sorted(self.state.glob("**/clawchat/**/*.md"))
+        notes = self.state.glob("**/clawchat/**/*.md")
+        self.notes = sorted(path for path in notes if path.stat().st_size)
         opening = Watch(self, since_the_start=True)
         await self._see_through(self.pose())
         await self.within(self.moment, opening.replies)

@@ -137,7 +137,7 @@ async def see_what_new_keeps(stage: Stage) -> None:
 
 async def _see_what_is_kept(stage: Stage, command: str) -> None:
     handled = await stage.send("Remember this")
-    notes, since_the_reset = [path for path in stage.notes if _has_content(path)], stage.watch()
+    since_the_reset = stage.watch()
     await stage.send(command, like=command)
     watch = stage.watch()
     stage.replay(handled.frame)
@@ -149,7 +149,7 @@ async def _see_what_is_kept(stage: Stage, command: str) -> None:
         expected="no turn for it",
         seen="a turn",
     )
-    lost = [str(path.relative_to(stage.state)) for path in notes if not _has_content(path)]
+    lost = [str(path.relative_to(stage.state)) for path in stage.notes if not _has_content(path)]
     stage.judge(
         "N3", not lost, sent=quote(command), expected="the notes kept", seen=f"{quote(*lost)} gone"
     )
