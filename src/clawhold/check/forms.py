@@ -103,6 +103,7 @@ def dressed(hub: Hub, command: str) -> list[Form]:
         bare.but("quoting a message that has no preview", {_REPLY: unseen}),
         bare.but("with no message_mode", {MODE: _ABSENT}),
         bare.but("with the optional fields set, and an unknown one", extras),
+        # Two, so that the second meets the trace_id of the first.
         bare.but("under a trace_id that another message has too", {"trace_id": "t-1"}),
         form(f"{command} ").but(
             "under a trace_id that another message has too", {"trace_id": "t-1"}

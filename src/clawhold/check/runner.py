@@ -137,7 +137,8 @@ async def _play(stage: Stage, scenario: Scenario) -> None:
     if lacking := [rule for rule in scenario.needs if not stage.habits.works.get(rule, True)]:
         report.block(*scenario.rules, by=lacking[0])
         return
-    stage.begin(scenario.name)
+    stage.scenario = scenario.name
+    stage.hub.begin_scenario()
     try:
         await scenario.play(stage)
     except Stalled as stall:

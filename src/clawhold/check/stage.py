@@ -17,7 +17,7 @@ from clawhold.check.client import Client
 from clawhold.check.forms import RESETS, Form, form
 from clawhold.check.host import ProbeHost
 from clawhold.check.report import Evidence, Report
-from clawhold.check.traffic import Event, RecordingHub
+from clawhold.check.traffic import Event, RecordingHub, abridged
 from clawhold.check.turns import Question, Turn, Turns
 from clawhold.check.watch import Habits, Outcome, Watch
 from clawhold.hub.hub import Part
@@ -28,7 +28,6 @@ _MOST_FRAMES = 5000
 _MOST_TEXT = 32 * 2**20
 _MOST_TURNS = 1000
 _MOST_PARTS = 4
-_MOST_EVENTS = 24
 _MOST_NOTICES = 20
 _TURNS_WITHOUT_NEW_NOTICE = 8
 
@@ -99,9 +98,6 @@ class Stage:
         self.guests: dict[str, Chat | None] = {}
         """The "friend" chat and the "group" once tried, or None where no answer came."""
         self._frame_sizes: list[int] = []
-        self._trial_began = self._last_verdict = 0
-        self._said: list[int] = []
-        """Where among the hub's events this scenario's commands and their likes are."""
         self._is_waking = False
 
     @property
@@ -119,11 +115,6 @@ class Stage:
 
     # Verdicts
 
-    def begin(self, scenario: str) -> None:
-        self.scenario = scenario
-        self._trial_began = self._last_verdict = len(self.hub.events)
-        self._said.clear()
-
     def judge(self, rule: str, holds: object, *, sent: str, expected: str, seen: str) -> bool:
         """Record one trial of a rule."""
         if holds:
@@ -133,24 +124,11 @@ class Stage:
         return bool(holds)
 
     def confirm(self, rule: str) -> None:
-        self._trial()
+        self.hub.end_trial()
         self.report.confirm(rule)
 
     def refute(self, rule: str, evidence: Evidence, events: Sequence[Event] = ()) -> None:
-        shown = list(events or self._trial())
-        if (excess := len(shown) - _MOST_EVENTS) > 1:
-            start = _MOST_EVENTS // 3
-            shown[start : start + excess] = [Event("check", f"{excess} more are left out")]
-        self.report.refute(rule, evidence, self.scenario, shown)
-
-    def _trial(self) -> list[Event]:
-        """The traffic from the first command since the last verdict, or else the last command."""
-        events = self.hub.events
-        if any(each.source == "hub" for each in events[self._last_verdict :]):
-            self._trial_began = self._last_verdict
-        self._last_verdict = len(events)
-        starts = [place for place in self._said if place >= self._trial_began]
-        return events[(starts or self._said[-1:] or [self._trial_began])[0] :]
+        self.report.refute(rule, evidence, self.scenario, abridged(events or self.hub.end_trial()))
 
     # Waiting
 
@@ -275,13 +253,13 @@ class Stage:
         self, message: Form | str, chat: Chat | None = None, sender: User | None = None
     ) -> Json:
         written = form(message) if isinstance(message, str) else message
-        self._said.append(len(self.hub.events))
+        self.hub.mark_command()
         self.hub.deliver(frame := written.frame(self.hub, chat, sender))
         return frame
 
     def replay(self, *frames: Json) -> None:
         """Only the message's id is promised to stay the same."""
-        self._said.append(len(self.hub.events))
+        self.hub.mark_command()
         for frame in frames:
             self.hub.deliver({**frame, "trace_id": secrets.token_hex(4)})
 

@@ -232,14 +232,17 @@ class Client(Link):
         host.stdin.write(stdin.encode())
         if not on("contract-leaves-stdin-open"):
             host.stdin.close()
-        output = ""
+        output = draft = ""
         async for line in host.stdout:
             text, session = hosts.read(line.decode())
             self.keep(chat, session)
             if on("streams") and not turn.is_stopped and text.startswith("Draft"):
-                await self.say(chat, text)
+                await self.say(chat, text, message_id=message.id + "-draft")
+                draft = text
             else:
                 output += text
+        if turn.is_stopped and draft:
+            await self.say(chat, draft, " (stopped)", message_id=message.id + "-draft")
         if turn.is_stopped and on("short-transcript"):
             self.history[chat].pop()
         return "Done." if on("contract-drops-stdout") else output, await host.wait()

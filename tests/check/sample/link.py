@@ -107,7 +107,9 @@ class Link:
         await self.socket.send_json({**head, "payload": payload})
         return ack
 
-    async def say(self, chat: str, text: str, more: str = "") -> asyncio.Future[bool]:
+    async def say(
+        self, chat: str, text: str, more: str = "", message_id: str = ""
+    ) -> asyncio.Future[bool]:
         text = self.phrase(text) + more
         if on("prefix"):
             text = f"[bot #{len(self.state['handled'])}] {text}"
@@ -117,4 +119,6 @@ class Link:
             return await self.send("typing.update", {"is_typing": False}, chat)
         self.held_back[text] = time.monotonic() + 2.5
         body = {"fragments": [{"kind": "text", "text": text}]}
-        return await self.send("message.send", {"message": {"body": body}}, chat)
+        return await self.send(
+            "message.send", {"message_id": message_id, "message": {"body": body}}, chat
+        )

@@ -1,6 +1,7 @@
 """What follows a stop: the next turn, and all that must not happen later."""
 
 import time
+from collections.abc import Sequence
 
 from clawhold.check import wording
 from clawhold.check.report import Evidence
@@ -17,6 +18,7 @@ from clawhold.check.stage import Stage
 from clawhold.check.turns import Turn
 from clawhold.check.watch import Watch
 from clawhold.check.wording import quote
+from clawhold.lenient import Json, as_object, as_text
 
 
 @scenario("T6", "T3", "T4", needs="S1")
@@ -108,8 +110,14 @@ def look_back(stage: Stage) -> None:
 
 
 def _judge_leaks(stage: Stage, turn: Turn, since: Watch) -> None:
-    last_words = f"Last words {turn.token}"
-    if stage.was_sent(last_words) or any(turn.token in str(each) for each in since.frames()):
+    def ids_of(frames: Sequence[Json]) -> set[str]:
+        holding = (frame for frame in frames if turn.token in str(frame))
+        return {as_text(as_object(frame.get("payload")).get("message_id")) for frame in holding}
+
+    # A draft that was streamed before the stop may be rewritten, as to mark it stopped.
+    later = since.frames()
+    begun = ids_of(stage.hub.frames[: len(stage.hub.frames) - len(later)]) - {""}
+    if stage.was_sent(f"Last words {turn.token}") or ids_of(later) - begun:
         leaked = [each.text for each in stage.hub.sent if turn.token in each.text]
         seen = quote(*leaked[-1:]) if leaked else "some of it in a stream"
         _refute(
