@@ -29,8 +29,12 @@ MANNERS = {
     "amnesiac no-status": ["S6", "T5", "N2", "N4", "G6"],
 }
 BASICS = [each.name for each in SERIES[0]]
-# These are long, and manners bear on them no more than on the rest.
-REPETITIVE = {"stop_in_any_form", "reset_a_group_in_any_form", "replay_much_later"}
+# These repeat one trial with a long list of messages. A short list of each kind is left in.
+LONG = {
+    *("stop_in_any_form", "reset_a_group_in_any_form", "replay_much_later", "dress_a_command"),
+    *("add_an_argument", "send_other_slash_text"),
+}
+SHORT = [each.name for each in SCENARIOS if each.name not in LONG]
 
 # More switches, the stand-in, and the scenarios in which they could be taken for faults.
 LOOKALIKES = {
@@ -63,12 +67,20 @@ def skipped_by_the_command(*arguments: str) -> list[str]:
     return [rule["id"] for rule in result["rules"] if rule["result"] == "skip"]
 
 
+@pytest.mark.real_hosts
+@pytest.mark.timeout(600)
 def test_clawhold_passes_every_rule_that_applies_to_it() -> None:
     bridge = BRIDGE % 'command -- "$CLAWHOLD_CHECK_TOOL" {session}'
     # Its guests run at the lowest priority, which on a busy machine takes patience.
     assert skipped_by_the_command(
         "--patience", "20", "--jobs", "11", "sh", "-c", bridge, CLAWHOLD
     ) == ["T5", "G6"]
+
+
+async def test_clawhold_passes_the_short_scenarios() -> None:
+    argv = ["sh", "-c", BRIDGE % 'command -- "$CLAWHOLD_CHECK_TOOL" {session}', CLAWHOLD]
+    report = await run_check(argv, Options(20, jobs=11, only=SHORT))
+    assert (report.having("skip"), report.traps) == (["T5", "G6"], [])
 
 
 async def test_clawhold_passes_with_the_stand_in_for_claude() -> None:
@@ -87,8 +99,7 @@ def test_the_node_example_passes() -> None:
 
 @pytest.mark.parametrize("manners", MANNERS)
 async def test_manners_are_no_faults(sample_client: Argv, manners: str) -> None:
-    only = [each.name for each in SCENARIOS if each.name not in REPETITIVE]
-    report = await run_check(sample_client(*manners.split()), Options(5, jobs=11, only=only))
+    report = await run_check(sample_client(*manners.split()), Options(5, jobs=11, only=SHORT))
     assert {rule: report.detail(rule) for rule in report.having("fail")} == {}
     assert report.having("skip") == MANNERS[manners]
     assert (report.reached, report.traps) == ("L1", [])

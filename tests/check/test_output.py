@@ -29,7 +29,7 @@ def test_a_failure_shows_what_was_sent_expected_and_seen(
         "expected a list that has /stop and /new and /reset and /help and /status",
         r'seen "[/red] :smile: \u001b[2J\x9b Ask me anything." and no turn',
     ]
-    assert '→ message.send "/help"' in lines
+    assert 'frames → message.send "/help"' in lines
     assert r'← message.send "[/red] :smile: \u001b[2J\x9b Ask me anything."' in lines
     assert "again --only ask_for_help" in lines
     assert "0 passed, 1 failed, 0 skipped." in lines

@@ -142,7 +142,13 @@ def _judge_alarms(stage: Stage, turn: Turn, since: Watch) -> None:
 def _is_retry(stage: Stage, later: Turn, stopped: Turn) -> bool:
     """A transcript holds the stopped request too, but not as its last."""
     recounted = [turn for turn in stage.turns if turn.question and later.recounts(turn)]
-    return recounted[-1:] == [stopped]
+    if recounted[-1:] != [stopped]:
+        return False
+    # A model gets the whole history with any request, so what follows the stopped one decides.
+    assert stopped.question
+    return later.call.is_process or not wording.new_lines(
+        later.prompt.partition(stopped.question.token)[2], stopped.prompt
+    )
 
 
 def _unexplained(stage: Stage, watch: Watch) -> list[str]:

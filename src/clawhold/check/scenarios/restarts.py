@@ -50,10 +50,8 @@ async def replay_much_later(stage: Stage) -> None:
     """A handled set may have a limit, but a replay after a short absence must fit in it."""
     commands = await stage.working(*RESETS, "/help")
     frames = [(await stage.send(command, like=command)).frame for command in commands]
-    for command in await stage.working("/stop") * _MESSAGES_BETWEEN:
-        stage.hub.say(command)
-    await stage.ask()
-    await stage.lull()
+    for _ in range(_MESSAGES_BETWEEN):
+        await stage.ask()
     await _replay_during_a_turn(
         stage, frames, f"commands again, {_MESSAGES_BETWEEN} messages later"
     )

@@ -3,7 +3,7 @@
 from clawhold.check import wording
 from clawhold.check.forms import Form
 from clawhold.check.report import Evidence
-from clawhold.check.stage import Stage
+from clawhold.check.stage import Stage, Stalled
 from clawhold.check.turns import Crash, OnSignal, Turn
 from clawhold.check.watch import Watch
 
@@ -26,7 +26,10 @@ async def stop(stage: Stage, turn: Turn, message: Form | str = "/stop", sent: st
     """Stop a turn, and wait for its end and for the whole reply."""
     watch = stage.watch()
     stage.say(message)
-    await stage.require(lambda: not turn.is_alive, sent=sent, expected="its end", rule="T1")
+    if not await stage.eventually(lambda: not turn.is_alive):
+        rule = "S1" if wording.says_the_same(watch.replies(), stage.habits.stop_replies) else "T1"
+        seen = f"{wording.quote(*watch.replies())}, and the host still running"
+        raise Stalled(sent, "the end of that turn", seen, rule, is_excused=False)
     await stage.require(watch.replies, sent=sent, expected="a reply", rule="S1")
     if alarms := wording.repeats(watch.replies(), stage.habits.failure_notices):
         stage.refute("T4", Evidence(sent, "no notice of a failure", wording.quote(*alarms)))
