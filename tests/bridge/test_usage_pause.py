@@ -181,3 +181,19 @@ async def test_turns_that_meet_one_limit_are_each_cut_and_told_of_once(rig):
             pause.lift_if_needless()
         assert not pause.is_on
     await tasks.close()
+
+
+async def test_a_side_question_tries_at_once_too(rig, hub, host):
+    await hit_limit(rig, HOUR)
+    hub.say("/btw why?")
+    assert {(await host.next()).text, (await host.next()).text} == {"migrate", "why?"}
+
+
+async def test_a_limit_holds_only_the_hosts_that_have_met_it(rig):
+    with rig.agent.stored() as store:
+        pause = UsagePause(store, Tasks())
+        for name, held in (("one", [True, False]), ("two", [True, True])):
+            request = LocalRequest(name, "chat", Origin.DESK, "work", 0, "")
+            error = HostError("", Cause.NO_CREDIT)
+            pause.begin(Job([request], Place(name, "/")), error, has_got_further=False)
+            assert [pause.holds("one"), pause.holds("two")] == held

@@ -56,6 +56,11 @@ exec "$0" run --friends --groups --unconfined-guests --workdir "$CLAWHOLD_CHECK_
 """
 
 
+def skipped_in_short(report) -> list[str]:
+    """Only long scenarios judge R4 in the owner chat."""
+    return [rule for rule in report.having("skip") if rule != "R4"]
+
+
 def skipped_by_the_command(*arguments: str) -> list[str]:
     """Run `clawhold check --json` on a client that must pass."""
     done = subprocess.run([CLAWHOLD, "check", "--json", *arguments], capture_output=True, text=True)
@@ -80,7 +85,7 @@ def test_clawhold_passes_every_rule_that_applies_to_it() -> None:
 async def test_clawhold_passes_the_short_scenarios() -> None:
     argv = ["sh", "-c", BRIDGE % 'command -- "$CLAWHOLD_CHECK_TOOL" {session}', CLAWHOLD]
     report = await run_check(argv, Options(20, jobs=11, only=SHORT))
-    assert (report.having("skip"), report.traps) == (["T5", "G6"], [])
+    assert (skipped_in_short(report), report.traps) == (["T5", "G6"], [])
 
 
 async def test_clawhold_passes_with_the_stand_in_for_claude() -> None:
@@ -101,7 +106,7 @@ def test_the_node_example_passes() -> None:
 async def test_manners_are_no_faults(sample_client: Argv, manners: str) -> None:
     report = await run_check(sample_client(*manners.split()), Options(5, jobs=11, only=SHORT))
     assert {rule: report.detail(rule) for rule in report.having("fail")} == {}
-    assert report.having("skip") == MANNERS[manners]
+    assert skipped_in_short(report) == MANNERS[manners]
     assert (report.reached, report.traps) == ("L1", [])
 
 

@@ -157,3 +157,28 @@ async def test_a_fork_becomes_the_main_thread_and_finishing_it_leads_back(rig, h
     assert "is back in" in await choose(hub, "Discard")
     turn = (await rig.exchange("plain")).turn
     assert (turn.workdir, turn.session) == (main.folder, "session-1")
+
+
+@pytest.mark.parametrize("way", ["Merge", "Keep"])
+async def test_unseen_files_leave_a_fork_only_after_a_yes(rig, hub, main, way):
+    await rig.restart(Puppet(is_coding_agent=True, mounts_tools=True), permissions="edits")
+    await fork(rig, {".envrc": "planted", "c.txt": "c"})
+    assert "+planted" in (await hub.reply()).text
+    assert "+planted" in await choose(hub, way)
+    assert "took those files out" in await hub.ask("no")
+    assert "has ended" in (await hub.reply()).text
+    assert main.git("log", "--all", "--format=%s", "--", ".envrc") == ""
+    assert main.git("log", "--all", "--format=%s", "--", "c.txt") != ""
+
+
+async def test_a_fork_of_a_fork_outlives_it(rig, hub, main):
+    await fork(rig)
+    played = await rig.begin("/fork more", quote=hub.sent[-1])
+    await hub.reply()
+    Checkout(played.turn.workdir).write({"c.txt": "c"})
+    played.answer()
+    await hub.reply(), await hub.reply()
+    await hub.ask("/threads")
+    assert "Fork 1 has ended" in await hub.ask(re.search(r"(\d)\. Discard", await hub.ask("2"))[1])
+    assert "is merged into" in await choose(hub, "Merge")
+    assert main.read("c.txt") == "c"

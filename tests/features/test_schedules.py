@@ -439,3 +439,22 @@ async def test_a_check_is_shown_in_the_question_and_a_stop_ends_it(
     await sleepers.until(6)
     assert (await hub.ask("/stop")).endswith("Stopped.")
     assert sleepers.alive() == []
+
+
+async def test_a_check_that_a_restart_cut_is_not_run_again(rig, hub, host, sleep_for):
+    played = await rig.begin("plan it")
+    call = played.call(
+        "schedule", text="Poll", cron="@daily", check="echo ran >> checks; sleep 600"
+    )
+    planning = asyncio.create_task(call)
+    await hub.reply()
+    await hub.ask("yes")
+    await planning
+    played.answer()
+    await hub.reply()
+    sleep_for(DAY)
+    await eventually((rig.workdir / "checks").exists)
+    await rig.restart()
+    assert "was interrupted" in (await hub.reply()).text
+    await rig.assert_quiet()
+    assert (rig.workdir / "checks").read_text() == "ran\n"

@@ -188,7 +188,8 @@ async def test_a_forks_image_comes_from_its_folder_and_leads_back_to_it(rig, hub
     folder, message = fork
     (folder / "shot.png").write_bytes(PNG)
     (await rig.begin("show me", quote=message)).answer("![shot](shot.png)")
-    _, image = await hub.reply(), await hub.reply()
+    await hub.until(lambda: any("url" in sent.fragments[0] for sent in hub.sent))
+    image = next(sent for sent in hub.sent if "url" in sent.fragments[0])
     assert hub.media[image.fragments[0]["url"]] == PNG
     assert (await rig.begin("nice", quote=image)).turn.workdir == folder
 

@@ -164,3 +164,49 @@ async def test_a_kill_runs_no_thread_twice_and_says_which_was_cut(rig, hub, host
 @pytest.mark.parametrize("command", ["btw", "fork"])
 async def test_without_a_text_it_says_how(hub, host, command):
     assert await hub.ask(f"/{command}") == PHRASES.say(f"{command}.how")
+
+
+@pytest.mark.parametrize("answer", ["yes", "/approve"])
+async def test_a_yes_for_a_closed_confirmation_approves_no_other_question(rig, hub, host, answer):
+    played = await rig.begin("work")
+    (rig.workdir / "a.txt").write_text("changed")
+    played.answer()
+    await hub.reply()
+    assert "Files changed" in (await hub.reply()).text
+    forked = await fork(rig)
+    push = asyncio.ensure_future(forked.turn.owner.approve(Action("run", "git push")))
+    question = await hub.reply()
+    assert "Undo the turn" in await hub.ask("/undo")
+    await hub.ask("/status")
+    assert (await hub.ask(answer)).endswith(PHRASES.say("approval.unclear"))
+    assert not push.done()
+    hub.say(answer, quote=question)
+    assert await push
+
+
+async def test_an_ok_to_the_main_threads_later_words_goes_there(rig, hub, host):
+    forked = await fork(rig)
+    push = asyncio.ensure_future(forked.turn.owner.approve(Action("run", "git push")))
+    await hub.reply()
+    await rig.exchange("fix the build", answer="Shall I add a test?")
+    await hub.sync()
+    assert (await rig.begin("ok")).text == "ok"
+    assert not push.done()
+
+
+@pytest.mark.parametrize("text", ["/sh touch made", "/fork write docs", "/btw why?"])
+async def test_nothing_overtakes_a_waiting_change_of_folder(rig, hub, host, text):
+    await rig.begin("work")
+    hub.say("/cd ~/other")
+    assert await hub.ask(text) == PHRASES.say("command.behind_cd", command=text.split()[0])
+    assert (host.texts, (rig.workdir / "made").exists()) == (["work"], False)
+
+
+@pytest.mark.parametrize("command", ["/fork", "/btw"])
+async def test_a_picture_goes_along_into_the_new_thread(rig, hub, host, command):
+    await rig.begin("work")
+    played = await rig.begin(f"{command} what is this?", hub.attachment("shot.png", b"picture"))
+    assert (played.text, [file.path.read_bytes() for file in played.turn.files]) == (
+        "what is this?",
+        [b"picture"],
+    )

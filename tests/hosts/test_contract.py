@@ -111,7 +111,8 @@ async def test_a_command_runs_only_once_approved(rig, hub, specimen):
     await hub.ask("/deny")
     assert not made.exists()
 
-    assert await hub.ask("DO:sh touch made") == question
+    asked_again = await hub.ask("DO:sh touch made")
+    assert asked_again.partition("`/approve`")[0] == question.partition("`/approve`")[0]
     assert await hub.ask("/approve always") == "done"
     made.unlink()
     assert await hub.ask("DO:sh touch made") == "done"

@@ -100,7 +100,7 @@ async def test_diff_and_undo_follow_the_agent_into_its_worktree(rig, hub, specim
     outer, inner = rig.workdir / "a.txt", rig.workdir / ".claude/worktrees/w/a.txt"
     entering = Step(Bash("echo outer > a.txt")), Step(Call("EnterWorktree", {"name": "w"}))
     hub.say(script(*entering, Step(hold, Bash("echo in > a.txt")), Step("Finished.")))
-    assert "this turn: 2 (+2 −2)" in await reply_after_a_count(rig, hold)
+    assert "Files changed: 2 (+2 −2)" in await reply_after_a_count(rig, hold)
     assert "-old\n+in\n" in await said(hub, "/diff", "Changed: 1")
     assert "-old\n+outer\n" in (await hub.reply()).text
     assert "-old\n+in\n" in await said(hub, "/diff all", "Changed: 1")

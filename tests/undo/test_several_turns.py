@@ -11,7 +11,6 @@ from clawhold import Action, ToolStarted, Turn
 from clawhold.bridge.plugin import Job, Place, Reply
 from clawhold.bridge.queue.state import Phase
 from clawhold.features.undo.snapshots import LastTurn
-from clawhold.features.unseen.files import Baseline
 from clawhold.hosts.host import FolderChanged
 from clawhold.store.inbox import LocalRequest, Origin
 
@@ -164,7 +163,7 @@ async def test_a_turn_may_begin_before_the_last_one_there_is_cleared_up(project,
     played = await rig.begin("work")
     project.sh("echo 2 > b")
     await earlier.end()
-    assert "this turn: 1 (+1 −1)" in (await rig.hub.reply()).text
+    assert "Files changed: 1 (+1 −1)" in (await rig.hub.reply()).text
     await project.finish(played)
     assert "Restore:\n- `b`\n\nIt cannot" in (await project.approved())[0]
     assert "Restore:\n- `a`\n\nIt cannot" in (await project.approved())[0]
@@ -214,7 +213,7 @@ async def test_a_turn_is_followed_into_a_worktree(project, rig, hub):
     await moved(project, played, TREE)
     project.sh(f"echo inner > {TREE}/b; echo at the desk > c")
     await project.finish(played)
-    assert "this turn: 3 (+3 −2)" in project.closing_line
+    assert "Files changed: 3 (+3 −2)" in project.closing_line
     assert "Changed: 1 (+1 −1)\n- `b`" in await hub.ask("/diff")
     assert "- `a` +1 −1\n- `c`" in (await hub.reply()).text
     assert "Restore:\n- `b`" in (await project.approved())[0]
@@ -268,19 +267,16 @@ async def test_a_worktrees_checkout_is_not_unseen_but_a_new_file_in_it_is(projec
 
 async def test_the_facts_of_an_earlier_version_are_taken_over(project, rig, hub):
     await rig.begin("work")
-    project.sh("echo 2 > a; echo planted > .envrc")
+    project.sh("echo 2 > a")
     await rig.stop()
     (record,) = project.store.glob("turns/*")
-    seen = {bytes(path): path.stat().st_ctime_ns for path in project.folder.glob(".git/**/*")}
     facts = {
         "last_snapshots": [],
         "last_snapshot": LastTurn(int(record.name)),
-        "unseen_files": Baseline(bytes(project.folder), {}, seen),
     }
     for name, value in facts.items():
         rig.rows(f"REPLACE INTO facts VALUES ('{name}', x'{msgspec.json.encode(value).hex()}')")
     await rig.start()
     await hub.reply()  # The notice that the turn was interrupted.
-    assert "+planted" in (await hub.reply()).text
     assert "went down during that turn" in (await project.approved())[0]
     assert project.sh("cat a") == "one\n"

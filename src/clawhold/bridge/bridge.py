@@ -89,8 +89,8 @@ class Bridge:
 
         room = Room(options.parallel_turns)
 
-        def new_queue() -> Queue:
-            (queue := Queue(worker, tasks, gate)).hold(pause.is_on)
+        def new_queue(host: str) -> Queue:
+            (queue := Queue(worker, tasks, gate)).hold(pause.holds(host))
             return queue
 
         threads = Threads(line, store, settings, new_queue, link.hub_time)

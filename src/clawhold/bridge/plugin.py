@@ -91,6 +91,10 @@ class ChatCommand:
     """A plain function is called in the reader, so nothing can come between it and its message."""
     takes_text: bool = False
     """Whether words may follow it. They are in `Reply.text`."""
+    takes_attachments: bool = False
+    """Whether it hands its message to a turn, which alone can use an attachment or a mention."""
+    starts_work: bool = False
+    """Then it is refused while a change of folder waits ahead of it."""
     writes_files: bool = False
     """Then it is queued in the thread that it quotes, and waits while another writes there."""
     changes_folder: bool = False

@@ -46,6 +46,8 @@ def recognise(message: Message, me: Me) -> Command | Verdict:
     if not (message.is_owner_chat(me) or in_owners_group):
         return Verdict.ORDINARY
     names, rest = _without_leading_mentions(message.parts, me)
+    if not (rest and rest[0].text.startswith("/")):
+        return Verdict.ORDINARY
     word, arguments = _first_word(rest)
     command = _BY_WORD.get(word.lower())
     # A screenshot of what is going wrong must not keep `/stop` from stopping it.
@@ -94,8 +96,6 @@ def _without_leading_mentions(parts: _Parts, me: Me) -> tuple[list[str], _Parts]
 
 def _first_word(parts: _Parts) -> tuple[str, _Parts]:
     """The first word, cut off where it is too long for a command, and all that follows it."""
-    if not parts:
-        return "", []
     text = parts[0].text
     word = text[: _LONGEST_WORD + 1].split()[0]
     return word, parts[1:] if word == text else [Text(text[len(word) :]), *parts[1:]]

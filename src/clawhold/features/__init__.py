@@ -93,17 +93,18 @@ def make_features(
         return background.works_in(folder) or shell.works_in(folder)
 
     turns = Turns(snapshots, store, tasks, is_worked_in)
-    finishing = Finishing(threads, settings, store, room, is_worked_in)
+    unseen = UnseenFiles(questions, store, threads, tasks, options, state / "attachments")
+    finishing = Finishing(threads, settings, store, room, is_worked_in, unseen.settle_in)
     return [
         Undo(snapshots, turns, store, threads, settings, uploads),
         ClosingLine(snapshots, turns, line, tasks),
         Branch(line, threads),
         ChangedNotes(line, options.workdir),
-        UnseenFiles(questions, store, threads, tasks, options, state / "attachments"),
+        unseen,
         images,
         Messaging(line, uploads, images),
         SettingsInWords(settings),
-        Opening(line, threads, tasks, worktrees, limits.waiting),
+        Opening(line, threads, pause, tasks, worktrees, limits.waiting),
         Listing(threads, sessions, questions, finishing),
         Resume(settings, sessions, log),
         ChangeFolder(settings, sessions, threads, store, [state, *uploads.private], log),

@@ -26,6 +26,8 @@ _MOST_LISTED = 40
 
 
 class _Offer(NamedTuple):
+    """A row of the list."""
+
     host: Host
     model: Model
 

@@ -97,7 +97,7 @@ class Shell(Feature):
                 self._line.tell("sh.cut_short", names=names)
 
     def commands(self) -> Sequence[ChatCommand]:
-        return [ChatCommand("/sh", Timing.AT_ONCE, self._accept, takes_text=True)]
+        return [ChatCommand("/sh", Timing.AT_ONCE, self._accept, takes_text=True, starts_work=True)]
 
     def has_work(self) -> bool:
         return bool(self._unanswered.value)

@@ -21,7 +21,7 @@ from clawhold.store.store import Store
 FindCommand = Callable[[Message, Place], ChatCommand | None]
 
 _COMPACT = ChatCommand("/compact", Timing.AS_TURN)
-_PLAN = ChatCommand("/plan", Timing.AS_TURN, takes_text=True)
+_PLAN = ChatCommand("/plan", Timing.AS_TURN, takes_text=True, takes_attachments=True)
 
 
 class SlashCommands(Feature):

@@ -93,6 +93,8 @@ class Pause(msgspec.Struct, frozen=True):
     retry_at: float | None = None
     told: frozenset[str] = frozenset()
     """The causes that the owner knows of, so that a further try needs no message."""
+    hosts: frozenset[str] = frozenset()
+    """Those whose turns wait. With none named, all do."""
     cut_jobs: frozenset[str] = frozenset()
     cut_job: str = ""
     """In place of `cut_jobs`, in a store from when one turn ran at a time."""

@@ -53,6 +53,8 @@ class Question(Generic[T]):
     answer: asyncio.Future[T | None] = field(default_factory=asyncio.Future)
     said_since: Posted | None = None
     """The first later message that the owner might be answering instead."""
+    outlived: list[Callable[[str], object]] = field(default_factory=list)
+    """The `read` of each later question that closed unanswered, which the owner may not know."""
     reminders: set[str] = field(default_factory=set)
     has_reminded: bool = False
 
@@ -65,6 +67,12 @@ class Question(Generic[T]):
             return False
         is_its_text = bool(self.text) and quote.text == self.text
         return is_its_text or quote.message_id in (*self.posted.message_ids, *self.reminders)
+
+    def may_be_mistaken(self, message: Message, text: str) -> bool:
+        """Whether an answer with no quote could as well be meant for something later."""
+        if any(read(text) is not None for read in self.outlived):
+            return True
+        return not _is_command(self.read(text)) and self.was_talked_over_before(message)
 
     def was_talked_over_before(self, message: Message) -> bool:
         """Where the hub's stamp on the later message is not known yet, it may have been seen."""
@@ -100,11 +108,16 @@ class Questions:
     def asking(self, question: Question[Any]) -> Iterator[None]:
         """Call this right after posting it."""
         self.close(Kind.LIST, Kind.WAY_OUT)
+        earlier = self.open
         self._asked.append(question)
         try:
             yield
         finally:
             question.close()
+            is_answered = not question.answer.cancelled() and question.answer.result() is not None
+            if question.kind is not Kind.OF_A_TURN and not is_answered:
+                for each in earlier:
+                    each.outlived.append(question.read)
             self._asked.remove(question)
 
     def close(self, *kinds: Kind) -> None:
@@ -159,8 +172,11 @@ class Questions:
         # Words that quote nothing are the main thread's, whatever another thread has asked.
         readers = [each for each in readers if meant or not each.thread or _is_terse(answers[each])]
         if not readers:
-            if answers and not quotes_another and is_acknowledgement(text):
-                self._remind(list(answers)[-1])
+            near = [
+                q for q in answers if meant or not (q.thread and q.was_talked_over_before(message))
+            ]
+            if near and not quotes_another and is_acknowledgement(text):
+                self._remind(near[-1])
                 return True
             return False
         question, answer = readers[-1], answers[readers[-1]]
@@ -169,7 +185,7 @@ class Questions:
             doubt = "misplaced"
         elif len(readers) > 1 and not is_list:
             doubt = "several"
-        elif not (meant or _is_command(answer)) and question.was_talked_over_before(message):
+        elif not meant and question.may_be_mistaken(message, text):
             doubt = "unclear"
         elif not question.posted.came_before(message):
             doubt = "early"
@@ -220,4 +236,4 @@ def _is_bare(answer: object) -> bool:
 
 
 def _is_terse(answer: object) -> bool:
-    return _is_command(answer) or _is_bare(answer)
+    return _is_command(answer) or _is_bare(answer) or isinstance(answer, int)

@@ -132,7 +132,7 @@ class OwnerChat:
 
     def _follow_pause(self) -> None:
         for thread in self.threads:
-            thread.queue.hold(self._pause.is_on)
+            thread.queue.hold(self._pause.holds(self.threads.host_of(thread.record)))
 
     def _stop(self, reply: Reply) -> None:
         assert reply.message
@@ -153,7 +153,7 @@ class OwnerChat:
         phrases, pause, main = reply.phrases, self._pause, self.threads.main
         lines = [line for feature in self._maker.features for line in feature.status_lines()]
         lines.insert(0, self.whereabouts)
-        if pause.is_on:
+        if pause.holds(self._settings.hosts.current.name):
             key = pause.status_key
             lines.insert(0, phrases.say(key, when=pause.until and self._line.when(pause.until)))
         turn = self._worker.turns.get(main.queue)

@@ -64,13 +64,11 @@ class CommandTable:
         me = self._lookups.me
         if isinstance(verdict := recognise(message, me), Command):
             return self._named(verdict.words[0])
-        bare = bare_text(message, me)[1]
-        word, text = _split(bare or slash_text(message, me))
+        bare, (word, text) = bare_text(message, me)[1], self._split(message)
         command = next((each for each in (*self.authors, *self._hosts) if each.word == word), None)
         if not command or (text and not command.takes_text):
             return None
-        # Only a turn can make use of an attachment or a mention.
-        if not bare and not (command.takes_text and command.timing is Timing.AS_TURN):
+        if not (bare or command.takes_attachments):
             return None
         is_reserved = command.own_help or (word in _RESERVED and not text)
         return command if is_reserved or word not in self._owners_own(place) else None
@@ -86,15 +84,18 @@ class CommandTable:
     ) -> Coroutine[Any, Any, None] | None:
         """Returns what is left to do, if it takes time."""
         assert command.run
-        text = _split(bare_text(message, self._lookups.me)[1])[1]
+        text = self._split(message)[1]
         reply = Reply(self._questions, self._patience, self._at_work(place), message, text)
+        if command.starts_work and not place.thread and self._is_leaving_folder:
+            reply.say(reply.phrases.say("command.behind_cd", command=command.word))
+            return None
         if inspect.iscoroutinefunction(command.run):
             return self._run(command, reply)
         command.run(reply)
         return None
 
     async def run_queued(self, job: Job, queue: Queue) -> None:
-        text = _split(bare_text(job.messages[0], self._lookups.me)[1])[1]
+        text = self._split(job.messages[0])[1]
         reply = _QueuedReply(self._questions, self._patience, job, text, queue, self._store)
         reply.place = self._at_work(job.place)
         if command := self._named(job.command):
@@ -110,6 +111,18 @@ class CommandTable:
             return []
         rows = [command for feature in self._features for command in feature.commands()]
         return [*rows, ChatCommand(MORE_HELP, Timing.AT_ONCE, self._explain)]
+
+    @property
+    def _is_leaving_folder(self) -> bool:
+        """A list of folders does not count: the owner has not chosen one yet."""
+        jobs = self._threads.main.queue.jobs
+        return any(self.changes_folder(j.command) and self._split(j.messages[0])[1] for j in jobs)
+
+    def _split(self, message: Message) -> tuple[str, str]:
+        """A slash word in lower case, and the text after it."""
+        whole = bare_text(message, self._lookups.me)[1] or slash_text(message, self._lookups.me)
+        word, text = [*whole.split(maxsplit=1), "", ""][:2] if whole.startswith("/") else ("", "")
+        return word[:50].lower(), text
 
     def _owners_own(self, place: Place) -> set[str]:
         names = self._settings.hosts.named(place.host).own_commands(self._threads.folder(place))
@@ -136,12 +149,6 @@ class CommandTable:
         except (ClawholdError, OSError) as error:
             failed = reply.phrases.say("command.failed", command=command.word)
             reply.say(f"{failed}\n{error_block(error)}")
-
-
-def _split(whole: str) -> tuple[str, str]:
-    """The first word in lower case, and the text after it."""
-    word, text = [*whole.split(maxsplit=1), "", ""][:2]
-    return word[:50].lower(), text
 
 
 class _QueuedReply(Reply):

@@ -72,6 +72,7 @@ class Obstacles:
         while questions.open:  # The owner may be in the middle of `/tasks`.
             await asyncio.wait([questions.open[0].answer])
         hint = line.phrase("obstacle.pick")
-        posted = line.say(numbered(heading, ways, hint), Ordering.PASSES_STALLED)
+        text = job.labelled(numbered(heading, ways, hint))
+        posted = line.say(text, Ordering.PASSES_STALLED, thread=job.place.thread)
         with questions.asking(question := Question(Kind.WAY_OUT, posted, hint, read, job=job)):
             return await question.answer

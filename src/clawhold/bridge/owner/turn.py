@@ -135,6 +135,8 @@ class RunningOwnerTurn(RunningTurn):
             turn = replace(turn, tools=toolbox.command(), answer_mcp=toolbox.answer_mcp)
         for feature in self._features:
             turn = await feature.before_turn(job, turn)
+        if turn.model != self._owners.model:  # Then its failure says nothing of the owner's choice.
+            self._owners.model = ""
         if has_tools:
             toolbox.lend(OwnerTurn(job, turn.workdir, self.voice, partial(self._permit, turn)))
         return turn
@@ -195,6 +197,8 @@ class RunningOwnerTurn(RunningTurn):
                     dialogue.steering.expect_reply_to(posted)
             case ToolStarted():
                 self._owners.has_used_tools = True
+                if self._session.widened_job:  # A later try must not be told to repeat this.
+                    self._store.sessions.update(job.session_key, widened_job="")
             case Planning():
                 self._store.sessions.update(job.session_key, is_planning=event.is_on)
             case TakenUp() if joined := dialogue.steering.take_up(event.id):

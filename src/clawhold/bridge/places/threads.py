@@ -50,7 +50,7 @@ class Threads:
         line: OwnerLine,
         store: Store,
         settings: ChatSettings,
-        new_queue: Callable[[], Queue],
+        new_queue: Callable[[str], Queue],
         clock: Callable[[], float],
     ) -> None:
         """`clock` is the hub's."""
@@ -64,8 +64,11 @@ class Threads:
     @functools.cached_property
     def _by_id(self) -> dict[str, Thread]:
         """Made at the first use, since the queues' worker needs this object."""
-        stored = (Thread(self._new_queue(), *each) for each in self._store.threads.all().items())
-        return {"": Thread(self._new_queue())} | {thread.id: thread for thread in stored}
+        stored = (self._thread(*each) for each in self._store.threads.all().items())
+        return {"": self._thread(0, None)} | {thread.id: thread for thread in stored}
+
+    def _thread(self, number: int, record: ThreadRecord | None) -> Thread:
+        return Thread(self._new_queue(self.host_of(record)), number, record)
 
     def __iter__(self) -> Iterator[Thread]:
         return iter(list(self._by_id.values()))
@@ -105,6 +108,10 @@ class Threads:
             return Place(record.host, record.workdir, thread.id)
         return self._settings.place
 
+    def host_of(self, record: ThreadRecord | None) -> str:
+        hosts = self._settings.hosts
+        return (hosts.named(record.host) if record else hosts.current).name
+
     def place_for(self, folder: str, thread: str = "") -> Place:
         """For work that was planned in a thread. If that has ended, it still gets its folder."""
         place = self.place(self.named(thread))
@@ -139,7 +146,7 @@ class Threads:
 
     def open(self, record: ThreadRecord) -> Thread:
         """A new thread, with a fresh session."""
-        thread = Thread(self._new_queue(), self._store.threads.add(record), record)
+        thread = self._thread(self._store.threads.add(record), record)
         self._by_id[thread.id] = thread
         return thread
 

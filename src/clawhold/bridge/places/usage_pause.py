@@ -58,6 +58,11 @@ class UsagePause:
         kind = "_until" if pause.until else "_retrying" if pause.retry_at else ""
         return f"limit.status{kind}"
 
+    def holds(self, host: str) -> bool:
+        """One host's limit is no reason for another's threads to wait."""
+        pause = self._fact.value
+        return pause.is_on and (host in pause.hosts or not pause.hosts)
+
     def has_cut(self, job: Job) -> bool:
         return self._fact.value.has_cut(job.id)
 
@@ -65,14 +70,15 @@ class UsagePause:
         """Note a turn that was cut short. Returns whether the owner is yet to be told why."""
         last, cut = self._fact.value, self._still_cut()
         if last.is_on:  # Another turn has met it first.
-            self._fact.set(replace(last, cut_jobs=cut | {job.id}))
+            hosts = last.hosts and last.hosts | {job.place.host}
+            self._change(replace(last, hosts=hosts, cut_jobs=cut | {job.id}))
             return False
         if not cut:  # The trouble of last time is over.
             last = Pause()
         elif has_got_further:
             last = replace(last, wait=0)
         pause = after_refusal(last, error, time.time())
-        self._change(replace(pause, cut_jobs=cut | {job.id}))
+        self._change(replace(pause, hosts=frozenset([job.place.host]), cut_jobs=cut | {job.id}))
         return bool(pause.until) or error.cause not in last.told
 
     def lift(self) -> None:

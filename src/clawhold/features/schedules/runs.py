@@ -24,7 +24,7 @@ from clawhold.protocol.clipping import clipped
 from clawhold.protocol.outgoing import error_block, tidied
 from clawhold.protocol.quoting import quoted
 from clawhold.protocol.silence import is_silence
-from clawhold.store.inbox import Origin
+from clawhold.store.inbox import Origin, State
 from clawhold.store.store import Store
 
 _CHECK_ENDS_WITHIN = 300
@@ -57,15 +57,21 @@ class ScheduledRuns(Feature):
         thread = self._threads.of(job.place)
         if job.origin is not Origin.SCHEDULE or not (thread.record and thread.record.check):
             return
+        if not self._settings.may_work_in(Path(job.place.workdir)):
+            return  # The run is called off for that.
+        self._store.inbox.move(job.items, State.RUNNING)  # So that no restart repeats the check.
+        await self._store.flush()
         ending, output = await self._check(job, thread.record.check, thread.number)
         if ending == "exit code 1":
             raise CalledOffError
         if ending != "exit code 0":
             error = error_block(HostError(f"{ending}\n{output}".strip()))
             raise CalledOffError(f"{self._line.phrase('schedule.check_failed')}\n{error}")
-        self._store.tell_next_turn(f"Its check printed: {quoted({'text': output})}", thread.id)
-        # Should a usage limit cut the turn short, the check might not find its news again.
-        self._threads.change(thread, check="")
+        with self._store.transaction():
+            self._store.tell_next_turn(f"Its check printed: {quoted({'text': output})}", thread.id)
+            # Should a usage limit cut the turn short, the check might not find its news again.
+            self._threads.change(thread, check="")
+            self._store.inbox.move(job.items, State.WAITING)
 
     def stop_work_of(self, job: Job) -> Sequence[Awaitable[int]]:
         async def survivors(run: Run, finishing: asyncio.Task[None]) -> int:

@@ -1,8 +1,10 @@
 """The ways that a thread ends. Work that exists nowhere else goes only after a question."""
 
 import contextlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from clawhold.bridge.plugin import ChatSettings, Reply, Room, Thread, Threads, show_folder
 from clawhold.features.threads import worktrees
@@ -32,12 +34,14 @@ class Finishing:
         store: Store,
         room: Room,
         has_tasks_in: Callable[[Path], bool],
+        settle_unseen_in: Callable[[Path], Awaitable[bool]],
     ) -> None:
         self._threads = threads
         self._settings = settings
         self._store = store
         self._room = room
         self._has_tasks_in = has_tasks_in
+        self._settle_unseen_in = settle_unseen_in
 
     def is_free(self, reply: Reply, thread: Thread) -> bool:
         """If it is not, the owner is told."""
@@ -105,6 +109,8 @@ class Finishing:
     async def _save(self, reply: Reply, thread: Thread, worktree: Worktree) -> str:
         """Returns the branch that has the work, unless the owner wants the worktree to stay."""
         assert thread.record
+        if not await self._settle_unseen_in(Path(worktree.root)):
+            return ""
         unsaved = (await worktrees.work_in(worktree)).unsaved
         may_go_on = await self._may_lose(reply, thread, {"unsaved": unsaved})
         return await worktrees.save(worktree, thread.record.title) if may_go_on else ""
@@ -136,11 +142,19 @@ class Finishing:
                 text += " " + reply.phrases.say("fork.back", folder=show_folder(settings.workdir))
             if worktree:
                 settings.close(Path(worktree.root))
+                self._pass_on_forks_of(worktree)
                 self._store.tell_next_turn(f"Your owner finished a fork: {quoted({'told': text})}")
             # A message that came while git was at work is answered: its folder is gone.
             if not thread.queue.jobs:
                 threads.end(thread)
             reply.say(text)
+
+    def _pass_on_forks_of(self, gone: Worktree) -> None:
+        """They are merged into the folder that it came from."""
+        for thread in self._threads:
+            child = thread.record and thread.record.worktree
+            if child and Path(child.origin).is_relative_to(gone.root):
+                self._threads.change(thread, worktree=replace(child, origin=gone.origin))
 
     def _hand_over(self, reply: Reply, worktree: Worktree, branch: str, conflict: str) -> None:
         facts = {"branch": branch, "began_with": worktree.base, "folder": worktree.origin}

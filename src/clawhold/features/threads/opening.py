@@ -19,6 +19,7 @@ from clawhold.bridge.plugin import (
     Thread,
     Threads,
     Timing,
+    UsagePause,
     show_folder,
 )
 from clawhold.features.threads import worktrees
@@ -42,11 +43,18 @@ class Opening(Feature):
     """A thread and its first job are stored with the command: no restart loses or doubles them."""
 
     def __init__(
-        self, line: OwnerLine, threads: Threads, tasks: Tasks, folder: Path, most_waiting: int
+        self,
+        line: OwnerLine,
+        threads: Threads,
+        pause: UsagePause,
+        tasks: Tasks,
+        folder: Path,
+        most_waiting: int,
     ) -> None:
         """`folder` is where the worktrees are kept: outside every project, to leave those clean."""
         self._line = line
         self._threads = threads
+        self._pause = pause
         self._tasks = tasks
         self._folder = folder
         self._most_waiting = most_waiting
@@ -54,8 +62,22 @@ class Opening(Feature):
 
     def commands(self) -> Sequence[ChatCommand]:
         return [
-            ChatCommand("/btw", Timing.AT_ONCE, self._ask_aside, takes_text=True),
-            ChatCommand("/fork", Timing.AT_ONCE, self._fork, takes_text=True),
+            ChatCommand(
+                "/btw",
+                Timing.AT_ONCE,
+                self._ask_aside,
+                takes_text=True,
+                takes_attachments=True,
+                starts_work=True,
+            ),
+            ChatCommand(
+                "/fork",
+                Timing.AT_ONCE,
+                self._fork,
+                takes_text=True,
+                takes_attachments=True,
+                starts_work=True,
+            ),
         ]
 
     async def prepare(self, job: Job) -> None:
@@ -121,6 +143,7 @@ class Opening(Feature):
         if not threads.copy_conversation(source, thread):
             self._say(thread, reply.phrases.say("thread.no_copy", host=source.host))
         threads.send(replace(reply.message, parts=(Text(reply.text),)), threads.place(thread))
+        self._pause.lift()
 
     async def _make(self, thread: Thread, planned: Worktree) -> None:
         say = self._line.phrase

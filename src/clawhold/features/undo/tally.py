@@ -58,6 +58,8 @@ def _is_mount_point(change: Change, counts: Counts) -> bool:
 
 @dataclass
 class _Counting:
+    """What is known so far of one turn's changes."""
+
     stay: Stay
     open_tools: set[str] = field(default_factory=set)
     ahead: asyncio.Task[Tally | None] | None = None

@@ -56,17 +56,12 @@ class UnseenFiles(Feature):
         self._kept_in = kept_in
         self._notes = notes_folder(options.workdir)
         self._baselines = store.fact("unseen_files_by_folder", list[Baseline], [])
-        self._only_baseline = store.optional_fact("unseen_files", Baseline)
-        """Earlier versions kept one for all folders."""
         self._watches: dict[Path, Watch] = {}
         self._guarded: dict[str, list[asyncio.Task[None]]] = {}
         """The jobs under `edits`, each with the baselines that it did not wait for."""
         self._side_turns: set[str] = set()
 
     def start(self) -> None:
-        if baseline := self._only_baseline.value:
-            self._watch(baseline.folder).start_from(baseline)
-            self._only_baseline.set(None)
         for baseline in self._baselines.value:
             self._ask_between_turns(self._watch(baseline.folder))
 
@@ -104,6 +99,13 @@ class UnseenFiles(Feature):
                 self._ask_between_turns(watch)
             else:
                 self._close(watch)
+
+    async def settle_in(self, folder: Path) -> bool:
+        """Ask before an idle folder's files go anywhere else. False if the owner leaves it open."""
+        watches = [each for each in self._watches.values() if each.folder.is_relative_to(folder)]
+        for watch in watches:
+            await self._ask(watch)
+        return not any([await watch.unseen() for watch in watches])
 
     def _watch(self, folder: Path) -> Watch:
         return self._watches.setdefault(folder, Watch(folder, self._baselines, self._notes))
@@ -144,27 +146,27 @@ class UnseenFiles(Feature):
                 await self._follow(watch, files, job.place, keeps=decision.is_granted)
 
     def _ask_between_turns(self, watch: Watch) -> None:
-        async def ask() -> None:
-            if files := await watch.unseen():
-                (thread, *_) = *self._threads.working_in(watch.folder), self._threads.main
-                place = self._threads.place(thread)
-                reply = Reply(self._questions, self._options.question_timeout, place)
-                question = await watch.question(files)
-                shown = await asyncio.to_thread(show_in_brief, question, reply.phrases)
-                label = f"{self._threads.label(thread)}\n\n" if thread.record else ""
-                if (keeps := await reply.confirm(label + shown)) is None:
-                    return
-                await asyncio.shield(self._follow(watch, files, place, keeps=keeps))
-                if keeps:
-                    reply.say(reply.phrases.say("unseen.kept"))
-            if not await watch.unseen():
-                self._close(watch)
-
         # A turn that waits asks for itself.
         jobs = filter(None, (thread.queue.current for thread in self._threads))
         places = (job.place for job in jobs if job.id not in self._side_turns)
         if not watch.jobs and watch.folder not in map(real_path, map(self._threads.folder, places)):
-            watch.asking = self._tasks.spawn(ask())
+            watch.asking = self._tasks.spawn(self._ask(watch))
+
+    async def _ask(self, watch: Watch) -> None:
+        if files := await watch.unseen():
+            (thread, *_) = *self._threads.working_in(watch.folder), self._threads.main
+            place = self._threads.place(thread)
+            reply = Reply(self._questions, self._options.question_timeout, place)
+            question = await watch.question(files)
+            shown = await asyncio.to_thread(show_in_brief, question, reply.phrases)
+            label = f"{self._threads.label(thread)}\n\n" if thread.record else ""
+            if (keeps := await reply.confirm(label + shown)) is None:
+                return
+            await asyncio.shield(self._follow(watch, files, place, keeps=keeps))
+            if keeps:
+                reply.say(reply.phrases.say("unseen.kept"))
+        if not await watch.unseen():
+            self._close(watch)
 
     async def _follow(self, watch: Watch, files: Stamps, place: Place, *, keeps: bool) -> None:
         if keeps:
