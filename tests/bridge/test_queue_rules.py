@@ -149,3 +149,15 @@ class QueueMachine(RuleBasedStateMachine):
 
 TestQueueRules = QueueMachine.TestCase
 TestQueueRules.settings = settings(max_examples=150, stateful_step_count=40)
+
+
+def test_a_second_stop_spares_what_came_during_the_stop_of_an_earlier_turn():
+    state, stop = rules.State(), rules.StopAsked(can_stop_host=True)
+    events = [
+        *(rules.Accepted(Entry("a")), rules.Advanced("a", Phase.STARTING), stop),
+        *(rules.Accepted(Entry("b")), rules.Accepted(Entry("c")), rules.Left("a")),
+        *(Signal.TASK_ENDED, rules.Advanced("b", Phase.STARTING), stop, stop),
+    ]
+    for event in events:
+        state, effects = rules.step(state, event)
+    assert effects == [(Do.JOIN_STOP, "b")]

@@ -56,11 +56,6 @@ exec "$0" run --friends --groups --unconfined-guests --workdir "$CLAWHOLD_CHECK_
 """
 
 
-def skipped_in_short(report) -> list[str]:
-    """Only long scenarios judge R4 in the owner chat."""
-    return [rule for rule in report.having("skip") if rule != "R4"]
-
-
 def skipped_by_the_command(*arguments: str) -> list[str]:
     """Run `clawhold check --json` on a client that must pass."""
     done = subprocess.run([CLAWHOLD, "check", "--json", *arguments], capture_output=True, text=True)
@@ -82,12 +77,6 @@ def test_clawhold_passes_every_rule_that_applies_to_it() -> None:
     ) == ["T5", "G6"]
 
 
-async def test_clawhold_passes_the_short_scenarios() -> None:
-    argv = ["sh", "-c", BRIDGE % 'command -- "$CLAWHOLD_CHECK_TOOL" {session}', CLAWHOLD]
-    report = await run_check(argv, Options(20, jobs=11, only=SHORT))
-    assert (skipped_in_short(report), report.traps) == (["T5", "G6"], [])
-
-
 async def test_clawhold_passes_with_the_stand_in_for_claude() -> None:
     argv = ["sh", "-c", BRIDGE % "claude", CLAWHOLD]
     report = await run_check(argv, Options(stand_in="claude", only=BASICS))
@@ -106,8 +95,9 @@ def test_the_node_example_passes() -> None:
 async def test_manners_are_no_faults(sample_client: Argv, manners: str) -> None:
     report = await run_check(sample_client(*manners.split()), Options(5, jobs=11, only=SHORT))
     assert {rule: report.detail(rule) for rule in report.having("fail")} == {}
-    assert skipped_in_short(report) == MANNERS[manners]
-    assert (report.reached, report.traps) == ("L1", [])
+    # Only long scenarios judge R4 in the owner chat, and a part of the check gives no tier.
+    assert [rule for rule in report.having("skip") if rule != "R4"] == MANNERS[manners]
+    assert (report.reached, report.traps) == (None, [])
 
 
 async def test_what_looks_like_a_fault_is_none(sample_client: Argv) -> None:

@@ -14,7 +14,8 @@ async def chat(clawhold, lines, *options):
     """Pipe lines in, and return the agent's lines after its greeting."""
     result = await clawhold("try", *options, stdin=lines.encode())
     assert result.code == 0, result.err
-    return [line for line in result.out.splitlines() if line.startswith("Claw: ")][1:]
+    skipped = "you: ", "Claw reacted with 📥"
+    return [line for line in result.out.splitlines() if not line.startswith(skipped)][1:]
 
 
 async def test_the_demo_remembers_until_new_and_leaves_no_state(clawhold):

@@ -30,7 +30,8 @@ async def test_the_notebook_exports_what_was_said_since_new(clawhold, hub, tmp_p
     assert hub.media[(await hub.reply()).fragments[0]["url"]] == b"plums\n"
 
 
-@pytest.mark.timeout(150)
+@pytest.mark.real_hosts
+@pytest.mark.timeout(300)
 async def test_the_notebook_passes_the_check(clawhold):
     client = """
         export CLAWHOLD_HOME="$CLAWHOLD_CHECK_STATE"

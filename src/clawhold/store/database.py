@@ -23,6 +23,7 @@ T = TypeVar("T")
 log = logging.getLogger("clawhold")
 
 _LOCK_PATIENCE = 3
+_LONGEST_LOG = 4 * 2**20
 
 
 class Database:
@@ -47,6 +48,9 @@ class Database:
             self.run("PRAGMA synchronous = NORMAL")
             self.run("PRAGMA secure_delete = ON")
             self.run("PRAGMA cache_size = -512")
+            # A checkpoint waits for the disk, so `flush` does it. A commit's own is a last resort.
+            self.run("PRAGMA wal_autocheckpoint = 16000")
+            self.run(f"PRAGMA journal_size_limit = {_LONGEST_LOG}")
             self._migrate(migrations)
         except StoreError:
             self.close()
@@ -111,8 +115,8 @@ class Database:
         """Have all that is committed survive a power cut. This costs nothing if nothing is new."""
         if (changes := self._connection.total_changes) > self._flushed_changes:
             try:
-                await asyncio.to_thread(_flush_file, f"{self._path}-wal")
-            except OSError as error:
+                await asyncio.to_thread(_flush_log, self._path)
+            except (OSError, sqlite3.Error) as error:
                 raise self._explained(error) from error
             self._flushed_changes = max(changes, self._flushed_changes)
 
@@ -140,12 +144,15 @@ class Database:
         return StoreError(f"Cannot use the database {self._path}: {error}. {fix}")
 
 
-def _flush_file(path: str) -> None:
+def _flush_log(database: Path) -> None:
     """Every commit is in the log, and SQLite keeps no lock on that file that a close would drop."""
-    log_file = os.open(path, os.O_RDWR)
+    log_file = os.open(f"{database}-wal", os.O_RDWR)
     try:
         os.fsync(log_file)
         if command := getattr(fcntl, "F_FULLFSYNC", 0):  # Without it, a Mac's disk may still wait.
             fcntl.fcntl(log_file, command)
+        if os.fstat(log_file).st_size > _LONGEST_LOG:
+            with contextlib.closing(sqlite3.connect(database)) as connection:
+                connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
     finally:
         os.close(log_file)

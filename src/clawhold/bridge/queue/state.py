@@ -224,6 +224,8 @@ def _stop(state: State, entry: Entry, *, can_stop_host: bool) -> tuple[State, Ef
                 effects = [(Do.DISCARD, successor.id), (Do.ATTACH_STOP, entry.id)]
                 return _without(state, successor.id), effects
         return state, [(Do.JOIN_STOP, entry.id)]
+    # What came during an earlier stop was there before this one.
+    state = replace(state, entries=tuple(replace(e, came_during_stop=False) for e in state.entries))
     state, effects = _cancel(state, entry, Ending.STOP)
     if entry.phase not in _BEGUN:
         effects.append((Do.CONCLUDE_STOP, entry.id))
