@@ -4,7 +4,7 @@ A commit moves HEAD but no file. The reflog tells it from a checkout, pull, rese
 """
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from msgspec import Struct
@@ -36,8 +36,10 @@ Heads = Mapping[bytes, Head]
 """By the repository's path in the working folder, which is empty for the folder's own."""
 
 
-def read_heads(root: bytes, repositories: list[bytes]) -> dict[bytes, Head]:
-    heads = {path: _read_head(root + b"/" + path) for path in repositories}
+def read_heads(
+    root: bytes, repositories: list[bytes], meanwhile: Iterable[None] = ()
+) -> dict[bytes, Head]:
+    heads = {path: _read_head(root + b"/" + path, meanwhile) for path in repositories}
     return {path: head for path, head in heads.items() if head}
 
 
@@ -66,9 +68,9 @@ def has_moved(before: Heads, after: Heads) -> bool:
     return any(before[path].differs_from(after[path]) for path in before.keys() & after.keys())
 
 
-def _read_head(folder: bytes) -> Head | None:
+def _read_head(folder: bytes, meanwhile: Iterable[None]) -> Head | None:
     try:
-        reflog, stash_log, *place = git.in_repository(folder, _LOOK).splitlines()
+        reflog, stash_log, *place = git.in_repository(folder, _LOOK, meanwhile).splitlines()
     except ClawholdError:
         return None
     commit, branch = [*place, b"", b""][:2]

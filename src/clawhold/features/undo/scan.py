@@ -14,7 +14,7 @@ from clawhold.features.undo import git, limits
 from clawhold.features.undo.heads import read_heads
 from clawhold.features.undo.limits import SnapshotError
 from clawhold.features.undo.objects import Objects
-from clawhold.features.undo.snapshot import Entry, Snapshot, read_entry, stamp_of
+from clawhold.features.undo.snapshot import Entry, Snapshot, read_entry, stamped
 from clawhold.hosts.repository import Repository
 
 _COARSEST_CLOCK = 2
@@ -37,14 +37,16 @@ class Scan:
         self._ignored: set[bytes] = set()
         self._unread: list[tuple[bytes, os.stat_result]] = []
         self._listed_ahead: dict[bytes, _Listing] = {}
-        self._repositories = [b""]
+        self._repositories: list[bytes] = []
         self._size = 0
 
     def take(self, objects: Objects, *, ends_turn: bool) -> Snapshot:
         """At a turn's end, what was seen at its start is followed even if it is ignored by now."""
         settled_before = time.time() - _COARSEST_CLOCK
+        ahead = self._list_ahead()
+        heads = read_heads(self._root[:-1], [b""], ahead)
         try:
-            self._ignored = git.ignored_in(self._root, self._list_ahead())
+            self._ignored = git.ignored_in(self._root, ahead)
         except (SnapshotError, SetupError):
             if not ends_turn:
                 raise
@@ -57,7 +59,7 @@ class Scan:
             count = len(self._snapshot.entries) + len(self._unread)
             if self._size > limits.LARGEST_FOLDER or count > limits.MOST_FILES:
                 raise SnapshotError("too_large")
-        self._snapshot.heads = read_heads(self._root[:-1], self._repositories)
+        self._snapshot.heads = heads | read_heads(self._root[:-1], self._repositories)
         objects.create()
         for path, status in self._unread:
             entry = read_entry(self._root + path, status, objects.add)
@@ -77,9 +79,20 @@ class Scan:
             self._snapshot.unseen.add(folder)
             self._snapshot.skipped[prefix + b".git"] = listing[b".git"].st_ino
             return []
+        size = 0
         for name, status in listing.items():
-            path = prefix + name
-            if name == b".git":
+            known = last.get(path := prefix + name)
+            # Nearly every file takes this way, so it comes first, and calls no Python function.
+            if (
+                known
+                and known.is_settled
+                and known.stamp == hash(stamped(status))
+                and known.inode
+                and path not in ignored
+            ):
+                entries[path] = known
+                size += status.st_size
+            elif name == b".git":
                 self._snapshot.skipped[path] = status.st_ino
                 if folder:
                     self._repositories.append(folder)
@@ -90,13 +103,9 @@ class Scan:
                 entries[path] = Entry(status.st_mode, inode=status.st_ino)
                 folders.append(path)
             else:
-                if status.st_size <= limits.LARGEST_FILE:
-                    self._size += status.st_size
-                known = last.get(path)
-                if known and known.is_settled and known.inode and known.stamp == stamp_of(status):
-                    entries[path] = known
-                else:
-                    self._unread.append((path, status))
+                size += status.st_size if status.st_size <= limits.LARGEST_FILE else 0
+                self._unread.append((path, status))
+        self._size += size
         return folders
 
     def _is_worktree(self, folder: bytes) -> bool:
@@ -104,7 +113,7 @@ class Scan:
         return repository is not None and repository.main_root != repository.root
 
     def _list_ahead(self) -> Iterator[None]:
-        """While git looks for what is ignored, begin with the folders that were not last time."""
+        """While git is at work, begin with the folders that were not ignored last time."""
         for path, entry in self._last.items():
             if S_ISDIR(entry.mode):
                 with contextlib.suppress(OSError, SnapshotError):

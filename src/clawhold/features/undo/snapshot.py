@@ -6,6 +6,7 @@ Paths are bytes, relative to the folder, since a file's name need not be text.
 import os
 import stat
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -124,10 +125,11 @@ def without(changes: list[Change], paths: set[bytes]) -> list[Change]:
     return [change for change in rest if not (change.is_folder and change.path in needless)]
 
 
+stamped = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode")
+
+
 def stamp_of(status: os.stat_result) -> int:
-    return hash(
-        (status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino, status.st_mode)
-    )
+    return hash(stamped(status))
 
 
 def read_entry(
