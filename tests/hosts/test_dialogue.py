@@ -52,9 +52,9 @@ TOOL = "tool", "returned"
 class Stage(Owner):
     """One turn on a host, with its scripted model and its owner, who approves everything."""
 
-    def __init__(self, kind, host, home, model, specimen):
+    def __init__(self, kind, host, home, model, specimen=None, recorder=None):
         self.kind, self.host, self.home, self.model = kind, host, home, model
-        self.real = specimen
+        self.real, self.recorder = specimen, recorder
         """None while a recording plays."""
         self.workdir = home / "work"
         self.workdir.mkdir()
@@ -110,10 +110,10 @@ async def stage(request, monkeypatch):
         home = Path(folder)
         if is_recorded:
             host = {"claude": ClaudeHost, "codex": CodexHost}[kind](player(name, home))
-            yield Stage(kind, host, home, model, None)
+            yield Stage(kind, host, home, model)
             return
         specimen, recorder = make_specimen(kind, home, model), Recorder(monkeypatch)
-        yield Stage(kind, specimen.host, home, model, specimen)
+        yield Stage(kind, specimen.host, home, model, specimen, recorder)
         if os.environ.get("RECORD"):
             recorder.save(name, {"home": home, "hosts": PINNED.parent.resolve()})
 
@@ -223,6 +223,8 @@ async def test_a_follow_up_during_a_tool_call(stage):
 async def steer_at(hold, stage):
     if stage.real:
         await hold.reached()
+    if stage.real and stage.kind == "codex":  # It drops what it has not read of the response.
+        await eventually(lambda: stage.recorder.has_written("item/completed", "agentMessage"))
     await stage.steer()
     if stage.kind == "claude":  # Codex abandons the response by itself.
         hold.release()

@@ -43,6 +43,11 @@ class Recorder:
         monkeypatch.setattr(Process, "send", noted_send)
         monkeypatch.setattr(Process, "messages", noted_messages)
 
+    def has_written(self, *words):
+        """Whether one of the host's lines holds all of these."""
+        written = (json.dumps(line["writes"]) for line in self._lines if "writes" in line)
+        return any(all(word in line for word in words) for line in written)
+
     def save(self, name, folders):
         """`folders` are this machine's paths, by the name to put in their place."""
         text = "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in self._lines)

@@ -63,7 +63,7 @@ class Relay:
 
 
 @pytest.mark.real_hosts  # Each start and stop imports the framework anew, for minutes in all.
-@pytest.mark.timeout(2400)
+@pytest.mark.timeout(900)
 async def test_the_example_passes_the_check(clawhold, model):
     model.scripts = Relay()
     client = """
@@ -72,9 +72,8 @@ async def test_the_example_passes_the_check(clawhold, model):
         exec "$0" "$1" "$CLAWCHAT_CONNECT_CODE" --guests -- "$CLAWHOLD_CHECK_TOOL"
     """
     command = "sh", "-c", client, sys.executable, EXAMPLE
-    result = await clawhold(
-        "check", "--jobs", "2", "--patience", "75", "--", *command, timeout=2380
-    )
-    print(result.out)
+    # The whole check takes a quarter of an hour. These rules are where a framework matters.
+    options = "--only", "S3,T2,T3,T7", "--jobs", "2", "--patience", "75"
+    result = await clawhold("check", *options, "--", *command, timeout=880)
     assert result.code == 0, result.out
-    assert "Tier reached: L1" in result.out
+    assert "4 passed, 0 failed" in result.out

@@ -10,6 +10,7 @@ from tests.kit.files import commit_all, git, put
 from tests.kit.scripted_model import Bash, Call
 from tests.kit.specimens import on
 
+pytestmark = pytest.mark.usefixtures("without_closing_lines")
 both = on("claude", "codex")
 ESCAPE = """
 import contextlib, socket

@@ -16,6 +16,7 @@ from tests.kit.files import commit_all, git, link, put
 from tests.kit.scripted_model import Bash, Call, Step
 from tests.kit.specimens import on
 
+pytestmark = pytest.mark.usefixtures("without_closing_lines")
 both = on("claude", "codex")
 SPY = """
 import os, sys

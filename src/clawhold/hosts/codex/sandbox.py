@@ -68,6 +68,10 @@ def profiles(turn: Turn, env: Mapping[str, str], program: str, scratch: Path) ->
     config[f"permissions.{_READING}"] = _profile(reading, root)
     if turn.permissions in EDITING:
         closed = {*(root / name for name in MOUNT_POINTS), *turn.policy.closed_paths()}
+        # A config file that is missing would need a mount point, so its folder is closed instead.
+        for path in turn.private_folders:
+            if not path.exists() and root in real_path(path.parent).parents:
+                closed = closed - {path} | {path.parent}
         inside = sorted(path for path in map(real_path, closed) if path.is_relative_to(root))
         editing = dict.fromkeys(inside, "read") | reading | {root: "write", scratch: "write"}
         config[f"permissions.{_EDITING}"] = _profile(editing, root)
