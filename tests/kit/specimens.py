@@ -84,7 +84,12 @@ def _opencode_env(port):
         "enabled_providers": ["scripted"],
         "provider": {"scripted": provider},
     }
-    return {"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_CONFIG_CONTENT": json.dumps(config)}
+    return {
+        "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        "OPENCODE_CONFIG_CONTENT": json.dumps(config),
+        # Offline, it would hold a lock for minutes while it tries to reach npm.
+        "npm_config_fetch_retries": "0",
+    }
 
 
 def on(*kinds):

@@ -21,7 +21,7 @@ from clawhold import Hub, Phrasebook
 
 PART, PACKAGES = sys.argv[1:]
 PHRASES = Phrasebook()
-INTERRUPTED = PHRASES.say("turn.interrupted")
+INTERRUPTED = "was interrupted when the bridge went down"
 HOME = Path("/home/owner")
 CONFIG = HOME / ".config/clawhold/config.toml"
 GOOD_CONFIG = f"progress = 'off'\nhost = 'command'\ncommand = {SHELL_TOOL!r}\n"

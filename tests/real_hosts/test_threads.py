@@ -9,8 +9,6 @@ from tests.kit.specimens import on
 
 async def begin(rig, specimen, **options):
     checkout = Checkout(rig.workdir).begin()
-    # Offline, OpenCode would hold a lock for minutes while it tries to reach npm.
-    specimen.host.env["npm_config_fetch_retries"] = "0"
     await rig.start(specimen.host, permissions="full", **options)
     rig.hub.say("the word is tangerine")
     await rig.hub.reply(timeout=90)

@@ -101,6 +101,8 @@ function exposeCommand(args) {
 export const MakeItAsk = async ({ directory }) => ({
   async config(config) {
     tighten(config);
+    // Or a refusal would end the turn before the model has said anything.
+    (config.experimental ??= {}).continue_loop_on_deny ??= true;
     writeFileSync(process.env.CLAWHOLD_ADDON_LOADED, "");
   },
   // clawhold sets these for OpenCode's own start, and not for the commands that it runs.
