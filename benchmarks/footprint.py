@@ -49,9 +49,12 @@ async def after_a_turn(hub, folder, files):
         file.parent.mkdir(exist_ok=True)
         file.write_text(f"# {number % 1000}\n")
     await asyncio.to_thread(subprocess.run, ["git", "init", "-q", shell.cwd], check=True)
+    # It ends once it has its prompt, which is sent after the first snapshot.
+    (claude := folder / "claude").write_text("#!/bin/sh\ngrep -q role\ntrue\n")
+    claude.chmod(0o700)
     try:
         await shell.pair()
-        bridge = await shell.run(*HOST)
+        bridge = await shell.run(*HOST[:-1], claude)
         await hub.reply()  # The greeting.
         hub.say("work")
         await hub.reply(timeout=90)  # The host fails, between the two snapshots.

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import signal
+import sys
 from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
@@ -135,6 +136,8 @@ def until_signalled(work: Coroutine[Any, Any, None]) -> None:
         with contextlib.suppress(asyncio.CancelledError):
             await task
 
+    # While a thread computes, the loop waits this long after each system call. The default is 5 ms.
+    sys.setswitchinterval(0.0005)
     asyncio.run(supervise())
 
 

@@ -2,6 +2,7 @@
 
 import abc
 import asyncio
+import itertools
 from collections.abc import AsyncGenerator, Callable, Coroutine, Hashable, Iterator
 from typing import Any
 
@@ -40,11 +41,13 @@ class Dialogue(abc.ABC):
         """Yield the turn's events, up to its `Answer`. Closing this ends every task."""
         try:
             async for message in self._process.messages():
-                events = list(self._translate(message)) or [Working()]
+                # A line that ends the turn has few events. Countless ones must not hold the loop.
+                rest = self._translate(message)
+                events = list(itertools.islice(rest, 100)) or [Working()]
                 if is_over := isinstance(events[-1], Answer | HostError):
                     # Before any yield, so that no follow-up is sent to a turn that has ended.
                     await self._end_tasks()
-                for event in events:
+                for event in itertools.chain(events, rest):
                     if isinstance(event, HostError):
                         raise event
                     yield event

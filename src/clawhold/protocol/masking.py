@@ -95,10 +95,9 @@ def _in_known_format(line: str) -> Iterator[_Span]:
 
 
 def _assigned(line: str) -> Iterator[_Span]:
-    if not _MAY_NAME_A_SECRET.search(line):
-        return
-    is_setting = bool(_AS_IN_ENV_FILE.match(line) or _AS_IN_YAML.match(line))
-    for at, text in _windows(line):
+    named = [(at, text) for at, text in _windows(line) if _MAY_NAME_A_SECRET.search(text)]
+    is_setting = bool(named and (_AS_IN_ENV_FILE.match(line) or _AS_IN_YAML.match(line)))
+    for at, text in named:
         # The rules know "pwd". The padding keeps each value in its place.
         renamed = _ALSO_SECRET.sub(lambda name: "pwd".rjust(len(name[0]), "_"), text)
         for variant, (pattern, group) in itertools.product({text, renamed}, _rules().assignments):
@@ -122,7 +121,8 @@ def _value_at(line: str, start: int, is_setting: bool) -> re.Match[str] | None:
 
 
 def _random_words(line: str) -> Iterator[_Span]:
-    if _DECODES.search(line):  # What is decoded may be run.
+    # What is decoded may be run.
+    if any(_DECODES.search(text) for _, text in _windows(line)):
         return
     for word in _BASE64.finditer(line):
         # No one alphabet of base64 has both "/" and these, so that is a path.

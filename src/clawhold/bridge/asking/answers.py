@@ -87,6 +87,12 @@ def read_verdict(text: str, phrases: Phrasebook) -> Yes | No | None:
     return No(text.strip()) if any(_begins_with(typed, word) for word in noes) else None
 
 
+def is_answer_command(text: str) -> bool:
+    """Whether it is `/approve` or `/deny`. Every message is asked this, so it is kept cheap."""
+    bare = _without_final_marks(normalised(text))
+    return bool(_DENY.match(text) or (len(text) <= _LONGEST_READ and _APPROVE.fullmatch(bare)))
+
+
 def is_acknowledgement(text: str) -> bool:
     """Whether a text says no more than "ok" or "go ahead", in any of the languages."""
     words = re.sub(r"[\s,.!?¡¿。、~〜…\U0001f3fb-\U0001f3ff]", "", normalised(text))

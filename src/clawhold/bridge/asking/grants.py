@@ -166,5 +166,10 @@ class Grants:
         """Stored sessions hold these, so the text that is hashed must keep its form."""
         folder = action.folder or self.policy.workdir
         detail = action.detail + ("\n# outside the sandbox" if action.sandbox == "outside" else "")
-        text = f"(Action(kind={action.kind!r}, detail={detail!r}), {folder!r})"
+        # The repr of megabytes would hold up the loop.
+        is_huge = len(detail) > 10**5
+        short = (
+            hashlib.sha256(detail.encode(errors="surrogatepass")).digest() if is_huge else detail
+        )
+        text = f"(Action(kind={action.kind!r}, detail={short!r}), {folder!r})"
         return hashlib.sha256(text.encode()).hexdigest()

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from clawhold.bridge.asking.answers import No, Picked, Yes, is_acknowledgement, read_verdict
+from clawhold.bridge.asking.answers import No, Picked, Yes, is_acknowledgement, is_answer_command
 from clawhold.bridge.queue.job import Job
 from clawhold.bridge.sending.line import OwnerLine
 from clawhold.bridge.sending.outbox import Posted
@@ -137,7 +137,7 @@ class Questions:
         self.close(Kind.CONFIRMATION, Kind.LIST, *([] if only_looks else [Kind.WAY_OUT]))
         if is_command:
             return False
-        if _is_command(read_verdict(text, self.line.phrases)):
+        if is_answer_command(text):
             self._say(None, self.line.phrase("approval.none"))
             return True
         for question in [each for each in self.open if each.thread == thread][-1:]:

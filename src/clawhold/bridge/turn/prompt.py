@@ -242,5 +242,7 @@ def _newest(entries: Sequence[TranscriptEntry], budget: int) -> list[TranscriptE
 
 
 def joined(sections: Mapping[str, Iterable[str]]) -> str:
-    bodies = {title: "\n".join(filter(None, lines)) for title, lines in sections.items()}
-    return "\n\n".join(f"{title}\n{body}" for title, body in bodies.items() if body)
+    """With one join, since each copies what may be megabytes."""
+    bodies = {title: list(filter(None, lines)) for title, lines in sections.items()}
+    lines = [line for title, body in bodies.items() if body for line in ("", title, *body)]
+    return "\n".join(lines[1:])
