@@ -72,8 +72,8 @@ async def measure(hub, folder):
     for kind in ("claude", "codex"):
         scratch = tempfile.TemporaryDirectory(dir="/var/tmp", ignore_cleanup_errors=True)
         with scratch as home, ScriptedModel() as model:
-            (folder / kind).mkdir()
-            rig = Rig(hub, folder / kind)
+            (own := folder / f"with-{kind}").mkdir()
+            rig = Rig(hub, own)
             Checkout(rig.workdir).begin()
             await rig.pair()
             host = make_specimen(kind, Path(home), model).host

@@ -5,6 +5,7 @@ Finding the paths reads folders, so do that in a thread.
 """
 
 import contextlib
+import functools
 import glob
 import os
 import re
@@ -119,26 +120,37 @@ def _repository(workdir: Path, home: Path) -> list[Path]:
 
 def _toolchains(workdir: Path, env: Mapping[str, str], home: Path) -> Iterator[Path]:
     folders = [Path(folder) for folder in os.get_exec_path(env) if os.path.isabs(folder)]  # noqa: PTH117
-    links = [workdir / name / "bin/python" for name in (".venv", "venv")]
     system = list(map(Path, SYSTEM))
     for folder in folders:
         if not is_within(real_path(folder), system):
             yield from _with_siblings(folder, home)
+    programs = _programs_behind(workdir / name / "bin/python" for name in (".venv", "venv"))
     for folder in set(map(real_path, folders)):
-        with contextlib.suppress(OSError), os.scandir(folder) as entries:
-            links += (Path(entry) for entry in entries if entry.is_symlink())
-    programs = {real_path(link): link for link in links if shutil.which(link)}
+        with contextlib.suppress(OSError):
+            programs |= _programs_linked_in(folder, folder.stat().st_mtime_ns)
     # One program stands for its folder, which may hold hundreds.
     installed = {}
     for program, link in programs.items():
-        if str(program).startswith(tuple(f"{folder}/" for folder in SYSTEM)):
-            continue
         if program.parent.name in _PROGRAM_FOLDERS or "node_modules" in program.parts:
             installed[program.parent] = program
         elif not link.is_relative_to(workdir):  # The project chooses where its own links lead.
             yield program
     for program in installed.values():
         yield from _installation(program, home)
+
+
+@functools.lru_cache(maxsize=100)
+def _programs_linked_in(folder: Path, _changed_at: int) -> dict[Path, Path]:
+    """Kept until the folder changes, since /usr/bin alone has hundreds of links."""
+    with os.scandir(folder) as entries:
+        return _programs_behind(Path(entry) for entry in entries if entry.is_symlink())
+
+
+def _programs_behind(links: Iterable[Path]) -> dict[Path, Path]:
+    """Each program outside the system, with the link that leads to it."""
+    system = tuple(f"{folder}/" for folder in SYSTEM)
+    programs = {real_path(link): link for link in links if shutil.which(link)}
+    return {real: link for real, link in programs.items() if not str(real).startswith(system)}
 
 
 def _libraries(env: Mapping[str, str]) -> Iterator[Path]:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Callable, Container
+from dataclasses import replace
 
 from clawhold.bridge.asking import showing
 from clawhold.bridge.asking.answers import (
@@ -95,6 +96,9 @@ class Approvals(Owner):
     async def _show(self, subject: Action | Choice) -> str | None:
         """Return the question's text, once its file is sent. None if it is too long to show."""
         phrases = self._line.phrases
+        match subject:
+            case Action("run", runs_later=False) if subject.folder == self.grants.policy.workdir:
+                subject = replace(subject, folder=None)  # That goes without saying.
         try:
             if isinstance(subject, Choice):
                 shown = await asyncio.to_thread(showing.show_choice, subject)

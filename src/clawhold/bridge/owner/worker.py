@@ -24,6 +24,8 @@ from clawhold.store.inbox import State
 from clawhold.store.sessions import Place
 from clawhold.store.unsent import Ordering
 
+_OTHERS_END_WITHIN = 0.5
+
 
 class OwnerWorker(Worker):
     """Works for all of the owner's queues."""
@@ -157,6 +159,9 @@ class OwnerWorker(Worker):
                 queue.accept(Job(job.items, job.place), goes_first=True)
         finally:
             del self.turns[queue]
+        # What follows would take the processor from the other hosts that the same stop is ending.
+        if job.stops and (stops := [s.result for t in self.turns.values() for s in t.job.stops]):
+            await asyncio.wait(stops, timeout=_OTHERS_END_WITHIN)
         if job.place.thread and not queue.is_closed:  # An idle thread keeps no process.
             if turn.host.is_coding_agent:
                 await self._settings.hosts.forget(
