@@ -182,3 +182,9 @@ async def test_a_fork_of_a_fork_outlives_it(rig, hub, main):
     assert "Fork 1 has ended" in await hub.ask(re.search(r"(\d)\. Discard", await hub.ask("2"))[1])
     assert "is merged into" in await choose(hub, "Merge")
     assert main.read("c.txt") == "c"
+
+
+async def test_a_running_sandboxs_empty_stand_ins_do_not_come_along(rig, main):
+    main.write({".bashrc": "", ".claude/agents": "", "__init__.py": "", ".flake8": "[flake8]"})
+    _, notice = await fork(rig)
+    assert "came along: `.flake8`, `__init__.py`. Ignored" in notice

@@ -11,6 +11,7 @@ import fcntl
 import logging
 import os
 import sqlite3
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -34,6 +35,7 @@ class Database:
         self._committed: list[Callable[[], object]] = []
         self._damaged: set[str] = set()
         self._flushed_changes = -1
+        self._checkpoint = threading.Thread()
         try:
             # SQLite gives its journals the mode of the main file. An existing file is not
             # opened here: closing it would drop this process's locks on it.
@@ -48,7 +50,7 @@ class Database:
             self.run("PRAGMA synchronous = NORMAL")
             self.run("PRAGMA secure_delete = ON")
             self.run("PRAGMA cache_size = -512")
-            # A checkpoint waits for the disk, so `flush` does it. A commit's own is a last resort.
+            # A checkpoint waits for the disk, so a thread does it. A commit's own is a last resort.
             self.run("PRAGMA wal_autocheckpoint = 16000")
             self.run(f"PRAGMA journal_size_limit = {_LONGEST_LOG}")
             self._migrate(migrations)
@@ -57,6 +59,8 @@ class Database:
             raise
 
     def close(self) -> None:
+        if self._checkpoint.is_alive():
+            self._checkpoint.join()
         self._connection.close()
 
     def run(self, sql: str, *values: object) -> list[Any]:
@@ -115,10 +119,13 @@ class Database:
         """Have all that is committed survive a power cut. This costs nothing if nothing is new."""
         if (changes := self._connection.total_changes) > self._flushed_changes:
             try:
-                await asyncio.to_thread(_flush_log, self._path)
-            except (OSError, sqlite3.Error) as error:
+                size = await asyncio.to_thread(_flush_file, f"{self._path}-wal")
+            except OSError as error:
                 raise self._explained(error) from error
             self._flushed_changes = max(changes, self._flushed_changes)
+            if size > _LONGEST_LOG and not self._checkpoint.is_alive():
+                self._checkpoint = threading.Thread(target=_checkpoint, args=(self._path,))
+                self._checkpoint.start()
 
     def _version(self) -> int:
         return int(self.run("PRAGMA user_version")[0][0])
@@ -144,15 +151,19 @@ class Database:
         return StoreError(f"Cannot use the database {self._path}: {error}. {fix}")
 
 
-def _flush_log(database: Path) -> None:
-    """Every commit is in the log, and SQLite keeps no lock on that file that a close would drop."""
-    log_file = os.open(f"{database}-wal", os.O_RDWR)
+def _checkpoint(path: Path) -> None:
+    """Move the log into the database. If that fails, the log still has it all."""
+    with contextlib.suppress(sqlite3.Error), contextlib.closing(sqlite3.connect(path)) as other:
+        other.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+
+def _flush_file(path: str) -> int:
+    """Returns its size. SQLite keeps no lock on the log that a close would drop."""
+    log_file = os.open(path, os.O_RDWR)
     try:
         os.fsync(log_file)
         if command := getattr(fcntl, "F_FULLFSYNC", 0):  # Without it, a Mac's disk may still wait.
             fcntl.fcntl(log_file, command)
-        if os.fstat(log_file).st_size > _LONGEST_LOG:
-            with contextlib.closing(sqlite3.connect(database)) as connection:
-                connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        return os.fstat(log_file).st_size
     finally:
         os.close(log_file)

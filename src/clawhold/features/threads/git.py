@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from clawhold.errors import ClawholdError
@@ -43,12 +44,14 @@ async def names(folder: Path | str, command: str, *arguments: str) -> list[str]:
     return (await git(folder, command, "-z", *arguments)).split("\0")[:-1]
 
 
-async def tree_of_files(checkout: Path | str) -> str:
+async def tree_of_files(checkout: Path | str, without: Sequence[str] = ()) -> str:
     """Store all that git does not ignore as a tree. The checkout and its index stay as they are."""
     index = await git(checkout, "rev-parse", "--path-format=absolute", "--git-path", "index")
     with tempfile.TemporaryDirectory() as scratch:
         copy = {"GIT_INDEX_FILE": f"{scratch}/index"}
         # With its time, or git would miss a file that changed in the index's own second.
         await asyncio.to_thread(shutil.copy2, index, copy["GIT_INDEX_FILE"])
-        await git(checkout, "add", "--all", "--", ".", _HOSTS_WORKTREES, **copy)
+        paths = "\0".join([".", _HOSTS_WORKTREES, *(f":(exclude,literal){n}" for n in without)])
+        from_stdin = "--pathspec-from-file=-", "--pathspec-file-nul"
+        await git(checkout, "add", "--all", *from_stdin, stdin=paths, **copy)
         return await git(checkout, "write-tree", **copy)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from clawhold.features.threads.git import GitError, git, names, tree_of_files
+from clawhold.hosts.later_files import may_run_later
 from clawhold.hosts.repository import Repository
 from clawhold.store.threads import Worktree
 
@@ -32,7 +33,9 @@ class Work(NamedTuple):
 async def make(worktree: Worktree) -> tuple[Worktree, list[str]]:
     """Returns it as made, and the uncommitted files that came along."""
     source, root = _checkout_around(worktree.origin), worktree.root
-    start, base = await git(source, "rev-parse", "HEAD"), await tree_of_files(source)
+    start = await git(source, "rev-parse", "HEAD")
+    new = await names(source, "ls-files", "--others", "--exclude-standard")
+    base = await tree_of_files(source, without=await asyncio.to_thread(_mount_points, source, new))
     # A try that a crash cut short has had no turn, so it holds no work.
     await asyncio.to_thread(shutil.rmtree, root, ignore_errors=True)
     if await git(source, "branch", "--list", worktree.branch):
@@ -110,6 +113,19 @@ async def remove(worktree: Worktree, *, with_branch: bool) -> None:
     await git(source, "update-ref", "-d", _base_ref(worktree))
     if with_branch and await git(source, "branch", "--list", worktree.branch):
         await git(source, "branch", "--delete", "--force", worktree.branch)
+
+
+def _mount_points(checkout: Path, new_files: list[str]) -> list[str]:
+    """While a sandbox runs, it covers each missing settings file with an empty one."""
+    suspects = (name for name in new_files if may_run_later(Path(name)))
+    return [name for name in suspects if not _has_content(checkout / name)]
+
+
+def _has_content(file: Path) -> bool:
+    try:
+        return file.lstat().st_size > 0
+    except FileNotFoundError:
+        return False
 
 
 def _checkout_around(folder: str) -> Path:

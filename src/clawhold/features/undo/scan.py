@@ -6,6 +6,7 @@ import time
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from stat import S_ISDIR
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,7 +21,19 @@ from clawhold.hosts.repository import Repository
 _COARSEST_CLOCK = 2
 """Seconds. Some file systems give all changes within this time the same timestamp."""
 
-_Listing = dict[bytes, os.stat_result]
+
+class _Listing(NamedTuple):
+    """One folder. Nearly every file is unchanged, so those cost as little as can be."""
+
+    unchanged: dict[bytes, Entry]
+    """By path."""
+    unchanged_size: int
+    others: dict[bytes, os.stat_result]
+    """By name."""
+
+    @property
+    def names(self) -> list[bytes]:
+        return [*self.others, *(path.rpartition(b"/")[2] for path in self.unchanged)]
 
 
 class Scan:
@@ -69,30 +82,24 @@ class Scan:
 
     def _visit(self, folder: bytes, followed: Collection[bytes]) -> list[bytes]:
         """Note what is directly in a folder, and return the folders among that."""
-        entries, ignored, last = self._snapshot.entries, self._ignored, self._last
+        entries, ignored = self._snapshot.entries, self._ignored
         prefix = folder + b"/" if folder else b""
         folders = []
-        listing = self._list(folder)
-        if folder and b".git" in listing and folder not in followed and self._is_worktree(folder):
+        unchanged, size, others = self._list(folder)
+        if folder and b".git" in others and folder not in followed and self._is_worktree(folder):
             # It has turns of its own, which may be running now.
             del entries[folder]
             self._snapshot.unseen.add(folder)
-            self._snapshot.skipped[prefix + b".git"] = listing[b".git"].st_ino
+            self._snapshot.skipped[prefix + b".git"] = others[b".git"].st_ino
             return []
-        size = 0
-        for name, status in listing.items():
-            known = last.get(path := prefix + name)
-            # Nearly every file takes this way, so it comes first, and calls no Python function.
-            if (
-                known
-                and known.is_settled
-                and known.stamp == hash(stamped(status))
-                and known.inode
-                and path not in ignored
-            ):
-                entries[path] = known
-                size += status.st_size
-            elif name == b".git":
+        for path in unchanged.keys() & ignored:
+            if path not in followed:
+                self._snapshot.skipped[path] = unchanged.pop(path).inode
+                self._snapshot.unseen.add(path)
+        entries |= unchanged
+        for name, status in others.items():
+            path = prefix + name
+            if name == b".git":
                 self._snapshot.skipped[path] = status.st_ino
                 if folder:
                     self._repositories.append(folder)
@@ -117,44 +124,55 @@ class Scan:
         for path, entry in self._last.items():
             if S_ISDIR(entry.mode):
                 with contextlib.suppress(OSError, SnapshotError):
-                    self._listed_ahead[path] = _listing(self._root + path)
+                    self._listed_ahead[path] = self._read_folder(path)
                 yield
 
     def _list(self, folder: bytes) -> _Listing:
         try:
-            listing = self._listed_ahead.pop(folder, None) or _listing(self._root + folder)
+            listing = self._listed_ahead.pop(folder, None) or self._read_folder(folder)
             self._add_rules(folder, listing)
         except (OSError, SetupError):
             if not folder:
                 raise
             self._snapshot.unseen.add(folder)
-            return {}
+            return _Listing({}, 0, {})
         return listing
 
-    def _add_rules(self, folder: bytes, names: Collection[bytes]) -> None:
+    def _add_rules(self, folder: bytes, listing: _Listing) -> None:
         """A submodule or a nested repository has ignore rules of its own."""
         inner: Collection[bytes] = ()
         if folder in self._ignored:
-            inner = names
-        elif folder and b".git" in names:
+            inner = listing.names
+        elif folder and b".git" in listing.others:
             try:
                 inner = git.ignored_in(self._root + folder)
             except SnapshotError:
-                inner = names
+                inner = listing.names
         self._ignored.update(folder + b"/" + path for path in inner)
 
-
-def _listing(folder: bytes) -> _Listing:
-    listing = {}
-    opened = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        if len(names := os.listdir(folder)) > limits.MOST_FILES:  # noqa: PTH208
-            raise SnapshotError("too_large")
-        for name in names:
-            try:
-                listing[name] = os.lstat(name, dir_fd=opened)
-            except FileNotFoundError:
-                continue
-    finally:
-        os.close(opened)
-    return listing
+    def _read_folder(self, folder: bytes) -> _Listing:
+        unchanged, size, others = {}, 0, {}
+        prefix, last, lstat = folder + b"/" if folder else b"", self._last, os.lstat
+        opened = os.open(self._root + folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        try:
+            if len(names := os.listdir(self._root + folder)) > limits.MOST_FILES:  # noqa: PTH208
+                raise SnapshotError("too_large")
+            for name in names:
+                try:
+                    status = lstat(name, dir_fd=opened)
+                except FileNotFoundError:
+                    continue
+                known = last.get(path := prefix + name)
+                if (
+                    known
+                    and known.is_settled
+                    and known.inode
+                    and known.stamp == hash(stamped(status))
+                ):
+                    unchanged[path] = known
+                    size += status.st_size
+                else:
+                    others[name] = status
+        finally:
+            os.close(opened)
+        return _Listing(unchanged, size, others)
