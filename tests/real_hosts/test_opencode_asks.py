@@ -44,7 +44,7 @@ async def test_stock_opencode_asks_about_all_but_reading_the_project(rig, hub, s
         (specimen.call("webfetch", url=f"http://127.0.0.1:{specimen.model.port}/a"), "/a"),
     ):
         assert shown in await ask(hub, request)
-        assert await ask(hub, "no") == "done"
+        await ask(hub, "no")
     assert (sub / "x").read_text() == "marmalade"
     assert not (rig.workdir / "new").exists()
     assert "hunter2" not in json.dumps(specimen.model.requests)

@@ -67,6 +67,7 @@ def plan_launch(
     variables = known.asking_variables(names, env)
     if permissions != "read-only":
         return Launch(variables)
+    variables["CLAWHOLD_PERMISSIONS"] = permissions
     if not landlock.is_available():
         raise SetupError(
             "An ACP agent cannot be kept read-only on this computer: that takes Linux 6.2 or later,"

@@ -101,8 +101,11 @@ function exposeCommand(args) {
 export const MakeItAsk = async ({ directory }) => ({
   async config(config) {
     tighten(config);
-    // Or a refusal would end the turn before the model has said anything.
-    (config.experimental ??= {}).continue_loop_on_deny ??= true;
+    // A refusal ends OpenCode's turn, so that the owner's reason can come next. Under read-only
+    // nobody is asked, and the turn would end with no answer.
+    if (process.env.CLAWHOLD_PERMISSIONS === "read-only") {
+      (config.experimental ??= {}).continue_loop_on_deny ??= true;
+    }
     writeFileSync(process.env.CLAWHOLD_ADDON_LOADED, "");
   },
   // clawhold sets these for OpenCode's own start, and not for the commands that it runs.
