@@ -7,6 +7,10 @@ from pathlib import Path
 from clawhold.hosts.policy import real_path
 from clawhold.hosts.showing import text_of
 
+GIT_FETCHES_NOTHING = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
+"""A partial clone fetches what it lacks, with any program that its config names. Its config also
+overrides `-c protocol.allow`, and older gits do not know the second variable."""
+
 
 @dataclass(frozen=True)
 class Repository:

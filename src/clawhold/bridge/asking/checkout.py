@@ -5,9 +5,9 @@ import subprocess
 from pathlib import Path
 
 from clawhold.hosts.policy import real_path
-from clawhold.hosts.repository import Repository
+from clawhold.hosts.repository import GIT_FETCHES_NOTHING, Repository
 
-_RUNS_NOTHING = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
+_RUNS_NOTHING = GIT_FETCHES_NOTHING | {"GIT_OPTIONAL_LOCKS": "0"}
 _PATIENCE = 10
 
 

@@ -68,11 +68,11 @@ class Question(Generic[T]):
         is_its_text = bool(self.text) and quote.text == self.text
         return is_its_text or quote.message_id in (*self.posted.message_ids, *self.reminders)
 
-    def may_be_mistaken(self, message: Message, text: str) -> bool:
+    def may_be_mistaken(self, message: Message, text: str, answer: T) -> bool:
         """Whether an answer with no quote could as well be meant for something later."""
         if any(read(text) is not None for read in self.outlived):
             return True
-        return not _is_command(self.read(text)) and self.was_talked_over_before(message)
+        return not _is_command(answer) and self.was_talked_over_before(message)
 
     def was_talked_over_before(self, message: Message) -> bool:
         """Where the hub's stamp on the later message is not known yet, it may have been seen."""
@@ -185,7 +185,7 @@ class Questions:
             doubt = "misplaced"
         elif len(readers) > 1 and not is_list:
             doubt = "several"
-        elif not meant and question.may_be_mistaken(message, text):
+        elif not meant and question.may_be_mistaken(message, text, answer):
             doubt = "unclear"
         elif not question.posted.came_before(message):
             doubt = "early"

@@ -6,14 +6,14 @@ import os
 import subprocess
 from pathlib import Path
 
+from clawhold.hosts.repository import GIT_FETCHES_NOTHING
+
 _BRANCHES = 5
 _FILES_LOOKED_AT = 20_000
 _BYTES = 500
 """Whisper takes 223 tokens of them, and cuts the rest off in the middle of a word."""
 _LONGEST_NAME = 60
 _GIT_ANSWERS_WITHIN = 5
-_NO_FETCH = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
-"""A partial clone fetches what it lacks, with any program that its config names."""
 
 
 def hotwords(folder: Path) -> list[str]:
@@ -47,7 +47,7 @@ def _ask_git(folder: Path, *arguments: str) -> str:
     """Empty if git has no answer. Nothing that the repository's config names is run."""
     argv = ["git", "-C", str(folder), "-c", "core.fsmonitor=", *arguments]
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-        env = os.environ | _NO_FETCH
+        env = os.environ | GIT_FETCHES_NOTHING
         git = subprocess.run(argv, env=env, capture_output=True, timeout=_GIT_ANSWERS_WITHIN)
         return os.fsdecode(git.stdout)
     return ""

@@ -9,12 +9,10 @@ from pathlib import Path
 
 from clawhold.errors import SetupError
 from clawhold.features.undo.limits import MIB, SnapshotError
+from clawhold.hosts.repository import GIT_FETCHES_NOTHING
 
 LONGEST_OUTPUT = 32 * MIB
 _FINDS_CONFIG = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "SUDO_UID")
-_NO_FETCH = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
-"""A partial clone fetches what it lacks, with any program that its config names. Its config also
-overrides `-c protocol.allow`, and older gits do not know the second variable."""
 NOBODYS_CONFIG = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
 """With these and no HOME, git reads only its repository's config."""
 _NO_PROGRAMS = ("-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null")
@@ -86,7 +84,12 @@ def run(
 
     `meanwhile` is other work, which is done step by step for as long as git runs.
     """
-    env = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C", **_NO_FETCH, **variables}
+    env = {
+        "PATH": os.environ.get("PATH", os.defpath),
+        "LC_ALL": "C",
+        **GIT_FETCHES_NOTHING,
+        **variables,
+    }
     with contextlib.ExitStack() as stack:
         given, out, err = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(3))
         given.write(stdin)
