@@ -29,12 +29,12 @@ async def recap(sessions: OwnerSessions, phrases: Phrasebook) -> str:
     """Of the session in use. What cannot be found out is left out, so this may be empty."""
     session_id, folder = sessions.in_use.id, sessions.folder_in_use
     said, checkout = await asyncio.gather(
-        _last_words(sessions, session_id, folder, phrases), _checkout(folder, phrases)
+        _last_exchange(sessions, session_id, folder, phrases), _checkout(folder, phrases)
     )
     return "\n\n".join(filter(None, [*said, checkout]))
 
 
-async def _last_words(
+async def _last_exchange(
     sessions: OwnerSessions, session_id: str, folder: Path, phrases: Phrasebook
 ) -> list[str]:
     try:
