@@ -15,6 +15,7 @@ DEEPEST = 64
 _MOST_TOKENS = 40_000
 _STRING_OR_BRACKETS = re.compile(rb'"[^"]*"?|[\[{]+|[\]}]+')
 _STRING = re.compile(rb'"[^"]*"')
+_NO_OPENERS = bytes(set(range(256)) - set(b"[{"))
 _NO_MARKS = bytes(set(range(256)) - set(b'",[{'))
 
 
@@ -45,7 +46,7 @@ def _mended(value: object) -> object:
 
 def flattened(data: bytes) -> bytes:
     """Replace what is nested too deep with null, as far as that can be done quickly."""
-    if data.count(b"[") + data.count(b"{") < DEEPEST:
+    if len(data.translate(None, _NO_OPENERS)) < DEEPEST:
         return data
     kept, start, depth = [], 0, 0
     for token in itertools.islice(_STRING_OR_BRACKETS.finditer(_masked(data)), _MOST_TOKENS):
@@ -64,7 +65,7 @@ def flattened(data: bytes) -> bytes:
 
 def has_more_values(data: bytes, most: int) -> bool:
     """Whether this JSON holds more than about `most` values. None of them is built to tell."""
-    if len(data) <= most:
+    if len(data) <= most or len(data.translate(None, _NO_MARKS)) <= most:
         return False
     marks = _masked(data).translate(None, _NO_MARKS)
     return marks.count(b'"') > 4 * most or len(_STRING.sub(b"", marks)) > most

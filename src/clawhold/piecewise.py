@@ -13,10 +13,14 @@ from typing import Any, NamedTuple
 from clawhold.lenient import DEEPEST, Json, as_object, read_object, well_formed
 
 LONGEST_STRING = 2**23
+LONGEST_TEXT = 2**21
+"""For a field named `text`. That is more than a reply can hold, and far quicker to put together."""
 MOST_VALUES = 50_000
 
 _READ_AT_ONCE = 2**14
 _PAUSE_EVERY = 0.001
+_LARGE = 2**20
+_REPLY_TAKES = 0.01
 _FEW_FIELDS = 100
 _TOKEN = re.compile(rb'[\s,:]{1,4096}|[\[\]{}"]|[^\s,:\[\]{}"]{1,64}')
 _PIECE_OF_STRING = re.compile(
@@ -38,12 +42,21 @@ class Pauses:
             self._last = time.monotonic()
 
 
+async def pause_if_large(size: int) -> None:
+    """Call this between two copies of `size` bytes or characters.
+
+    A command needs several turns of the loop from the socket to its reply, so one is not enough.
+    """
+    if size > _LARGE:
+        await asyncio.sleep(_REPLY_TAKES)
+
+
 class Line(NamedTuple):
     """The object in a line. It is empty if there is none."""
 
     fields: Json
     is_cut: bool = False
-    """Whether it had more than `MOST_VALUES`, or a string beyond `LONGEST_STRING`."""
+    """Whether it had more than `MOST_VALUES`, or a string that is too long."""
 
 
 async def read_line(data: bytes | bytearray) -> Line:
@@ -55,6 +68,7 @@ async def read_line(data: bytes | bytearray) -> Line:
             await pauses.take_if_due()
     except ValueError:
         return Line({})
+    await pause_if_large(len(data))
     return Line(as_object(reader.result), reader.is_cut)
 
 
@@ -89,9 +103,10 @@ class _Reader:
 
     def _string(self) -> Iterator[None]:
         pieces, length = [], 0
+        longest = LONGEST_TEXT if self._key == "text" else LONGEST_STRING
         while (piece := _PIECE_OF_STRING.match(self._data, self._position)) and piece[0]:
             self._position = piece.end()
-            if not self._skipped and length <= LONGEST_STRING:
+            if not self._skipped and length <= longest:
                 text = piece[0].decode(errors="replace")
                 pieces.append(well_formed(json.loads(f'"{text}"')))
                 length += len(pieces[-1])
@@ -99,7 +114,7 @@ class _Reader:
         if not self._data.startswith(b'"', self._position):
             raise ValueError("A string is not closed.")
         self._position += 1
-        self.is_cut |= length > LONGEST_STRING
+        self.is_cut |= length > longest
         if not self._skipped:
             self._add("".join(pieces))
 

@@ -31,7 +31,8 @@ def tidied(text: str) -> str:
 def bounded(text: str) -> str:
     """The same, with any token still there. Beyond the limit, only the excess is seen."""
     kept = well_formed(text.lstrip("\n").rstrip()[: LONGEST_TEXT + 1])
-    return _TAPPABLE_ANSWER.sub(rf"\1{_WIDE_SLASH}", kept[:_MOST_SHOWN]) + kept[_MOST_SHOWN:]
+    shown, changes = _TAPPABLE_ANSWER.subn(rf"\1{_WIDE_SLASH}", kept[:_MOST_SHOWN])
+    return shown + kept[_MOST_SHOWN:] if changes else kept
 
 
 def quote_block(text: str, length: int = 2000) -> str:

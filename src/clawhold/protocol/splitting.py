@@ -13,7 +13,7 @@ from bisect import bisect
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from clawhold.protocol.fences import Surveyor
+from clawhold.protocol.fences import Fence, Surveyor
 from clawhold.protocol.outgoing import LONGEST_MESSAGE, units
 
 _LOOK_AHEAD = 200
@@ -72,7 +72,7 @@ class _Window:
         self._lines = [0, *itertools.accumulate(map(len, io.StringIO(text + "\n")))]
         """The offset of each line."""
         self._structure = surveyor.survey(text)
-        self._blocks = [*self._code_blocks(), *self._tables()]
+        self._tables = list(self._find_tables())
 
     def split(self) -> tuple[str, str, str]:
         """Return the message (empty if it would be blank), the next one's head, and the rest."""
@@ -91,20 +91,26 @@ class _Window:
                 rest = _with_list_markers(rest)
         return part if self._text[self._start : cut].strip() else "", head, rest
 
-    def _code_blocks(self) -> Iterator[_Block]:
-        lines = self._lines
-        for first, body_end, end, markup, info in self._structure.fences:
-            start, body_start = lines[first : first + 2]
-            margin, opener = _reopening(self._text[start:body_start].partition(markup)[0], markup)
-            if units(opener + info) < self._limit // 4:
-                opener += info
-            if len(opener) < self._limit // 4:
-                closer = "\n" + margin + markup
-                yield _Block(
-                    start, body_start, lines[body_end], lines[end], opener + "\n", margin, closer
-                )
+    def _code_block(self, fence: Fence) -> _Block | None:
+        """None if its opening line is too long to repeat."""
+        lines, (first, body_end, end, markup, info) = self._lines, fence
+        start, body_start = lines[first : first + 2]
+        margin, opener = _reopening(self._text[start:body_start].partition(markup)[0], markup)
+        if units(opener + info) < self._limit // 4:
+            opener += info
+        if len(opener) >= self._limit // 4:
+            return None
+        closer = "\n" + margin + markup
+        return _Block(start, body_start, lines[body_end], lines[end], opener + "\n", margin, closer)
 
-    def _tables(self) -> Iterator[_Block]:
+    def _longest_closer(self) -> int:
+        """There may be hundreds of fences, but those that open alike also close alike."""
+        text, lines = self._text, self._lines
+        unlike = {text[lines[f.first] : lines[f.first + 1]]: f for f in self._structure.fences}
+        blocks = filter(None, map(self._code_block, unlike.values()))
+        return max((len(block.closer) for block in blocks), default=0)
+
+    def _find_tables(self) -> Iterator[_Block]:
         # markdown-it pads short rows with cells, which takes time by rows times columns.
         for table in _TABLE.finditer(self._text) if "|" in self._text else ():
             if units(header := table["header"]) <= self._limit // 2:
@@ -115,9 +121,10 @@ class _Window:
 
     def _block_at(self, offset: int) -> _Block | None:
         """The block around `offset`. Code comes first, so a table inside code is only code."""
-        return next(
-            (block for block in self._blocks if block.start <= offset < block.end - 1), None
-        )
+        fences, line = self._structure.fences, bisect(self._lines, offset) - 1
+        begun = bisect(fences, line, key=lambda fence: fence.first)
+        blocks = filter(None, [*map(self._code_block, fences[:begun][-1:]), *self._tables])
+        return next((block for block in blocks if block.start <= offset < block.end - 1), None)
 
     def _continues_list_item(self, offset: int) -> bool:
         is_line_start = self._text[offset - 1 : offset] == "\n"
@@ -126,7 +133,7 @@ class _Window:
     def _best_cut(self) -> tuple[int, int]:
         """Return where this message ends and where the next one begins."""
         text, start = self._text, self._start
-        room = self._limit - max((len(block.closer) for block in self._blocks), default=0)
+        room = self._limit - self._longest_closer()
         fitting = text.encode("utf-16-le", errors="replace")[: 2 * room]
         end = max(start + 1, len(fitting.decode("utf-16-le", errors="ignore")))
         middle = (start + end) // 2

@@ -30,7 +30,7 @@ from clawhold.hosts.host import (
     Turn,
 )
 from clawhold.lenient import well_formed
-from clawhold.piecewise import Pauses
+from clawhold.piecewise import Pauses, pause_if_large
 from clawhold.protocol.messages import Message
 from clawhold.store.inbox import State
 from clawhold.store.sessions import Session
@@ -105,6 +105,7 @@ class RunningTurn(abc.ABC):
 
     async def _run_host(self, turn: Turn) -> None:
         host, prompt, pauses = self.host, self._prompt(turn), Pauses()
+        await pause_if_large(len(prompt.text))
         turn = replace(
             turn,
             prompt=prompt.text,

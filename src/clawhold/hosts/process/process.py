@@ -23,7 +23,7 @@ from clawhold.hosts.process import keeper
 from clawhold.hosts.process.pipes import Pipes
 from clawhold.hosts.process.pool import POOLS
 from clawhold.lenient import Json, read_object
-from clawhold.piecewise import Pauses, read_line
+from clawhold.piecewise import Pauses, pause_if_large, read_line
 
 log = logging.getLogger(__name__)
 
@@ -149,6 +149,11 @@ class Process:
             self._suspended = None
             suspended.add_done_callback(lambda _: suspended.result()())
 
+    def write(self, text: str) -> None:
+        """In pieces, which is several times as quick for a long text with an emoji in it."""
+        for start in range(0, len(text), _CHUNK):
+            self.stdin.write(text[start : start + _CHUNK].encode())
+
     def send(self, message: Json) -> None:
         """Write a JSON line. This never waits, so a program that does not read stalls nothing.
 
@@ -182,7 +187,11 @@ class Process:
                 held = unfinished[0] if unfinished else b""
                 kept += _TERMINAL_CODES.sub(b"", chunk.removesuffix(held))
             await pauses.take_if_due()
-        return (kept + held)[:keep].decode("utf-8-sig", errors="replace")
+        kept += held
+        del kept[keep:]
+        text = kept.decode(errors="replace").removeprefix("\ufeff")
+        await pause_if_large(len(text))
+        return text
 
     async def _lines(self) -> AsyncIterator[bytearray]:
         line, pauses = bytearray(), Pauses()
