@@ -27,8 +27,6 @@ async def test_a_second_machine_takes_over_until_the_first_reclaims(rig, hub, pu
     await second.start()
     assert "clawhold reclaim" in str(await rig.failure())
     await second.exchange("once")
-    # Until the hub has its acknowledgement, it would send the message to the other machine too.
-    await hub.until(lambda: len(hub.agent.inbox) in hub.agent.cursors.values())
 
     rig.launch()  # As a service would after a reboot.
     assert isinstance(await rig.failure(), PairingLostError)

@@ -160,7 +160,7 @@ class Shell(Feature):
         host = self._settings.hosts.named(reply.place.host)
         shell = await shell_of(host, folder, self._session_for(reply).id_for(host.name) or "")
         run = Run(command.text, folder, shell, command.output, command.dismissed)
-        await self._store.flush()
+        await self._line.outbox.claim_work()
         await self._admit(Job([reply.message], reply.place))
         refusal = self._why_not(command)
         if not refusal:

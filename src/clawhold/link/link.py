@@ -12,7 +12,7 @@ import aiohttp
 from clawhold.errors import SupersededError
 from clawhold.lenient import Json, as_text
 from clawhold.link.account import Account
-from clawhold.link.connection import Closed, Connection
+from clawhold.link.connection import Closed, Connection, Flush
 from clawhold.link.network import describe
 from clawhold.link.pace import Pace
 from clawhold.link.timeouts import awake_timeout
@@ -94,6 +94,10 @@ class Link:
             return False
         self._connection.send(frame)
         return True
+
+    async def acknowledge(self, flush: Flush) -> None:
+        """Flush, and acknowledge at once if there is a connection."""
+        await (self._connection.acknowledge(flush) if self._connection else flush())
 
     def leave(self) -> None:
         """Close politely. `run` returns when the open connection has ended."""

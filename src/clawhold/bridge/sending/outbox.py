@@ -141,6 +141,14 @@ class Outbox:
         self.on_posted(shared, posted)
         return posted
 
+    async def claim_work(self) -> None:
+        """Call this before work begins that must not run twice.
+
+        The flush holds against a power cut. The acknowledgement keeps the hub from sending the
+        message to another computer, should one take the agent over.
+        """
+        await self._link.acknowledge(self._store.flush)
+
     def react(self, chat_id: str, message_id: str, emoji: str) -> None:
         """React now, or else as soon as there is a connection."""
         self._reactions.append(frames.reaction(chat_id, message_id, emoji))

@@ -90,9 +90,8 @@ class RunningTurn(abc.ABC):
         """`folder` is the turn's own part of clawhold's state, from which it may send files."""
         job = self.job
         self._queue.advance(job, Phase.RUNNING)
-        # From here on, neither a crash nor a power cut may run it again.
         self._store.inbox.move(job.items, State.RUNNING)
-        await self._store.flush()
+        await self.voice.claim_work()
         self._outcomes.note("turn started")
         turn = replace(turn, _send=functools.partial(self._send, folder), _react=self._react)
         try:

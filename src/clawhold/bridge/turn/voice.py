@@ -33,6 +33,7 @@ class Voice:
 
     def __init__(self, job: Job, outbox: Outbox, peer: str | None) -> None:
         self.typing = outbox.typing(job.chat_id, peer)
+        self.claim_work = outbox.claim_work
         self.job = job
         self.sent_ids: set[str] = set()
         self.has_spoken = False
