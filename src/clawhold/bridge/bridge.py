@@ -105,8 +105,8 @@ class Bridge:
         worker = OwnerWorker(self._maker, commands, room, awake)
         self.owner = OwnerChat(threads, worker, commands)
         guest_worker = GuestWorker(
-            caps=GuestCaps(store, limits), tasks=tasks, options=options, lookups=lookups, line=line,
-            uploads=uploads, settings=settings, awake=awake, state=state, log=log,
+            caps=GuestCaps(store, limits, tasks), tasks=tasks, options=options, lookups=lookups,
+            line=line, uploads=uploads, settings=settings, awake=awake, state=state, log=log,
         )  # fmt: skip
         self.guests = GuestChats(guest_worker, gate)
         self.features += make_features(

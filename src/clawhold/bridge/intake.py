@@ -65,6 +65,8 @@ class Intake:
         if 0 < message.sent_at < store.cutoff.value or not (is_owners or self._may_record(message)):
             return
         self._line.outbox.saw_life(message.chat_id)
+        if is_owners:
+            self._guests.caps.owner_first.hold()
         mark_handled = store.inbox.mark_handled if is_owners else self._guests.caps.mark_handled
         with store.transaction():
             if not mark_handled(message.id, message.sent_at):

@@ -41,7 +41,11 @@ class CommandHost(ProgramHost):
         # For guests too: in their empty folder, `python bot.py` would not find its script.
         cwd = self._workdir if turn.role == "guest" else turn.workdir
         async with Process(argv, cwd=cwd, env=env, role=turn.role) as process:
-            for text in (turn.instructions and f"{turn.instructions.lstrip()}\n\n", turn.prompt, "\n"):
+            for text in (
+                turn.instructions and f"{turn.instructions.lstrip()}\n\n",
+                turn.prompt,
+                "\n",
+            ):
                 process.write(text)
             process.stdin.close()
             reply = await process.output(_REPLY_KEPT)

@@ -25,6 +25,9 @@ class LastingGrants:
         none: dict[str, Granted] = {}
         self._fact = Fact(db, "granted", msgspec.json.Decoder(dict[str, Granted]).decode, none)
 
+    def __bool__(self) -> bool:
+        return bool(self._fact.value)
+
     def get(self, project: Path) -> Granted:
         return self._fact.value.get(project.as_uri(), Granted())
 

@@ -4,20 +4,26 @@ import asyncio
 import time
 from collections.abc import Mapping
 
+from clawhold.bridge.lookups import Latch
 from clawhold.bridge.options import Limits
 from clawhold.bridge.queue.job import Job
+from clawhold.bridge.tasks import Tasks
 from clawhold.protocol.directory import Person
 from clawhold.protocol.messages import Me
 from clawhold.store.store import Store
 
 _IDS_BETWEEN_TRIMS = 500
 _MOST_REFUSED = 2000
+_OWNERS_HEAD_START = 0.03
 
 
 class GuestCaps:
     """Counts what guests hold and set off, and the notices that this causes."""
 
-    def __init__(self, store: Store, limits: Limits) -> None:
+    def __init__(self, store: Store, limits: Limits, tasks: Tasks) -> None:
+        self.owner_first = Latch(tasks, _OWNERS_HEAD_START)
+        """Held at each of the owner's messages, whose first steps share the loop with guests'."""
+        self.owner_first.release()
         self.slots = asyncio.Semaphore(limits.guest_slots)
         self.store = store
         self.limits = limits

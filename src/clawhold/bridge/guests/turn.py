@@ -1,6 +1,8 @@
 """A guest's turn: in an empty folder, with no questions, tools or features."""
 
 import asyncio
+import contextlib
+from collections.abc import AsyncGenerator
 from pathlib import Path
 
 from clawhold.bridge.guests import scratch, word_for_owner
@@ -45,6 +47,7 @@ class GuestTurn(RunningTurn):
     async def _work(self, tasks: Tasks) -> None:
         job, caps, log = self.job, self._guests.caps, self._outcomes.log
         async with caps.slots:
+            await caps.owner_first.wait()
             with scratch.new_folder(self._state) as name:
                 await self._meet_guests()
                 if not self._may_speak():
@@ -64,6 +67,7 @@ class GuestTurn(RunningTurn):
                     permissions="read-only",
                     model=self._model or None,
                 )
+                await caps.owner_first.wait()
                 await self._follow_host(turn, Path(name))
 
     async def _meet_guests(self) -> None:
@@ -102,6 +106,12 @@ class GuestTurn(RunningTurn):
         return self._compose(
             material, instructions, from_guests(job, material, self._lookups.now())
         )
+
+    async def _events(self, turn: Turn) -> AsyncGenerator[Event, None]:
+        async with contextlib.aclosing(super()._events(turn)) as events:
+            async for event in events:
+                await self._guests.caps.owner_first.wait()
+                yield event
 
     def _see(self, event: Event, turn: Turn, prompt: Prompt) -> None:
         if isinstance(event, Said):

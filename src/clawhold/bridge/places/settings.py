@@ -126,7 +126,8 @@ class ChatSettings:
 
     def mode(self, place: Place) -> Permissions:
         """The lasting one of its project. No tool changes it."""
-        chosen = "" if self.is_mode_fixed else self._store.grants.get(self.project(place)).mode
+        grants = self._store.grants
+        chosen = grants.get(self.project(place)).mode if grants and not self.is_mode_fixed else ""
         return next((each for each in MODES_IN_CHAT if each == chosen), self._options.permissions)
 
     def permissions(self, session: Session, place: Place) -> Permissions:
