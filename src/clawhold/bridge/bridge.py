@@ -32,6 +32,7 @@ from clawhold.bridge.places.usage_pause import UsagePause
 from clawhold.bridge.plugin import Feature, MakeFeatures
 from clawhold.bridge.queue.gate import Gate
 from clawhold.bridge.queue.queue import Queue
+from clawhold.bridge.sending import handing_over
 from clawhold.bridge.sending.line import OwnerLine, locale_of
 from clawhold.bridge.sending.long_texts import LongTexts
 from clawhold.bridge.sending.losses import Losses
@@ -41,7 +42,7 @@ from clawhold.bridge.speech.hearing import Hearing
 from clawhold.bridge.tasks import Tasks, log_fault
 from clawhold.bridge.turn import attachments
 from clawhold.commands.phrasebook import Phrasebook
-from clawhold.errors import StoreError
+from clawhold.errors import StoreError, SupersededError
 from clawhold.lenient import as_text
 from clawhold.link.link import Link
 from clawhold.protocol.frames import Frame
@@ -257,7 +258,10 @@ class Bridge:
                 queue.close()
             if working := [queue.task for queue in self.queues if queue.task]:
                 await asyncio.wait(working, timeout=2.5)
-            if self.link.online.is_set():
+            if isinstance(self.tasks.error, SupersededError):
+                handing_over.drop_what_waits(self.store, self.line)
+                await handing_over.send_the_rest(self.link, self.line, self.tasks)
+            elif self.link.online.is_set():
                 await _at_most(0.7, self._outbox.is_empty.wait())
             await _at_most(3, self._losses.until_quiet())
             self.link.leave()

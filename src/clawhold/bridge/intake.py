@@ -90,6 +90,8 @@ class Intake:
             if chat_id == self._line.chat_id:
                 store.inbox.mark_handled(target, frame.emitted_at)
                 queues = [thread.queue for thread in self._owner.threads]
+                for thread in self._owner.threads.others:
+                    store.sessions.remove_from_transcript(thread.id, target)
             else:
                 if self._options.has_guests and max(len(chat_id), len(target)) <= LONGEST_ID:
                     self._guests.caps.mark_handled(_tombstone(chat_id, target), frame.emitted_at)

@@ -4,8 +4,6 @@ import asyncio
 import contextlib
 import logging
 
-from msgspec.structs import replace
-
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.daemon.agent import Agent
 from clawhold.daemon.supervision import service_flag
@@ -58,19 +56,15 @@ class Notice:
         phrases = Phrasebook(store.settings.value.language or store.profile.value.locale)
         heading = phrases.say("service.cannot_start", flag=service_flag(self._service))
         text = frames.text_fragment(f"{heading}\n{error_block(cause)}")
-
-        def save(renewed: Identity) -> None:
-            store.save_identity(replace(renewed, device_id=identity.device_id))
-
         async with open_session(identity.server) as session:
-            second = replace(identity, device_id=f"{identity.device_id}-notice")
-            account = Account(session, second, save, pace, self._log)
+            account = Account(session, identity, store.save_identity, pace, self._log)
             installation = installation_id(identity.install_id, home.place)
             link = Link(
                 session, account, pace, self._log, installation=installation, reliable=False
             )
             sender = _Sender(link, frames.message(identity.owner_chat, self._id, [text]))
-            tasks = [asyncio.create_task(job) for job in (link.run(sender), account.keep_fresh())]
+            jobs = link.run_as_second_device(sender), account.keep_fresh()
+            tasks = [asyncio.create_task(job) for job in jobs]
             try:
                 done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
                 done.pop().result()

@@ -118,6 +118,6 @@ def make_features(
         background,
         schedules,
         ScheduledRuns(line, store, threads, settings, tasks, state / "checks"),
-        Social(Calls(link.account, lookups, line, store, uploads), is_on=options.social),
+        Social(Calls(link.account, lookups, line, store, uploads, threads), is_on=options.social),
         *([OwnCommands(own_commands, find_command, line, lookups, log)] if own_commands else []),
     ]

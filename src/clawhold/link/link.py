@@ -8,6 +8,7 @@ import time
 from typing import Protocol
 
 import aiohttp
+from msgspec.structs import replace
 
 from clawhold.errors import SupersededError
 from clawhold.lenient import Json, as_text
@@ -61,7 +62,7 @@ class Link:
         self._installation = installation
         self._wants_reliable = reliable
         self._connection: Connection | None = None
-        self._is_leaving = False
+        self._is_leaving = self._is_second_device = False
         self._connected_at: float | None = None
         self._clock_offset = 0.0
         self._lead = 0.0
@@ -109,6 +110,11 @@ class Link:
             self.online.clear()
             self._connection.close()
 
+    async def run_as_second_device(self, listener: Listener) -> None:
+        """For sending only. This displaces nobody, and has its own place in the hub's replay."""
+        self._is_second_device, self._wants_reliable = True, False
+        await self.run(listener)
+
     async def run(self, listener: Listener) -> None:
         backoff = reconnecting.Backoff(self.pace.first_backoff)
         while not self._is_leaving:
@@ -132,6 +138,8 @@ class Link:
 
     async def _connect(self, listener: Listener) -> Closed:
         identity = self.account.identity
+        if self._is_second_device:
+            identity = replace(identity, device_id=f"{identity.device_id}-notice")
         socket, closed = None, Closed(None, "")
         try:
             try:
@@ -151,7 +159,8 @@ class Link:
             if hello.emitted_at:
                 self._clock_offset = hello.emitted_at / 1000 - time.time()
                 self._lead = time.time() - time.monotonic()
-            self.account.adopt_device_id(as_text(hello.payload.get("device_id")))
+            if not self._is_second_device:
+                self.account.adopt_device_id(as_text(hello.payload.get("device_id")))
             closed = await self._serve(connection, listener)
             return closed
         finally:

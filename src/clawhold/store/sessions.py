@@ -207,6 +207,13 @@ class Sessions:
             *(chat_id, _TRANSCRIPT_ENTRIES),
         )
 
+    def copy_transcript(self, source: str, target: str) -> None:
+        self._db.run(
+            "INSERT INTO transcript (chat_id, entry, message_id)"
+            " SELECT ?, entry, message_id FROM transcript WHERE chat_id = ? ORDER BY seq",
+            *(target, source),
+        )
+
     def remove_from_transcript(self, chat_id: str, message_id: str) -> None:
         sql = "DELETE FROM transcript WHERE chat_id = ? AND message_id = ?"
         self._db.run(sql, chat_id, message_id)

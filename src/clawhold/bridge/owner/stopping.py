@@ -41,17 +41,37 @@ class Stopping:
         # A turn that is stopped waits for the features' work too.
         if dying and not targets:
             return self._tasks.spawn(_once_gone(dying))
+        # A quote of clawhold's own words, such as the list of threads, aims at the main one too.
+        spared = [
+            thread for thread in self._threads if _is_under_way(thread) and thread not in targets
+        ]
+        names_threads = len(targets) > 1 or (targets == [self._threads.main] and bool(spared))
+        jobs = [thread.queue.current for thread in targets]
         results = [
             thread.queue.stop(
                 can_stop_host=self._hosts.named(self._threads.place(thread).host).stoppable,
                 has_attachment=has_attachment,
-                is_one_of_several=len(targets) > 1,
+                is_one_of_several=names_threads,
             )
             for thread in targets or [self._threads.main]
         ]
-        if len(results) == 1:
+        if not names_threads:
             return results[0]
-        return self._tasks.spawn(self._reply_for_all(targets, results, has_attachment))
+        only_joins = all(job and job.stops and job.stops[-1].only_joins for job in jobs)
+
+        async def reply() -> Stop:
+            endings, phrases = [await result for result in results], self._line.phrases
+            text = (
+                phrases.already_stopping()
+                if only_joins
+                else self._account(targets, endings, spared)
+            )
+            self._line.say(
+                phrases.without_attachment(text) if has_attachment else text, Ordering.AT_ONCE
+            )
+            return min(endings, key=_WORST_FIRST.index)
+
+        return self._tasks.spawn(reply())
 
     def _at_work(self) -> list[Thread]:
         busy = [thread for thread in self._threads if thread.queue.current]
@@ -60,26 +80,18 @@ class Stopping:
     def _stop_features(self, thread: Thread | None) -> list[Awaitable[int]]:
         return [each for feature in self._features for each in feature.on_stop(thread)]
 
-    async def _reply_for_all(
-        self,
-        threads: Sequence[Thread],
-        results: Sequence[asyncio.Future[Stop]],
-        has_attachment: bool,
-    ) -> Stop:
-        endings, phrases = [await result for result in results], self._line.phrases
-        parts = []
+    def _account(
+        self, threads: Sequence[Thread], endings: Sequence[Stop], spared: Sequence[Thread]
+    ) -> str:
+        phrases, label, parts = self._line.phrases, self._threads.label, []
         for ending in (each for each in _WORST_FIRST if each in endings):
-            labels = [
-                self._threads.label(t) for t, e in zip(threads, endings, strict=True) if e is ending
-            ]
+            labels = [label(t) for t, e in zip(threads, endings, strict=True) if e is ending]
             parts.append("\n- ".join([phrases.say(f"thread.{ending}"), *labels]))
-        if waiting := sum(thread.queue.left for thread in self._threads):
+        if going_on := [label(thread) for thread in spared if _is_under_way(thread)]:
+            parts.append(phrases.say("thread.live_on", labels=", ".join(going_on)))
+        if waiting := sum(thread.queue.left for thread in self._threads if thread not in spared):
             parts.append(phrases.waiting(waiting))
-        text = "\n\n".join(parts)
-        self._line.say(
-            phrases.without_attachment(text) if has_attachment else text, Ordering.AT_ONCE
-        )
-        return min(endings, key=_WORST_FIRST.index)
+        return "\n\n".join(parts)
 
 
 def _is_under_way(thread: Thread) -> bool:

@@ -16,15 +16,15 @@ from clawhold.protocol.frames import new_message_id
 from clawhold.protocol.messages import Message
 from clawhold.protocol.outgoing import code_span
 from clawhold.store.inbox import Item, LocalRequest, Origin, State
-from clawhold.store.sessions import Place, Session, TranscriptEntry
+from clawhold.store.sessions import Place, Session
 from clawhold.store.store import Store
 from clawhold.store.threads import PREFIX, ThreadKind, ThreadRecord
 
 _IDLE_FOR_GOOD = 86400
 _TITLE_SHOWN = 60
-_IS_A_COPY = (
-    "This is a copy of a conversation that goes on elsewhere. Its last request may still be running"
-    " there: it was not interrupted, and is not your job."
+_IS_A_COPY = "This is a copy of a conversation that goes on elsewhere."
+_ITS_TURN_GOES_ON = (
+    " Its last request may still be running there: it was not interrupted, and is not your job."
 )
 
 
@@ -159,14 +159,16 @@ class Threads:
             thread.id,
             workdir=self.place(thread).workdir,
             moved_to=session.moved_to if thread.kind is ThreadKind.SIDE else "",
+            notes=session.notes,
             allows_edits=session.allows_edits,
             distrusted_folders=session.distrusted_folders,
             **(lent if is_copy and session.id_for(source.host) else {"host": source.host}),
         )
-        recent = sessions.transcript(source.thread or self._line.chat_id)
-        sessions.extend_transcript(thread.id, map(TranscriptEntry, recent))
-        self._store.tell_next_turn(_IS_A_COPY, thread.id)
-        return is_copy or not (session.id or recent)
+        sessions.copy_transcript(source.thread or self._line.chat_id, thread.id)
+        job = self.of(source).queue.current
+        goes_on = _ITS_TURN_GOES_ON if job and not job.stops else ""
+        self._store.tell_next_turn(_IS_A_COPY + goes_on, thread.id)
+        return is_copy or not (session.id or sessions.transcript(thread.id))
 
     def change(self, thread: Thread, **changes: object) -> None:
         if thread.record and thread.id in self._by_id:

@@ -59,6 +59,8 @@ class Losses:
 
     def history_truncated(self, frame: Frame) -> None:
         """The hub may say this at each connect, so each gap is told once."""
+        if frame.payload.get("reason") == "cursor_started_above_zero":
+            return  # A new device is not sent what came before it, and nothing was dropped.
         if (oldest := str(frame.payload.get("oldest_seq"))[:100]) != self._gap_told.value:
             with self._store.transaction():
                 self._gap_told.set(oldest)

@@ -82,6 +82,7 @@ class Outbox:
         self.newest = NewestMessages()
         self._paused_until: dict[str, float] = {}
         self._reactions: list[Json] = []
+        self._typing: set[Typing] = set()
         self.is_empty.set()
         replies: dict[str, list[Pending]] = {}
         for message in store.unsent.all():
@@ -155,7 +156,8 @@ class Outbox:
         self._send_reactions()
 
     def typing(self, chat_id: str, peer: str | None) -> Typing:
-        return Typing(self._link, self._tasks, self._pace.typing_every, chat_id, peer)
+        every = self._pace.typing_every
+        return Typing(self._link, self._tasks, every, chat_id, peer, self._typing)
 
     def drop_transient(self, chat_id: str, job_id: str) -> None:
         if queue := self._queues.get(chat_id):

@@ -9,9 +9,11 @@ from datetime import datetime
 from urllib.parse import urlencode
 
 from clawhold.bridge.plugin import (
+    Job,
     Lookups,
     OwnerLine,
     OwnerTurn,
+    Threads,
     Uploads,
 )
 from clawhold.errors import RefusedError, ToolError, UnreachableError
@@ -63,16 +65,22 @@ class Calls:
     """Reads, asks and writes. Every failure is a `ToolError` that says what is known."""
 
     def __init__(
-        self, account: Account, lookups: Lookups, line: OwnerLine, store: Store, uploads: Uploads
+        self,
+        account: Account,
+        lookups: Lookups,
+        line: OwnerLine,
+        store: Store,
+        uploads: Uploads,
+        threads: Threads,
     ) -> None:
         self.account, self.lookups, self.line, self.store = account, lookups, line, store
         self.uploads = uploads
-        self.verdicts = Verdicts(store)
-        self._not_to_repeat: dict[str, str] = {}
-        """By a write's key, why this turn may not make it again."""
+        self.verdicts = Verdicts(store, threads)
+        self._not_to_repeat: dict[str, dict[str, str]] = {}
+        """By a running turn's job and a write's key, why no turn may make that write again."""
 
-    def end_turn(self) -> None:
-        self._not_to_repeat.clear()
+    def end_turn(self, job: Job) -> None:
+        self._not_to_repeat.pop(job.id, None)
 
     def question(self, phrase: str, *details: str, **values: str) -> str:
         lines = [self.line.phrase(f"social.{phrase}", **values), *details]
@@ -101,11 +109,11 @@ class Calls:
         if not decision.is_granted:
             raise ToolError(decision.reason)
 
-    def note_begun(self, question: str) -> str:
+    def note_begun(self, job: Job, question: str) -> str:
         """Store for the next turn that a call was cut off, which the caller drops if it was not."""
         began = datetime.now(self.line.zone).isoformat(timespec="seconds")
         notice = f"Your call {named(question)} of {began} was cut off. {_UNKNOWN}"
-        self.store.tell_next_turn(notice)
+        self.store.tell_next_turn(notice, job.place.thread)
         return notice
 
     async def write(self, turn: OwnerTurn, write: Write) -> str:
@@ -116,40 +124,47 @@ class Calls:
             files = self.verdicts.files_to_retry(write.key) or await write.upload()
         body = (write.body or {}) | files if files else write.body
         self._refuse_repeat(write)  # The same call may have been made meanwhile.
-        store, cut_off = self.store, self.note_begun(write.question)
+        store, job = self.store, turn.job
+        cut_off, not_to_repeat = (
+            self.note_begun(job, write.question),
+            self._not_to_repeat.setdefault(job.id, {}),
+        )
         self.verdicts.note_sending(write.key)
-        self._not_to_repeat[write.key] = f"You have made this call already. {_UNKNOWN}"
+        not_to_repeat[write.key] = f"You have made this call already. {_UNKNOWN}"
         try:
             answer = await self.account.request(write.method, write.path, body)
         except (RefusedError, UnreachableError) as error:
             answer = error
         with store.transaction():
-            store.mark_told([cut_off])
-            report, is_error = self._settle(write, files, answer)
+            store.mark_told([cut_off], job.place.thread)
+            report, is_error = self._settle(job, write, files, answer)
         if is_error:
             raise ToolError(report)
         return report
 
     def _refuse_repeat(self, write: Write) -> None:
-        if why := self.verdicts.objection_to(write.key) or self._not_to_repeat.get(write.key):
+        of_turns = (each.get(write.key) for each in self._not_to_repeat.values())
+        if why := self.verdicts.objection_to(write.key) or next(filter(None, of_turns), ""):
             raise ToolError(why)
 
-    def _settle(self, write: Write, files: Json, answer: object) -> tuple[str, bool]:
+    def _settle(self, job: Job, write: Write, files: Json, answer: object) -> tuple[str, bool]:
         """Return what to tell the model of a write's answer, and whether that is an error."""
         if isinstance(answer, UnreachableError):
             return f"{answer} {_UNKNOWN}", True
         if isinstance(answer, RefusedError) and _is_servers_fault(answer):
             return f"The server failed, with the code {answer.code}. {_UNKNOWN}", True
-        del self._not_to_repeat[write.key]
+        del self._not_to_repeat[job.id][write.key]
         if not isinstance(answer, RefusedError):
             lines = [as_line(row) for row in rows_in(answer)[:1]]
             return f"Done.\n{show(lines)}" if lines else "Done.", False
         data = as_object(answer.data)
         if answer.code == PENDING and data.get("capped") is not True:
             request_id = as_text(data.get("request_id"))
-            return self.verdicts.expect(request_id, write.key, write.question, files), False
+            return self.verdicts.expect(
+                request_id, write.key, write.question, files, job.place.thread
+            ), False
         if answer.code in _FINAL:
-            self._not_to_repeat[write.key] = _in_words(answer)
+            self._not_to_repeat[job.id][write.key] = _in_words(answer)
         return _in_words(answer), True
 
 

@@ -32,8 +32,8 @@ class Conversations:
     """A tool's docstring is what the model reads."""
 
     def __init__(self, calls: Calls) -> None:
-        self.written_to: set[str] = set()
-        """The chats to which the present turn has sent something."""
+        self.written_to: dict[str, set[str]] = {}
+        """By job, the chats to which a running turn has sent something."""
         self._calls = calls
         self._on_their_way: set[tuple[str, str]] = set()
         """The addressee and text of each message that the hub has not answered yet."""
@@ -59,11 +59,11 @@ class Conversations:
             await calls.permit(turn, question := calls.question("tell_friend", text, person=name))
             chat_id, members = await self._direct_chat(id), {}
         self._refuse_repeat(id, text)  # The same call may have been made meanwhile.
-        self.written_to.add(chat_id)
+        self.written_to.setdefault(turn.job.id, set()).add(chat_id)
         calls.line.outbox.newest.note(chat_id, "the agent's own")
         addressing = Addressing(me.user_id, members, None)
         with calls.store.transaction():
-            cut_off = calls.note_begun(question)
+            cut_off = calls.note_begun(turn.job, question)
             posted = calls.line.outbox.post(
                 chat_id, text, job_id=turn.job.id, addressing=addressing
             )
@@ -72,9 +72,9 @@ class Conversations:
         try:
             report = await delivery_of(posted)
         except ToolError:
-            calls.store.mark_told([cut_off])
+            calls.store.mark_told([cut_off], turn.job.place.thread)
             raise
-        calls.store.mark_told([cut_off])
+        calls.store.mark_told([cut_off], turn.job.place.thread)
         return report
 
     @tool

@@ -51,10 +51,10 @@ class Social(Feature):
         return True
 
     def stop_work_of(self, job: Job) -> Sequence[Awaitable[int]]:
-        for chat_id in self._conversations.written_to:
+        for chat_id in self._conversations.written_to.get(job.id, ()):
             self._calls.line.outbox.take_back(chat_id, job.id)
         return ()
 
     async def after_turn(self, job: Job) -> None:
-        self._calls.end_turn()
-        self._conversations.written_to.clear()
+        self._calls.end_turn(job)
+        self._conversations.written_to.pop(job.id, None)

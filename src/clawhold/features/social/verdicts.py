@@ -8,6 +8,7 @@ import time
 import msgspec
 from msgspec.structs import replace
 
+from clawhold.bridge.plugin import Threads
 from clawhold.features.social.pages import as_line
 from clawhold.lenient import Json, as_text
 from clawhold.protocol.clipping import clipped
@@ -53,16 +54,19 @@ class _Card(msgspec.Struct, frozen=True, omit_defaults=True):
     """As the owner was asked about it."""
     files: Json = {}
     """The fields that name its uploads."""
+    thread: str = ""
+    """The one that made the call."""
     raised_at: float = 0
     outcome: str = ""
     notice: str = ""
 
 
 class Verdicts:
-    """The stored cards. A verdict is told to the owner's next turn, once."""
+    """The stored cards. A verdict is told once, to the next turn of the thread that called."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, threads: Threads) -> None:
         self._store = store
+        self._threads = threads
         self._cards = store.fact("permission_cards", tuple[_Card, ...], ())
 
     def objection_to(self, key: str) -> str:
@@ -72,19 +76,20 @@ class Verdicts:
                 continue
             if not card.outcome and time.time() < card.raised_at + _LONGEST_WAIT:
                 return f"Nothing was sent: you have made this call already. {_PENDING}"
-            if card.outcome in _CARRIED_OUT and card.notice in self._store.for_next_turn():
+            if card.outcome in _CARRIED_OUT and self._is_untold(card):
                 return f"Nothing was sent: you have made this call already. {card.notice}"
         return ""
 
     def note_sending(self, key: str) -> None:
         """A verdict that asks for this call once more is now answered, and is not told again."""
-        self._store.mark_told([card.notice for card in self._to_retry(key)])
+        for card in self._to_retry(key):
+            self._store.mark_told([card.notice], self._thread_of(card))
 
     def files_to_retry(self, key: str) -> Json:
         """Uploaded anew, they would have other addresses than those that the owner approved."""
         return next((card.files for card in self._to_retry(key)), {})
 
-    def expect(self, request_id: str, key: str, call: str, files: Json) -> str:
+    def expect(self, request_id: str, key: str, call: str, files: Json, thread: str) -> str:
         """Note that a call has raised a card, and return what to tell the model.
 
         A verdict that came first is told at once. It is kept for the next turn all the same,
@@ -92,7 +97,12 @@ class Verdicts:
         """
         card = self._find(request_id) or _Card(request_id[:_LONGEST_ID])
         call = clipped(call, _LONGEST_CALL)
-        self._keep(replace(card, key=key, call=call, files=files, raised_at=time.time()))
+        if card.notice and thread:
+            self._store.mark_told([card.notice])
+            self._store.tell_next_turn(card.notice, thread)
+        self._keep(
+            replace(card, key=key, call=call, files=files, thread=thread, raised_at=time.time())
+        )
         return card.notice or _PENDING
 
     def take(self, verdict: Json) -> None:
@@ -108,8 +118,14 @@ class Verdicts:
         meaning = _MEANINGS.get(outcome, _UNKNOWN_MEANING)
         notice = f"ClawChat's verdict on {subject}: {meaning} As data: {facts}"
         with self._store.transaction():
-            self._store.tell_next_turn(notice)
+            self._store.tell_next_turn(notice, self._thread_of(card))
             self._keep(replace(card, outcome=outcome[:_LONGEST_ID], notice=notice))
+
+    def _thread_of(self, card: _Card) -> str:
+        return self._threads.named(card.thread).id
+
+    def _is_untold(self, card: _Card) -> bool:
+        return bool(card.notice) and card.notice in self._store.for_next_turn(self._thread_of(card))
 
     def _to_retry(self, key: str) -> list[_Card]:
         return [c for c in self._cards.value if (c.key, c.outcome) == (key, "approved_retry")]
@@ -120,10 +136,10 @@ class Verdicts:
 
     def _keep(self, card: _Card) -> None:
         """Once a verdict has been told, only its id is needed, to know it if it comes again."""
-        untold, old = self._store.for_next_turn(), self._find(card.request_id)
+        old = self._find(card.request_id)
         others = [
             each
-            if not each.outcome or each.notice in untold
+            if not each.outcome or self._is_untold(each)
             else _Card(each.request_id, outcome=each.outcome)
             for each in self._cards.value[-_MOST_KEPT:]
             if each is not old
