@@ -27,7 +27,7 @@ async def shell(rig):
         (r"printf 'caf\351 \033[31mred\033[0m'", "caf\ufffd red"),
         ("true", "The turn ended without a reply."),
         (
-            "echo half an answer; echo why >&2; exit 3",
+            "echo why >&2; exit 3",
             "sh failed before it could answer.\n```\nwhy\n(exit code 3)\n```",
         ),
         ("kill -9 $$", "sh failed before it could answer.\n```\n(killed by signal 9)\n```"),
@@ -37,6 +37,11 @@ async def shell(rig):
 async def test_odd_output_gets_one_true_reply(rig, hub, shell, line, reply):
     assert await hub.ask(line) == reply
     assert await hub.ask("echo next") == "next"
+
+
+async def test_what_a_command_printed_before_it_failed_is_not_lost(hub, shell):
+    assert await hub.ask("echo Not logged in.; exit 1") == "Not logged in."
+    assert (await hub.reply()).text.endswith("(exit code 1)\n```")
 
 
 async def test_a_20_mb_line_is_cut_with_a_notice(hub, shell):

@@ -257,3 +257,26 @@ async def test_tests_have_a_temp_folder_under_ask_that_approved_commands_do_not_
     await desk.turn("ask", confined('touch "$TMPDIR/planted"'), look)
     assert (desk.workdir / "log.txt").read_text() == "entry\n"
     assert (desk.workdir / "apart").exists()
+
+
+@pytest.mark.parametrize(
+    ("own", "of_folder", "seen"),
+    [
+        ('inherit = "all"', "", "token,password"),
+        ('exclude = ["db_*"]', "", "token,"),
+        ("", 'exclude = ["DB_PASSWORD"]', "token,"),
+        ('inherit = "core"', "", ","),
+    ],
+)
+async def test_an_approved_command_gets_back_all_that_the_config_does_not_hide(
+    desk, specimen, own, of_folder, seen
+):
+    trust = f'[projects."{desk.workdir}"]\ntrust_level = "trusted"'
+    with desk.config.open("a") as config:
+        config.write(f"\n{trust}\n[shell_environment_policy]\n{own}\n")
+    (desk.workdir / ".codex").mkdir()
+    (desk.workdir / ".codex/config.toml").write_text(f"[shell_environment_policy]\n{of_folder}\n")
+    specimen.host.env |= {"GH_TOKEN": "token", "DB_PASSWORD": "password"}
+    desk.answers = [GRANTED]
+    await desk.turn("ask", specimen.outside('printf "$GH_TOKEN,$DB_PASSWORD" > seen'))
+    assert (desk.workdir / "seen").read_text() == seen

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path
 
-from clawhold.hosts.host import Answer, Event, SessionOpened, Setup, Turn
+from clawhold.hosts.host import Answer, Event, Said, SessionOpened, Setup, Turn
 from clawhold.hosts.process.process import Process
 from clawhold.hosts.program import ProgramHost
 
@@ -50,6 +50,8 @@ class CommandHost(ProgramHost):
             process.stdin.close()
             reply = await process.output(_REPLY_KEPT)
             if not await process.succeeded():
+                if turn.role == "owner":  # It may be the error, which is not for a guest.
+                    yield Said(reply, "answer")
                 raise await process.failure()
             yield Answer(reply)
             await process.release()

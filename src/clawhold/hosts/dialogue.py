@@ -10,6 +10,9 @@ from clawhold.hosts.host import Answer, Event, FollowUp, HostError, Turn, Workin
 from clawhold.hosts.process.process import Process
 from clawhold.lenient import Json
 
+HOOK_STOPPED = "A hook stopped this turn."
+"""Both hosts call such a turn a success, though its work may be half done."""
+
 
 class Dialogue(abc.ABC):
     """Reads the host's lines, and owns the tasks that answer its requests and pass on follow-ups.

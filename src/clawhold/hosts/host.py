@@ -292,6 +292,8 @@ class Answer:
     text: str
     had_prompt: bool = field(default=True, repr=False, kw_only=True)
     """False if a command ran in the prompt's place. The next turn then gets the notes again."""
+    unfinished: Sequence[str] = field(default=(), repr=False, kw_only=True)
+    """Work that the model left running, and that ends with the turn. The owner is told."""
 
 
 Event = (

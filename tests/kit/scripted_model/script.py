@@ -87,9 +87,13 @@ class Hold:
 
 
 class Step:
-    """One response. A plain string is a `Text`. With `cut`, it ends at the limit of tokens."""
+    """One response. A plain string is a `Text`. With `cut`, it ends at the limit of tokens.
 
-    def __init__(self, *blocks, cut=False):
+    With `botched`, it ends for a tool call that is not in it.
+    """
+
+    def __init__(self, *blocks, cut=False, botched=False):
+        self.botched = botched
         self.blocks = [Text(block) if isinstance(block, str) else block for block in blocks]
         self.cut = cut
 
@@ -102,7 +106,7 @@ class Step:
             b.for_tools(names, escalates) if isinstance(b, Bash | Delegate) else b
             for b in self.blocks
         ]
-        return Step(*blocks, cut=self.cut)
+        return Step(*blocks, cut=self.cut, botched=self.botched)
 
 
 @dataclass

@@ -15,7 +15,9 @@ def _event(kind, **fields):
 
 
 def _messages(step, model):
-    stop = "max_tokens" if step.cut else "tool_use" if step.calls_tools else "end_turn"
+    stop = (
+        "max_tokens" if step.cut else "tool_use" if step.calls_tools or step.botched else "end_turn"
+    )
     start = {
         "id": _id("msg"),
         "type": "message",

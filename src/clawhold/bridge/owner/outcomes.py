@@ -1,6 +1,7 @@
 """How the owner's turns end: the replies to `/stop`, the way out of a failure, and a pause."""
 
 import logging
+from collections.abc import Sequence
 
 from clawhold.bridge.places.settings import ChatSettings
 from clawhold.bridge.places.usage_pause import PAUSING, UsagePause
@@ -9,12 +10,15 @@ from clawhold.bridge.sending.line import OwnerLine
 from clawhold.bridge.turn.outcomes import Outcomes
 from clawhold.bridge.turn.voice import Voice
 from clawhold.hosts.host import Cause, Compacted, HostError, SessionOpenError
-from clawhold.protocol.outgoing import error_block
+from clawhold.protocol.outgoing import activity_span, error_block
 from clawhold.store.inbox import State
 from clawhold.store.store import Store
 from clawhold.store.unsent import Ordering
 
 _OF_ONE_HOST = (*PAUSING, Cause.MISSING)
+_WORK_SHOWN = 60
+_MOST_NAMED = 10
+_ENDED_WITH_TURN = "This was still running at the end of an earlier turn, and was ended with it:"
 
 
 class OwnerOutcomes(Outcomes):
@@ -39,6 +43,13 @@ class OwnerOutcomes(Outcomes):
 
     def tell_owner(self, text: str) -> None:
         self.voice.conclude(text)
+
+    def own_up_to(self, unfinished: Sequence[str]) -> None:
+        """The answer may say that this work goes on."""
+        if unfinished:
+            names = ", ".join(activity_span(each, _WORK_SHOWN) for each in unfinished[:_MOST_NAMED])
+            self.closing_lines.insert(0, self._line.phrase("turn.unfinished", names=names))
+            self.store.tell_next_turn(f"{_ENDED_WITH_TURN} {names}", self.job.place.thread)
 
     def compacted(self, sizes: Compacted) -> None:
         """The model was given no prompt, so all that it is to be told waits for the next turn."""

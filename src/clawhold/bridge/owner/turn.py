@@ -213,6 +213,7 @@ class RunningOwnerTurn(RunningTurn):
             case Answer():
                 settings.model_worked(self._owners.model)
                 self._owners.closing_lines = [each.closing_line(job) for each in self._features]
+                self._owners.own_up_to(event.unfinished)
         super()._see(event, turn, prompt)
 
     def _follow(self, folder: Path) -> bool:

@@ -200,4 +200,6 @@ def _text_of(content: object) -> str:
             return f"[{name}]({uri})"
         case {"type": "resource", "resource": {"text": str(text)}}:
             return f"\n\n{text}\n\n"
+        case {"type": "image" | "audio" as kind}:
+            return f"[{kind} not passed on]"
     return ""

@@ -6,6 +6,7 @@ from typing import Literal
 
 from clawhold.hosts import causes
 from clawhold.hosts.claude.usage import Meter
+from clawhold.hosts.dialogue import HOOK_STOPPED
 from clawhold.hosts.host import (
     Answer,
     Cause,
@@ -27,6 +28,7 @@ from clawhold.lenient import Json, as_count, as_list, as_object, as_objects, as_
 _NO_SUCH_SESSION = ("No conversation found with session ID", "requires a valid session ID")
 _ATTEMPTS_WORTH_WAITING = {Cause.LOGGED_OUT: 1, Cause.USAGE_LIMIT: 4}
 """Left alone, Claude Code retries even a bad login for three minutes."""
+_BY_HOOK = ("hook_stopped", "stop_hook_prevented")
 _GO_ON = "Output token limit hit"
 """How Claude Code tells its model to continue an answer that was cut."""
 
@@ -47,7 +49,8 @@ class Output:
         """The uuids of our lines that no result has covered yet."""
         self._waiting: dict[str, str] = {}
         """The ids of the follow-ups with no receipt yet, by the uuid of their line."""
-        self._held = ""
+        self._held: dict[str, str] = {}
+        """Text, by the uuid of its line: Claude Code may yet take a line back."""
         self._response = ""
         """The id of the model's response that the held text is from."""
         self._is_cut = False
@@ -60,13 +63,18 @@ class Output:
         self._waiting[line_uuid] = follow_up_id
 
     def release(self, kind: Literal["commentary", "answer"]) -> Iterator[Said]:
-        text, self._held = self._held.strip(), ""
-        if text:
+        if text := self._take_held():
             yield Said(text, kind)
+
+    def _take_held(self) -> str:
+        held, self._held = self._held, {}
+        return "".join(held.values()).strip()
 
     def translate(self, message: Json) -> Iterator[Event | HostError]:
         blocks = as_objects(as_object(message.get("message")).get("content"))
         yield from self._meter.read(message)
+        for line in as_list(message.get("supersedes") or message.get("retracted_message_uuids")):
+            self._held.pop(as_text(line), None)
         match message:
             case {"type": "system", "subtype": "init", "session_id": str(session)}:
                 self.gives_receipts = "msg_lifecycle_v1" in as_list(message.get("capabilities"))
@@ -86,7 +94,9 @@ class Output:
             case {"type": "assistant", "error": str(kind)}:
                 self._error_kind = kind  # The result repeats this line's text, but not its kind.
             case {"type": "assistant", "message": dict(response)}:
-                yield from self._from_model(as_text(response.get("id")), blocks)
+                yield from self._from_model(
+                    as_text(response.get("id")), as_text(message.get("uuid")), blocks
+                )
             case {"type": "user"}:
                 yield from self._to_model(blocks)
             case {"type": "result"}:
@@ -118,14 +128,14 @@ class Output:
         if not self._unanswered:
             yield Answer("")
 
-    def _from_model(self, response: str, blocks: list[Json]) -> Iterator[Event]:
+    def _from_model(self, response: str, line: str, blocks: list[Json]) -> Iterator[Event]:
         if response != self._response and not self._is_cut:
             yield from self.release("answer")  # The model had finished, and a hook sent it back.
         self._response, self._is_cut = response, False
         for block in blocks:
             match block:
                 case {"type": "text", "text": str(text)}:
-                    self._held += text
+                    self._held[line] = self._held.get(line, "") + text
                     self._has_written = True
                 case {"type": "tool_use", "id": str(call)}:
                     yield from self.release("commentary")
@@ -146,7 +156,9 @@ class Output:
         self._unanswered.difference_update(covered)
         failure = _failure(result, self._error_kind, self._meter.limit_ends_at)
         if not (failure or self._has_written):
-            self._held = as_text(result.get("result"))  # Such as a hook's reason for a refusal.
+            self._held = {"": as_text(result.get("result"))}  # Such as a hook's refusal.
+        if result.get("terminal_reason") in _BY_HOOK:
+            self._held["hook"] = f"\n\n{HOOK_STOPPED}"
         self._has_written, self._error_kind = False, ""
         if self._unanswered:
             # Claude Code goes on to our waiting lines by itself, also after a failure.
@@ -156,14 +168,14 @@ class Output:
             yield failure
         elif self._compacts and not self._meter.compacted:
             # It calls this a success, with the reason for an answer.
-            reason = self._held or "It did not compact the conversation."
+            reason = self._take_held() or "It did not compact the conversation."
             until = self._meter.limit_ends_at
             cause = causes.of_claude_compaction(reason, is_limit_reached=until is not None)
             yield HostError(reason, cause, until=until)
         else:
             if self._compacts and self._meter.compacted:
                 yield self._meter.compacted
-            yield Answer(self._held.strip())
+            yield Answer(self._take_held())
 
     def _covered_by(self, result: Json) -> list[str]:
         if named := as_list(result.get("user_message_uuids")):

@@ -152,6 +152,7 @@ class CodexHost(ProgramHost, ListsSessions):
     async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
         config: Json = {"features.default_mode_request_user_input": turn.role == "owner"}
         config["features.goals"] = False  # A goal goes on after the turn, when Codex is gone.
+        config["features.image_generation"] = False  # Its model is told that the owner sees them.
         if turn.tools:
             config[f"mcp_servers.{TOOL_SERVER}"] = {
                 "command": turn.tools[0],
@@ -169,13 +170,14 @@ class CodexHost(ProgramHost, ListsSessions):
                 config |= (trust := await trust_config(turn, owners, codex_home(self.env)))
                 if turn.permissions != "read-only":
                     self._trust[turn.workdir] = trust
-                config |= await self._confinement(turn, owners, stack)
+                configs = [owners, *trusted_configs(turn.workdir, owners, trust)]
+                config |= await self._confinement(turn, configs, stack)
             events = await stack.enter_async_context(contextlib.aclosing(self._run(turn, config)))
             async for event in events:
                 yield event
 
     async def _confinement(
-        self, turn: Turn, owners: Json, stack: contextlib.AsyncExitStack
+        self, turn: Turn, configs: Sequence[Json], stack: contextlib.AsyncExitStack
     ) -> Json:
         """The config of an owner's sandbox. The folders that it names last as long as `stack`."""
 
@@ -189,7 +191,9 @@ class CodexHost(ProgramHost, ListsSessions):
         if turn.permissions == "full":
             return config  # It needs a profile only while it plans.
         self._shells.mkdir(mode=0o700, exist_ok=True)
-        policy = as_object(owners.get("shell_environment_policy"))
+        policy: Json = {}
+        for each in configs:
+            policy |= as_object(each.get("shell_environment_policy"))
         shell = new_folder(self._shells)
         return config | sandbox.environment_config(self.env, policy, shell, turn.permissions)
 

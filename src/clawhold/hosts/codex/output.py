@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from clawhold.hosts import causes
 from clawhold.hosts.codex.actions import unwrapped
 from clawhold.hosts.codex.usage import Meter
+from clawhold.hosts.dialogue import HOOK_STOPPED
 from clawhold.hosts.host import (
     Answer,
     Event,
@@ -23,7 +24,7 @@ from clawhold.hosts.host import (
 )
 from clawhold.lenient import Json, as_object, as_objects, as_text
 
-_NO_SUCH_THREAD = re.compile("no rollout found|invalid (session|thread) id")
+_NO_SUCH_THREAD = re.compile("no rollout found|invalid (session|thread) id|is archived")
 _LONGEST_ACTIVITY = 2000
 """Only its beginning is shown, and reading a long command would hold up the loop."""
 _NOT_TOOLS = ("userMessage", "agentMessage", "plan", "reasoning", "hookPrompt", "contextCompaction")
@@ -50,6 +51,8 @@ class Output:
         self._waiting: set[str] = set()
         """The ids of the follow-ups with no receipt yet."""
         self._held: list[Said] = []
+        self._under_way: dict[str, str] = {}
+        """By id, the commands and sub-agents that have not ended. They end when Codex does."""
 
     def expect(self, follow_up_id: str) -> None:
         self._waiting.add(follow_up_id)
@@ -97,13 +100,37 @@ class Output:
                 item = as_object(params.get("item"))
                 if item.get("type") == "fileChange":
                     self.changes[as_text(item.get("id"))] = as_objects(item.get("changes"))
-                if method == "error" and params.get("willRetry"):
+                self._follow_work(method, as_text(thread), item)
+                if method == "hook/completed" and thread == self.thread:
+                    self._see_hook(as_object(params.get("run")))
+                elif method == "error" and params.get("willRetry"):
                     yield Retrying()
                 elif thread == self.thread:
                     yield from self._notice(method, as_object(params.get("turn")), item)
                 elif method == "item/started" and item.get("type") not in _NOT_TOOLS:
                     # A sub-agent's text is for the model, and its end is not the turn's.
                     yield Working(_activity(item))
+
+    def _follow_work(self, method: str, thread: str, item: Json) -> None:
+        match method, item:
+            case "item/started", {"type": "commandExecution", "id": str(call)}:
+                self._under_way[call] = _activity(item)
+            case "item/completed", {"id": str(call)}:
+                self._under_way.pop(call, None)
+            case "turn/started", _ if thread != self.thread:
+                self._under_way[thread] = "sub-agent"
+            case "turn/completed", _:
+                self._under_way.pop(thread, None)
+
+    def _see_hook(self, run: Json) -> None:
+        """One that blocks a tool call is the model's to deal with."""
+        refuses_prompt = (run.get("eventName"), run.get("status")) == (
+            "userPromptSubmit",
+            "blocked",
+        )
+        if refuses_prompt or run.get("status") == "stopped":
+            reasons = (as_text(entry.get("text")) for entry in as_objects(run.get("entries")))
+            self._held.append(Said(" ".join([HOOK_STOPPED, *reasons]), "answer"))
 
     def _notice(self, method: str, turn: Json, item: Json) -> Iterator[Event | HostError]:
         match method, item:
@@ -152,7 +179,8 @@ class Output:
         if turn.get("status") == "completed":
             if self._compacts:
                 yield self._meter.compacted
-            yield Answer("\n\n".join(said.text for said in self.release()))
+            text = "\n\n".join(said.text for said in self.release())
+            yield Answer(text, unfinished=tuple(self._under_way.values()))
             return
         yield from self.release_all()
         error = as_object(turn.get("error"))

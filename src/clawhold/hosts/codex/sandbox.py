@@ -10,6 +10,7 @@ import re
 import shlex
 import tempfile
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from clawhold.hosts.host import Turn
@@ -34,6 +35,8 @@ GUESTS: Json = {
 }
 MOUNT_POINTS = (".git", ".codex", ".agents", ".aws", ".claude", ".mcp.json")
 """Closed even where they do not exist. The sandbox then makes them, and a stop leaves them."""
+_HIDING_NOTHING = {"inherit": "all", "ignore_default_excludes": True, "include_only": []}
+"""These values of `shell_environment_policy` leave each variable in."""
 
 HOW_TO_LEAVE = (
     "Your sandbox shows only the project, the system and the toolchains. Other files seem not to"
@@ -111,8 +114,11 @@ def environment_config(
     """
     hidden = hidden_variables(env)
     config: Json = {"shell_environment_policy.exclude": [*hidden, *owners.get("exclude", ())]}
-    if owners.keys() - {"set"}:  # What the owner hides from every command is not given back.
+    # What the owner hides from every command is not given back.
+    if any(_HIDING_NOTHING.get(key) != owners[key] for key in owners.keys() - {"set", "exclude"}):
         return config
+    for pattern in owners.get("exclude", ()):
+        hidden = {k: v for k, v in hidden.items() if not fnmatchcase(k.upper(), pattern.upper())}
     lines = ["unset BASH_ENV ZDOTDIR"]
     if permissions == "ask":  # What unasked commands left in the scratch folder was never shown.
         lines.append(f"export TMPDIR={shlex.quote(env.get('TMPDIR') or tempfile.gettempdir())}")
