@@ -49,6 +49,12 @@ async def test_the_owner_hears_of_each_gap_in_the_history_once(rig, hub, puppet)
     await rig.assert_quiet()
 
 
+async def test_a_new_device_has_no_gap_to_tell_of(rig, hub, puppet):
+    payload = {"oldest_seq": 7, "reason": "cursor_started_above_zero"}
+    hub.deliver({"version": "2", "event": "history.truncated", "payload": payload})
+    await rig.assert_quiet()
+
+
 class Disk:
     """Keeps the database as it was at the last flush, which is all that a power cut leaves."""
 

@@ -213,3 +213,13 @@ async def test_doctor_finds_the_unit_an_open_env_file_and_that_linger_is_off(cla
     (tools / "linger").touch()
     secrets.chmod(0o600)
     assert (await clawhold("doctor", "--host", "command", "--", "tool")).code == 0
+
+
+@on_linux
+async def test_with_no_user_session_doctor_says_so_and_not_to_restart(clawhold, tools):
+    await clawhold.pair()
+    (tools / "systemctl").write_text("#!/bin/sh\necho Failed to connect to bus >&2; exit 1\n")
+    assert "did not start" in (await clawhold(*INSTALL, "--", "tool")).err
+    findings = (await clawhold("doctor", "--host", "command", "--", "tool")).out
+    assert "use `clawhold run`" in findings
+    assert "Restart it" not in findings

@@ -25,7 +25,7 @@ async def fork(rig, files=None):
     played.answer()
     await rig.hub.reply()
     if files:
-        assert "Files changed" in (await rig.hub.reply()).text
+        assert (await rig.hub.reply()).text.endswith("· /diff (quote this message)")
     return checkout, notice
 
 
@@ -188,3 +188,11 @@ async def test_a_running_sandboxs_empty_stand_ins_do_not_come_along(rig, main):
     main.write({".bashrc": "", ".claude/agents": "", "__init__.py": "", ".flake8": "[flake8]"})
     _, notice = await fork(rig)
     assert "came along: `.flake8`, `__init__.py`. Ignored" in notice
+
+
+async def test_empty_folders_that_git_ignores_are_no_loss_to_ask_about(rig, hub, main):
+    main.write({".gitignore": ".cc-writes/\n"})
+    main.commit("Ignore the sandbox's folder")
+    forked, _ = await fork(rig, {"c.txt": "c"})
+    (forked.folder / ".claude/.cc-writes").mkdir(parents=True)
+    assert "is merged into" in await choose(hub, "Merge it")

@@ -210,3 +210,62 @@ async def test_a_picture_goes_along_into_the_new_thread(rig, hub, host, command)
         "what is this?",
         [b"picture"],
     )
+
+
+async def test_a_copy_of_a_stopped_conversation_is_told_of_the_stop(rig, hub, host):
+    await rig.begin("delete the old migrations")
+    await hub.ask("/stop")
+    forked = await fork(rig)
+    assert "Do not continue it" in forked.turn.stop_note
+    assert "not interrupted" not in forked.prompt
+
+
+async def test_a_second_stop_of_several_threads_claims_nothing(rig, hub, host):
+    turns = [await rig.begin("work"), await rig.begin("/btw why?")]
+    for played in turns:
+        played.may_die.clear()
+    hub.say("/stop")
+    hub.say("/stop")
+    await hub.sync()
+    for played in turns:
+        played.may_die.set()
+    replies = [(await hub.reply()).text for _ in range(2)]
+    assert replies == [f"Stopped:\n- Main thread\n- {SIDE}", PHRASES.already_stopping()]
+
+
+async def test_a_stop_that_quotes_the_list_of_threads_says_what_goes_on(rig, hub, host):
+    await rig.begin("work")
+    forked = await fork(rig)
+    hub.say("/threads")
+    hub.say("/stop", quote=await hub.reply())
+    assert (await hub.reply()).text == f"Stopped:\n- Main thread\n\nThese go on: {FORK}"
+    assert not forked.was_cancelled.is_set()
+
+
+async def test_the_agent_types_until_the_last_thread_is_done(rig, hub, host):
+    def is_typing():
+        updates = [frame for frame in hub.frames if frame["event"] == "typing.update"]
+        return updates[-1]["payload"]["is_typing"]
+
+    main = await rig.begin("work")
+    (await rig.begin("/btw why?")).answer()
+    await hub.reply()
+    await hub.ask("/status")
+    assert is_typing()
+    main.answer()
+    await hub.until(lambda: not is_typing())
+
+
+async def test_a_recall_reaches_the_recent_messages_of_a_thread_that_waits(rig, hub):
+    host = await rig.start(Puppet(is_coding_agent=True), parallel_turns=1)
+    secret = hub.say("the password is tangerine")
+    (await host.next()).answer("Noted, thanks.")
+    await hub.reply()
+    main = await rig.begin("work")
+    hub.say("/btw why?")
+    hub.recall(secret)
+    await hub.sync()
+    main.answer()
+    prompt = (await host.next()).prompt
+    assert "Noted, thanks." in prompt
+    assert "tangerine" not in prompt

@@ -127,3 +127,41 @@ async def test_the_platform_label_is_the_hosts(clawhold, hub, config, flags, lab
     (clawhold.home / "config.toml").write_text(config)
     await clawhold.pair(*flags)
     assert hub.agent.platform == label
+
+
+async def take_over(hub, second):
+    await second.agent.pair(hub.new_code(restores=hub.agent), server=hub.url)
+    await second.start()
+
+
+async def test_a_message_whose_turn_has_begun_does_not_run_on_the_next_machine(rig, hub, second):
+    await take_over(hub, second)
+    await second.stop()
+    rig.tune(sync_ack_after=60)
+    await rig.start()
+    played = await rig.begin("deploy")
+    await played.turn.send("On it.")
+    await hub.reply()
+    await second.start()
+    assert "taken over" in str(await rig.failure())
+    assert (await second.begin("next")).text == "next"
+
+
+async def test_the_owner_hears_what_a_takeover_cut_off_and_it_never_runs(rig, hub, puppet, second):
+    await rig.begin("long job")
+    hub.say("then drop the table")
+    await hub.sync()
+    await second.agent.pair(hub.new_code(restores=hub.agent), server=hub.url)
+    before = len(hub.sent)
+    await second.start()
+    await rig.failure()
+    told = [sent.text for sent in hub.sent[before:]]
+    assert sum("My work on `long job` was interrupted" in text for text in told) == 1
+    assert sum(text.endswith("no answer:\n- `then drop the table`") for text in told) == 1
+    assert (await second.agent.status())["connected"]
+
+    rig.agent.reclaim()
+    await rig.start()
+    await second.failure()
+    assert (await rig.begin("back")).text == "back"
+    assert puppet.texts == ["long job", "back"]

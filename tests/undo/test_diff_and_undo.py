@@ -173,3 +173,10 @@ async def test_an_undo_is_told_in_its_own_project(project, rig, hub, tmp_path):
     await rig.restart(workdir=project.folder)
     assert (await rig.exchange("go on")).prompt.count("used /undo") == 1
     assert "/undo" not in (await rig.exchange("and on")).prompt
+
+
+async def test_undo_says_when_it_passes_over_the_last_turn(project, hub):
+    await project.turn("echo fix > a")
+    assert "not the last turn" not in await hub.ask("/undo")
+    await project.turn("true")
+    assert "not the last turn" in await hub.ask("/undo")

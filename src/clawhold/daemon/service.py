@@ -131,7 +131,7 @@ class Systemd(Manager):
 
     def pid(self) -> int | None:
         question = ["systemctl", "--user", "show", "--property=MainPID", self._unit]
-        return _number_in(question, r"MainPID=(\d+)")
+        return _number_in(_must(*question), r"MainPID=(\d+)")
 
     def obstacles(self, agents: Sequence[Home]) -> Iterator[Obstacle]:
         if not shutil.which("loginctl"):
@@ -209,7 +209,7 @@ class Launchd(Manager):
         return run_tool(self.status_command(), capture=True).returncode == 0
 
     def pid(self) -> int | None:
-        return _number_in(self.status_command(), r"\bpid = (\d+)")
+        return _number_in(run_tool(self.status_command(), capture=True).stdout, r"\bpid = (\d+)")
 
     def obstacles(self, agents: Sequence[Home]) -> Iterator[Obstacle]:
         """Whether the permission was given cannot be seen from here."""
@@ -266,20 +266,22 @@ def run_tool(argv: Sequence[str], *, capture: bool = False) -> subprocess.Comple
         ) from None
 
 
-def _must(*argv: str) -> None:
+def _must(*argv: str) -> str:
     if (result := run_tool(argv, capture=True)).returncode:
         raise _failure(result)
+    return result.stdout
 
 
-def _number_in(question: Sequence[str], pattern: str) -> int | None:
-    found = re.search(pattern, run_tool(question, capture=True).stdout)
+def _number_in(answer: str, pattern: str) -> int | None:
+    found = re.search(pattern, answer)
     return (int(found[1]) or None) if found else None
 
 
 def _failure(result: subprocess.CompletedProcess[str]) -> SetupError:
     return SetupError(
         f"`{' '.join(result.args)}` failed: {result.stderr.strip()}\nA user service needs a login"
-        " session of your own: log in directly, without su or sudo, and try again."
+        " session of your own: log in directly, without su or sudo. Where there is none, use"
+        " `clawhold run`."
     )
 
 

@@ -97,7 +97,7 @@ def make_features(
     finishing = Finishing(threads, settings, store, room, is_worked_in, unseen.settle_in)
     return [
         Undo(snapshots, turns, store, threads, settings, uploads),
-        ClosingLine(snapshots, turns, line, tasks),
+        ClosingLine(snapshots, turns, line, tasks, threads),
         Branch(line, threads),
         ChangedNotes(line, options.workdir),
         unseen,

@@ -99,7 +99,7 @@ class ProjectPermissions(Feature):
         session = self._store.sessions.get(place.thread or reply.line.chat_id)
         name = settings.folder_name(settings.project(place))
         heading = reply.phrases.say("permissions.project", folder=name)
-        return f"{heading}\n{settings.permissions_line(reply.phrases, session, place)}".rstrip()
+        return f"{heading}\n\n{settings.permissions_line(reply.phrases, session, place)}".rstrip()
 
     def _describe(self, reply: Reply, mode: Permissions) -> str:
         return f"{code_span(mode)} ({reply.phrases.say(f'permissions.{mode}')})"

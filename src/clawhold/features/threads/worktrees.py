@@ -70,7 +70,9 @@ async def work_in(worktree: Worktree) -> Work:
         await git(root, "branch", "--show-current"),
         await _changed(root, worktree.base, tree),
         await names(root, "log", "--format=%s", "HEAD", "--ignore-missing", own, *elsewhere),
-        ignored + inner,
+        await asyncio.to_thread(
+            lambda: [n for n in ignored if _holds_files(Path(root, n))] + inner
+        ),
     )
 
 
@@ -119,6 +121,11 @@ def _mount_points(checkout: Path, new_files: list[str]) -> list[str]:
     """While a sandbox runs, it covers each missing settings file with an empty one."""
     suspects = (name for name in new_files if may_run_later(Path(name)))
     return [name for name in suspects if not _has_content(checkout / name)]
+
+
+def _holds_files(path: Path) -> bool:
+    """A sandbox leaves empty folders behind, which are no loss."""
+    return path.is_symlink() or not path.is_dir() or any(map(_holds_files, path.iterdir()))
 
 
 def _has_content(file: Path) -> bool:

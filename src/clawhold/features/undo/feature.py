@@ -199,6 +199,9 @@ class Undo(Feature):
         phrases, command = reply.phrases, offer.command
         heading = "undo.doubtful" if offer.is_doubtful else f"{command}.question"
         question = [self._heading(reply, heading, offer.turn), *offer.parts]
+        last = self._turns.last_in(offer.turn.folder)
+        if offer.is_undo and offer.turn.number < last.number and not last.failure:
+            question.insert(1, phrases.say("undo.earlier"))
         if offer.attachment:
             name = f"{command}.txt"
             reply.say([await self._uploads.fragment(name, offer.attachment)])

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from clawhold.bridge.plugin import Feature, Job, Outcome, OwnerLine, Tasks
+from clawhold.bridge.plugin import Feature, Job, Outcome, OwnerLine, Tasks, Threads
 from clawhold.errors import ClawholdError
 from clawhold.features.undo.history import History
 from clawhold.features.undo.patch import Counts, count_lines, total
@@ -17,6 +17,7 @@ from clawhold.features.undo.turns import Stay, Turns
 from clawhold.hosts.host import Answer, Event, FolderChanged, ToolEnded, ToolStarted, Turn
 from clawhold.hosts.later_files import may_run_later
 from clawhold.protocol.silence import without_silence
+from clawhold.store.threads import ThreadKind
 
 _QUIET_FOR = 0.2
 """Seconds. Tool calls that follow one another sooner cost no count."""
@@ -78,7 +79,10 @@ class ClosingLine(Feature):
     the line follows as a message of its own. This must come after `Undo`, which takes that.
     """
 
-    def __init__(self, snapshots: Snapshots, turns: Turns, line: OwnerLine, tasks: Tasks) -> None:
+    def __init__(
+        self, snapshots: Snapshots, turns: Turns, line: OwnerLine, tasks: Tasks, threads: Threads
+    ) -> None:
+        self._threads = threads
         self._snapshots = snapshots
         self._turns = turns
         self._line = line
@@ -115,7 +119,7 @@ class ClosingLine(Feature):
         if not (counting and counting.ahead and counting.ahead.done()):
             return ""
         counting.told = counting.ahead.result() or Tally()
-        return self._in_words(counting.told) if counting.told.files else ""
+        return self._in_words(counting.told, job) if counting.told.files else ""
 
     async def after_turn(self, job: Job) -> None:
         if not (counting := self._counting.pop(job.id, None)):
@@ -125,7 +129,7 @@ class ClosingLine(Feature):
             return  # Nothing of a turn follows the reply to /stop.
         tally, told = await self._count(counting.stay), counting.told
         if tally and tally != told and (tally.files or told.files):
-            text = "\n\n".join(filter(None, [job.label, self._in_words(tally)]))
+            text = "\n\n".join(filter(None, [job.label, self._in_words(tally, job)]))
             self._line.say(text, thread=job.place.thread, for_model="")
 
     async def _count(self, stay: Stay, delay: float = 0) -> Tally | None:
@@ -140,6 +144,9 @@ class ClosingLine(Feature):
                 )
         return None
 
-    def _in_words(self, tally: Tally) -> str:
+    def _in_words(self, tally: Tally, job: Job) -> str:
         key = "diff.tally" if tally.is_whole else "diff.tally_at_least"
-        return self._line.phrase(key, count=tally.files, added=tally.added, removed=tally.removed)
+        line = self._line.phrase(key, count=tally.files, added=tally.added, removed=tally.removed)
+        # A bare /diff is about the main thread's folder.
+        is_fork = self._threads.of(job.place).kind is ThreadKind.FORK
+        return f"{line} {self._line.phrase('diff.by_quote')}" if is_fork else line
