@@ -79,7 +79,7 @@ async def test_two_turns_at_once_are_shown_and_undone_each_by_a_quote(project, r
     fork.answer()
     await hub.reply()
     line = await hub.reply()
-    assert line.text == "🌿 Fork 1\n\nFiles changed: 1 (+2 −1) · /diff"
+    assert line.text == "🌿 Fork 1\n\nFiles changed: 1 (+2 −1) · /diff (quote this message)"
 
     played = await rig.begin("work")
     assert "Restore:\n- `b`\n\nIt cannot" in await ask(hub, "/undo", line)
