@@ -41,12 +41,8 @@ class CommandHost(ProgramHost):
         # For guests too: in their empty folder, `python bot.py` would not find its script.
         cwd = self._workdir if turn.role == "guest" else turn.workdir
         async with Process(argv, cwd=cwd, env=env, role=turn.role) as process:
-            for text in (
-                turn.instructions and f"{turn.instructions.lstrip()}\n\n",
-                turn.prompt,
-                "\n",
-            ):
-                process.write(text)
+            # This is `full_prompt`, without a copy of what may be megabytes.
+            process.write(f"{turn.instructions}\n\n".lstrip(), turn.prompt, "\n")
             process.stdin.close()
             reply = await process.output(_REPLY_KEPT)
             if not await process.succeeded():

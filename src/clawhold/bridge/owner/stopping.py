@@ -41,37 +41,39 @@ class Stopping:
         # A turn that is stopped waits for the features' work too.
         if dying and not targets:
             return self._tasks.spawn(_once_gone(dying))
-        # A quote of clawhold's own words, such as the list of threads, aims at the main one too.
-        spared = [
-            thread for thread in self._threads if _is_under_way(thread) and thread not in targets
-        ]
-        names_threads = len(targets) > 1 or (targets == [self._threads.main] and bool(spared))
+        spared = [each for each in self._threads if _is_under_way(each) and each not in targets]
+        # Quoting the list of threads aims at the main one, and "Stopped." would seem to mean all.
+        if len(targets) > 1 or (targets == [self._threads.main] and spared):
+            return self._stop_by_name(targets, spared, has_attachment=has_attachment)
+        thread = next(iter(targets), self._threads.main)
+        return thread.queue.stop(
+            can_stop_host=self._is_stoppable(thread), has_attachment=has_attachment
+        )
+
+    def _stop_by_name(
+        self, targets: Sequence[Thread], spared: Sequence[Thread], *, has_attachment: bool
+    ) -> asyncio.Future[Stop]:
+        """One reply says what became of each thread."""
         jobs = [thread.queue.current for thread in targets]
         results = [
-            thread.queue.stop(
-                can_stop_host=self._hosts.named(self._threads.place(thread).host).stoppable,
-                has_attachment=has_attachment,
-                is_one_of_several=names_threads,
-            )
-            for thread in targets or [self._threads.main]
+            thread.queue.stop(can_stop_host=self._is_stoppable(thread), is_one_of_several=True)
+            for thread in targets
         ]
-        if not names_threads:
-            return results[0]
         only_joins = all(job and job.stops and job.stops[-1].only_joins for job in jobs)
 
         async def reply() -> Stop:
             endings, phrases = [await result for result in results], self._line.phrases
-            text = (
-                phrases.already_stopping()
-                if only_joins
-                else self._account(targets, endings, spared)
-            )
+            text = self._account(targets, endings, spared)
+            text = phrases.already_stopping() if only_joins else text
             self._line.say(
                 phrases.without_attachment(text) if has_attachment else text, Ordering.AT_ONCE
             )
             return min(endings, key=_WORST_FIRST.index)
 
         return self._tasks.spawn(reply())
+
+    def _is_stoppable(self, thread: Thread) -> bool:
+        return self._hosts.named(self._threads.place(thread).host).stoppable
 
     def _at_work(self) -> list[Thread]:
         busy = [thread for thread in self._threads if thread.queue.current]

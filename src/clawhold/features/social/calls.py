@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -76,7 +77,7 @@ class Calls:
         self.account, self.lookups, self.line, self.store = account, lookups, line, store
         self.uploads = uploads
         self.verdicts = Verdicts(store, threads)
-        self._not_to_repeat: dict[str, dict[str, str]] = {}
+        self._not_to_repeat: dict[str, dict[str, str]] = defaultdict(dict)
         """By a running turn's job and a write's key, why no turn may make that write again."""
 
     def end_turn(self, job: Job) -> None:
@@ -125,12 +126,9 @@ class Calls:
         body = (write.body or {}) | files if files else write.body
         self._refuse_repeat(write)  # The same call may have been made meanwhile.
         store, job = self.store, turn.job
-        cut_off, not_to_repeat = (
-            self.note_begun(job, write.question),
-            self._not_to_repeat.setdefault(job.id, {}),
-        )
+        cut_off = self.note_begun(job, write.question)
         self.verdicts.note_sending(write.key)
-        not_to_repeat[write.key] = f"You have made this call already. {_UNKNOWN}"
+        self._not_to_repeat[job.id][write.key] = f"You have made this call already. {_UNKNOWN}"
         try:
             answer = await self.account.request(write.method, write.path, body)
         except (RefusedError, UnreachableError) as error:
@@ -159,10 +157,8 @@ class Calls:
             return f"Done.\n{show(lines)}" if lines else "Done.", False
         data = as_object(answer.data)
         if answer.code == PENDING and data.get("capped") is not True:
-            request_id = as_text(data.get("request_id"))
-            return self.verdicts.expect(
-                request_id, write.key, write.question, files, job.place.thread
-            ), False
+            request_id, thread = as_text(data.get("request_id")), job.place.thread
+            return self.verdicts.expect(request_id, write.key, write.question, files, thread), False
         if answer.code in _FINAL:
             self._not_to_repeat[job.id][write.key] = _in_words(answer)
         return _in_words(answer), True

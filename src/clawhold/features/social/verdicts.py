@@ -97,7 +97,7 @@ class Verdicts:
         """
         card = self._find(request_id) or _Card(request_id[:_LONGEST_ID])
         call = clipped(call, _LONGEST_CALL)
-        if card.notice and thread:
+        if card.notice and thread:  # Its thread was not known when it came.
             self._store.mark_told([card.notice])
             self._store.tell_next_turn(card.notice, thread)
         self._keep(

@@ -63,6 +63,7 @@ async def work_in(worktree: Worktree) -> Work:
     ignored = await names(
         root, "ls-files", "--others", "--ignored", "--exclude-standard", "--directory"
     )
+    ignored = await asyncio.to_thread(lambda: [n for n in ignored if _holds_files(Path(root, n))])
     entries = await names(root, "ls-tree", "-r", tree)
     inner = [entry.partition("\t")[2] for entry in entries if entry.startswith(_SUBMODULE)]
     inner = [name for name in [*inner, ".claude/worktrees"] if any(Path(root, name).glob("*"))]
@@ -70,9 +71,7 @@ async def work_in(worktree: Worktree) -> Work:
         await git(root, "branch", "--show-current"),
         await _changed(root, worktree.base, tree),
         await names(root, "log", "--format=%s", "HEAD", "--ignore-missing", own, *elsewhere),
-        await asyncio.to_thread(
-            lambda: [n for n in ignored if _holds_files(Path(root, n))] + inner
-        ),
+        ignored + inner,
     )
 
 
@@ -125,7 +124,10 @@ def _mount_points(checkout: Path, new_files: list[str]) -> list[str]:
 
 def _holds_files(path: Path) -> bool:
     """A sandbox leaves empty folders behind, which are no loss."""
-    return path.is_symlink() or not path.is_dir() or any(map(_holds_files, path.iterdir()))
+    try:
+        return path.is_symlink() or any(map(_holds_files, path.iterdir()))
+    except OSError:  # It is a file, or may hold some.
+        return True
 
 
 def _has_content(file: Path) -> bool:

@@ -124,11 +124,8 @@ class Output:
 
     def _see_hook(self, run: Json) -> None:
         """One that blocks a tool call is the model's to deal with."""
-        refuses_prompt = (run.get("eventName"), run.get("status")) == (
-            "userPromptSubmit",
-            "blocked",
-        )
-        if refuses_prompt or run.get("status") == "stopped":
+        status, is_on_prompt = run.get("status"), run.get("eventName") == "userPromptSubmit"
+        if status == "stopped" or (status == "blocked" and is_on_prompt):
             reasons = (as_text(entry.get("text")) for entry in as_objects(run.get("entries")))
             self._held.append(Said(" ".join([HOOK_STOPPED, *reasons]), "answer"))
 

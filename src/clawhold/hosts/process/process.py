@@ -149,10 +149,11 @@ class Process:
             self._suspended = None
             suspended.add_done_callback(lambda _: suspended.result()())
 
-    def write(self, text: str) -> None:
+    def write(self, *texts: str) -> None:
         """In pieces, which is several times as quick for a long text with an emoji in it."""
-        for start in range(0, len(text), _CHUNK):
-            self.stdin.write(text[start : start + _CHUNK].encode())
+        for text in texts:
+            for start in range(0, len(text), _CHUNK):
+                self.stdin.write(text[start : start + _CHUNK].encode())
 
     def send(self, message: Json) -> None:
         """Write a JSON line. This never waits, so a program that does not read stalls nothing.
