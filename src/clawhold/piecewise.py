@@ -14,7 +14,7 @@ from clawhold.lenient import DEEPEST, Json, as_object, read_object, well_formed
 
 LONGEST_STRING = 2**23
 LONGEST_TEXT = 2**21
-"""For a field named `text`. That is more than a reply can hold, and far quicker to put together."""
+"""For what the model says. It is more than a reply can hold, and far quicker to put together."""
 MOST_VALUES = 50_000
 
 _READ_AT_ONCE = 2**14
@@ -103,7 +103,8 @@ class _Reader:
 
     def _string(self) -> Iterator[None]:
         pieces, length = [], 0
-        longest = LONGEST_TEXT if self._key == "text" else LONGEST_STRING
+        is_request = not as_object(self.result).keys().isdisjoint(("request", "id"))
+        longest = LONGEST_TEXT if self._key == "text" and not is_request else LONGEST_STRING
         while (piece := _PIECE_OF_STRING.match(self._data, self._position)) and piece[0]:
             self._position = piece.end()
             if not self._skipped and length <= longest:

@@ -12,7 +12,7 @@ from clawhold import lenient, piecewise
 from clawhold.bridge.asking.answers import Picked, Yes, read_choice, read_verdict
 from clawhold.commands.phrasebook import Phrasebook
 from clawhold.hosts.asking import Choice
-from clawhold.protocol import frames
+from clawhold.protocol import frames, outgoing
 from clawhold.protocol.messages import Dropped, Me, Message, filter_frame
 
 seeded = settings(derandomize=True, deadline=None, database=None)
@@ -78,6 +78,15 @@ def test_a_line_that_is_cut_says_so_and_keeps_its_outer_fields():
         assert is_cut
         assert fields["type"] == "user"
         assert 0 < len(fields["bulk"]) < len(bulk)
+
+
+def test_a_text_that_no_reply_could_hold_is_cut_unless_it_is_in_a_request():
+    said = {"text": "x" * 2 * piecewise.LONGEST_TEXT}
+    fields, is_cut = read_in_pieces(json.dumps({"message": said}).encode())
+    assert is_cut
+    assert outgoing.LONGEST_TEXT < len(fields["message"]["text"]) < len(said["text"])
+    for request in ({"request": said}, {"id": 1, "params": said}):
+        assert read_in_pieces(json.dumps(request).encode()) == (request, False)
 
 
 @seeded

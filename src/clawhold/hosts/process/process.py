@@ -106,6 +106,7 @@ class Process:
     async def release(self, patience: float = 1) -> None:
         """After a finished turn: see the program out, and leave what it started on purpose."""
         self.stdin.close()
+        await asyncio.sleep(0)  # The reply is on its way to the socket, and goes first.
         self._report_leftovers(self._keeper.children() if self._has_keeper else set())
         allowance = Allowance(patience)
         while self.is_running and (wait := allowance.next_wait()):
