@@ -15,7 +15,7 @@ class Figure(NamedTuple):
 
     def __str__(self):
         verdict = "" if self.holds else "  MISSED"
-        return f"{self.what:62}{self.measured:38}{self.goal}{verdict}".rstrip()
+        return f"{self.what:64}{self.measured:38}{self.goal}{verdict}".rstrip()
 
 
 def at_most(what, value, limit, unit):

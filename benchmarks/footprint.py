@@ -27,7 +27,7 @@ HOST = ("--social", "--host", "claude", "--", "true")
 async def settled(hub, shell, agents):
     """The process of `run --all`, once each agent is connected and has greeted."""
     bridge = await shell.run("--all", *HOST, connections=agents)
-    await hub.until(lambda: len(hub.sent) == agents, 60)
+    await hub.until(lambda: len({sent.chat_id for sent in hub.sent}) == agents, 60)
     await hub.sync()
     return bridge, psutil.Process(bridge.pid)
 
