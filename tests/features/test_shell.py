@@ -1,9 +1,11 @@
 """`/sh` and `/show`: the owner at work with no model."""
 
 import re
+import time
 
 import pytest
 
+from clawhold.features.undo.history import History
 from clawhold.protocol.typography import as_typed
 from tests.kit.processes import eventually
 from tests.kit.puppet import Puppet
@@ -203,3 +205,17 @@ async def test_a_name_is_the_owners_only_in_the_folder_that_has_it(rig, hub, hos
         played.answer()
         await hub.reply()
     assert "Fork 1" in await hub.ask("/threads")
+
+
+async def test_a_command_right_after_a_turn_is_not_counted_as_its_work(rig, hub, host, monkeypatch):
+    def as_in_a_large_folder(*arguments, take=History.end_stretch, **options):
+        deadline = time.monotonic() + 0.5
+        while time.monotonic() < deadline and not (rig.workdir / "made.txt").exists():
+            time.sleep(0.01)
+        take(*arguments, **options)
+
+    Checkout(rig.workdir).begin()
+    monkeypatch.setattr(History, "end_stretch", as_in_a_large_folder)
+    await rig.exchange("only look")
+    assert "succeeded" in await hub.ask("/sh echo zebra > made.txt")
+    assert (await hub.ask("/diff")).startswith("The last turn changed no files")

@@ -83,9 +83,14 @@ def make_features(
     schedules = Scheduling(line, store, dispatcher)
     snapshots = Snapshots(History(state / "snapshots", [state, *uploads.private]), log)
     images = MarkdownImages(line, threads, uploads, tasks)
+
+    async def admit_command(job: Job) -> None:
+        await admit(job)
+        await turns.until_recorded(Path(job.place.workdir))
+
     shell = Shell(
         line=line, store=store, threads=threads, settings=settings, lookups=lookups,
-        uploads=uploads, tasks=tasks, awake=awake, admit=admit, folder=state / "sh",
+        uploads=uploads, tasks=tasks, awake=awake, admit=admit_command, folder=state / "sh",
     )  # fmt: skip
     worktrees = state.parent.parent / "worktrees" / state.name
 

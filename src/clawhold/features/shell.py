@@ -80,7 +80,10 @@ class Shell(Feature):
         admit: Callable[[Job], Awaitable[None]],
         folder: Path,
     ) -> None:
-        """`admit` waits for the end of a replay, whose next frame may be a `/stop`."""
+        """`admit` waits for the end of a replay, whose next frame may be a `/stop`.
+
+        It also waits for the last snapshot of a turn that has just ended there.
+        """
         self._line, self._store, self._threads, self._settings = line, store, threads, settings
         self._lookups, self._uploads, self._tasks, self._awake = lookups, uploads, tasks, awake
         self._admit, self._folder = admit, folder

@@ -78,6 +78,11 @@ class Turns:
             if watched := stay.watched.get(folder):
                 await (watched.caught_up() if stay.job.is_active else watched.end())
 
+    async def until_recorded(self, workdir: Path) -> None:
+        """What is written before a finished turn's last snapshot would count as its work."""
+        if not self.is_running_in(folder := real_name(workdir)):
+            await self.catch_up(folder)
+
     def begin(self, job: Job, workdir: Path) -> WatchedTurn:
         stay = self.stays[job.id] = Stay(job, real_name(workdir))
         earlier = self._watching(stay.folder)
