@@ -139,6 +139,13 @@ class Soak:
         books = self.names("task_runs"), self.names("own_turns")
         return tally_named_work(self.names("accepted") + self.for_threads, replies, *books)
 
+    def keep_evidence(self):
+        folder = Path(tempfile.mkdtemp(prefix="soak-"))
+        (folder / "chat").write_text("\n".join(repr(sent.text) for sent in self.hub.sent))
+        for book in ("ledger", "led", "joined", "accepted", "task_runs", "own_turns"):
+            (folder / book).write_text("\n".join(self.names(book)))
+        return folder
+
     def faults(self):
         replies = [sent.text for sent in self.hub.sent]
         counts = tally(self.messages, replies, self.signed("ledger"), set(self.signed("joined")))
@@ -159,6 +166,8 @@ async def main():
             soak = Soak(hub, Path(folder), asked.messages, asked.reliable)
             await soak.run(asked.kills, random.Random(asked.seed))
             faults = soak.faults()
+            if any(faults.values()):
+                print(f"The chat and the host's books are kept in {soak.keep_evidence()}")
             joined = set(soak.signed("joined"))
             kinds = [name.partition("-")[0] for name in soak.names("accepted")]
             read_twice = joined.intersection(soak.signed("led"))

@@ -6,7 +6,7 @@ from clawhold import Phrasebook
 
 _NOTICE = Phrasebook().say("turn.interrupted_request", request="`N`")
 _NAME = re.compile(r"(?:task|plan|side|fork|more)-\d+")
-_PROMISE = re.compile("^Planned:|It has the branch")
+_PROMISE = re.compile("^Planned:|It has the branch|These go on:")
 
 
 def is_notice(reply):

@@ -41,3 +41,10 @@ def test_a_follow_up_is_counted(replies, ledger, joined, lost, doubled):
 )
 def test_a_turn_in_the_wrong_folder_is_counted(place, count):
     assert misplaced([place], "work") == count
+
+
+def test_work_that_new_names_as_going_on_has_no_outcome_yet():
+    going_on = "OK, starting a new conversation. These go on: ⏰ For the schedule `plan-34`."
+    outcome = "⏰ For the schedule `plan-34`.\n\nSeen."
+    assert tally_named_work(["plan-34"], [going_on]) == {"lost": 1, "doubled": 0}
+    assert tally_named_work(["plan-34"], [going_on, outcome]) == {"lost": 0, "doubled": 0}
