@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.soak_tally import misplaced, tally
+from benchmarks.soak_tally import misplaced, tally, tally_named_work
 from clawhold import Phrasebook
 
 INTERRUPTED = Phrasebook().say("turn.interrupted_request", request="`2`")
