@@ -67,7 +67,8 @@ class ProgramHost(Host):
     def follow_program(self) -> None:
         """If the program has left its folder on PATH, as at a reinstall, look in the others."""
         program, folders = Path(self.argv[0]), os.get_exec_path(self.env)
-        if program.is_absolute() and str(program.parent) in map(os.path.normpath, folders):
+        is_on_path = os.path.normpath(program.parent) in map(os.path.normpath, folders)
+        if program.is_absolute() and is_on_path:
             # A relative entry would mean another folder in each project.
             path = os.pathsep.join(filter(os.path.isabs, folders))
             found = shutil.which(self.argv[0]) or shutil.which(program.name, path=path)
