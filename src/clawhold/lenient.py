@@ -65,9 +65,10 @@ def flattened(data: bytes) -> bytes:
 
 def has_more_values(data: bytes, most: int) -> bool:
     """Whether this JSON holds more than about `most` values. None of them is built to tell."""
-    if len(data) <= most or len(data.translate(None, _NO_MARKS)) <= most:
+    if len(data) <= most or len(marks := data.translate(None, _NO_MARKS)) <= most:
         return False
-    marks = _masked(data).translate(None, _NO_MARKS)
+    if (masked := _masked(data)) is not data:
+        marks = masked.translate(None, _NO_MARKS)
     return marks.count(b'"') > 4 * most or len(_STRING.sub(b"", marks)) > most
 
 

@@ -103,8 +103,7 @@ class _Reader:
 
     def _string(self) -> Iterator[None]:
         pieces, length = [], 0
-        is_request = not as_object(self.result).keys().isdisjoint(("request", "id"))
-        longest = LONGEST_TEXT if self._key == "text" and not is_request else LONGEST_STRING
+        longest = LONGEST_TEXT if self._key == "text" and not self._is_request() else LONGEST_STRING
         while (piece := _PIECE_OF_STRING.match(self._data, self._position)) and piece[0]:
             self._position = piece.end()
             if not self._skipped and length <= longest:
@@ -118,6 +117,9 @@ class _Reader:
         self.is_cut |= length > longest
         if not self._skipped:
             self._add("".join(pieces))
+
+    def _is_request(self) -> bool:
+        return not as_object(self.result).keys().isdisjoint(("request", "id"))
 
     def _begin(self, container: Json | list[Any]) -> None:
         is_too_deep = len(self._open) == DEEPEST - 1

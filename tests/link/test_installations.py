@@ -18,13 +18,17 @@ async def second(hub, tmp_path):
     await rig.stop()
 
 
+async def take_over(hub, second):
+    await second.agent.pair(hub.new_code(restores=hub.agent), server=hub.url)
+    await second.start()
+
+
 def sent_as(hub, key):
     return [frame["payload"][key] for frame in hub.frames if frame["event"] == "connect"]
 
 
 async def test_a_second_machine_takes_over_until_the_first_reclaims(rig, hub, puppet, second):
-    await second.agent.pair(hub.new_code(restores=hub.agent), server=hub.url)
-    await second.start()
+    await take_over(hub, second)
     assert "clawhold reclaim" in str(await rig.failure())
     await second.exchange("once")
 
@@ -129,11 +133,6 @@ async def test_the_platform_label_is_the_hosts(clawhold, hub, config, flags, lab
     assert hub.agent.platform == label
 
 
-async def take_over(hub, second):
-    await second.agent.pair(hub.new_code(restores=hub.agent), server=hub.url)
-    await second.start()
-
-
 async def test_a_message_whose_turn_has_begun_does_not_run_on_the_next_machine(rig, hub, second):
     await take_over(hub, second)
     await second.stop()
@@ -151,9 +150,8 @@ async def test_the_owner_hears_what_a_takeover_cut_off_and_it_never_runs(rig, hu
     await rig.begin("long job")
     hub.say("then drop the table")
     await hub.sync()
-    await second.agent.pair(hub.new_code(restores=hub.agent), server=hub.url)
     before = len(hub.sent)
-    await second.start()
+    await take_over(hub, second)
     await rig.failure()
     told = [sent.text for sent in hub.sent[before:]]
     assert sum("My work on `long job` was interrupted" in text for text in told) == 1

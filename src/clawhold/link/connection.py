@@ -157,24 +157,27 @@ class Connection:
                 await _is_set_within(self._ack_is_due, self._pace.sync_ack_after)
             self._has_more_to_ack.clear()
             self._ack_is_due.clear()
-            if self._sequence:
-                await self.acknowledge(flush)
+            if ack := await self._acknowledgement(flush):
+                self.send(ack)
 
     async def acknowledge(self, flush: Flush) -> None:
         """Flush, and then tell the hub of all that this has made safe."""
         if ack := await self._acknowledgement(flush):
             self.send(ack)
+        else:
+            await flush()
 
     async def _acknowledgement(self, flush: Flush) -> Json | None:
-        stored = self._sequence.stored if self._sequence else 0
+        if not (self._sequence and (stored := self._sequence.stored)):
+            return None
         await flush()
-        return frames.sync_ack(stored, self._sequence.epoch) if self._sequence and stored else None
+        return frames.sync_ack(stored, self._sequence.epoch)
 
     async def _write(self, flush: Flush) -> NoReturn:
         with contextlib.suppress(aiohttp.ClientError, OSError):
             while not isinstance(item := await self._outgoing.get(), int):
                 await self._socket.send_frame(msgspec.json.encode(item), aiohttp.WSMsgType.TEXT)
-            if self._sequence and (ack := await self._acknowledgement(flush)):
+            if ack := await self._acknowledgement(flush):
                 await self._socket.send_json(ack)
             await self._socket.send_frame(item.to_bytes(2), aiohttp.WSMsgType.CLOSE)
         # The reader may still hold frames, and the close code. It normally ends first.

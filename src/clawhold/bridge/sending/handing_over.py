@@ -23,9 +23,11 @@ def drop_what_waits(store: Store, line: OwnerLine) -> None:
     with store.transaction():
         store.inbox.remove(messages)
         if owners:
-            names = (code_span(each.text or each.attachments[0].name) for each in owners)
+            names = (
+                code_span(each.text or each.attachments[0].name) for each in owners[:_MOST_NAMED]
+            )
             heading = line.phrase("loss.taken_over", count=len(owners))
-            line.say("\n- ".join([heading, *list(names)[:_MOST_NAMED]]), for_model="")
+            line.say("\n- ".join([heading, *names]), for_model="")
 
 
 async def send_the_rest(link: Link, line: OwnerLine, tasks: Tasks) -> None:

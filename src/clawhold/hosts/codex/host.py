@@ -170,14 +170,13 @@ class CodexHost(ProgramHost, ListsSessions):
                 config |= (trust := await trust_config(turn, owners, codex_home(self.env)))
                 if turn.permissions != "read-only":
                     self._trust[turn.workdir] = trust
-                configs = [owners, *trusted_configs(turn.workdir, owners, trust)]
-                config |= await self._confinement(turn, configs, stack)
+                config |= await self._confinement(turn, owners, trust, stack)
             events = await stack.enter_async_context(contextlib.aclosing(self._run(turn, config)))
             async for event in events:
                 yield event
 
     async def _confinement(
-        self, turn: Turn, configs: Sequence[Json], stack: contextlib.AsyncExitStack
+        self, turn: Turn, owners: Json, trust: Json, stack: contextlib.AsyncExitStack
     ) -> Json:
         """The config of an owner's sandbox. The folders that it names last as long as `stack`."""
 
@@ -192,7 +191,7 @@ class CodexHost(ProgramHost, ListsSessions):
             return config  # It needs a profile only while it plans.
         self._shells.mkdir(mode=0o700, exist_ok=True)
         policy: Json = {}
-        for each in configs:
+        for each in (owners, *trusted_configs(turn.workdir, owners, trust)):
             policy |= as_object(each.get("shell_environment_policy"))
         shell = new_folder(self._shells)
         return config | sandbox.environment_config(self.env, policy, shell, turn.permissions)

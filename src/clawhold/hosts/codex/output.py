@@ -101,12 +101,10 @@ class Output:
                 if item.get("type") == "fileChange":
                     self.changes[as_text(item.get("id"))] = as_objects(item.get("changes"))
                 self._follow_work(method, as_text(thread), item)
-                if method == "hook/completed" and thread == self.thread:
-                    self._see_hook(as_object(params.get("run")))
-                elif method == "error" and params.get("willRetry"):
+                if method == "error" and params.get("willRetry"):
                     yield Retrying()
                 elif thread == self.thread:
-                    yield from self._notice(method, as_object(params.get("turn")), item)
+                    yield from self._notice(method, dict(params), item)
                 elif method == "item/started" and item.get("type") not in _NOT_TOOLS:
                     # A sub-agent's text is for the model, and its end is not the turn's.
                     yield Working(_activity(item))
@@ -129,8 +127,11 @@ class Output:
             reasons = (as_text(entry.get("text")) for entry in as_objects(run.get("entries")))
             self._held.append(Said(" ".join([HOOK_STOPPED, *reasons]), "answer"))
 
-    def _notice(self, method: str, turn: Json, item: Json) -> Iterator[Event | HostError]:
+    def _notice(self, method: str, params: Json, item: Json) -> Iterator[Event | HostError]:
+        turn = as_object(params.get("turn"))
         match method, item:
+            case "hook/completed", _:
+                self._see_hook(as_object(params.get("run")))
             case "turn/started", _:
                 self.running = as_text(turn.get("id"))
             case "turn/completed", _:
